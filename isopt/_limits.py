@@ -1,0 +1,5 @@
+"""Sizes past which isopt refuses at once. docs/tables.md states them."""
+
+MAX_CLASSES = 1_000
+MAX_LEVELS = 10_000  # of one nominal attribute
+MAX_CELLS = 500_000_000  # of a dense table: 4 GB of 64-bit numbers

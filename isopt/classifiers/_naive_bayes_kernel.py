@@ -1,0 +1,221 @@
+"""Naive Bayes from sufficient statistics. The estimator and the batch run these same loops."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isopt._columns import Columns
+from isopt._compiled import compiled
+from isopt._types import Floats, Ints
+from isopt.classifiers._base import KernelData
+
+_BLOCK = 1024  # queries predicted at a time, to stay in the processor's cache
+
+
+class Smoothing(NamedTuple):
+    alpha: float
+    variance_share: float
+    like_gaussian_nb: bool  # add a share of the largest variance, as scikit-learn does, in place of a floor
+
+
+class Training(NamedTuple):
+    numbers: Floats  # rows x numeric attributes
+    slots: Ints  # rows x nominal attributes: positions in one list of all levels, whose last is "missing"
+    labels: Ints
+    first_slot: Ints  # where each nominal attribute's levels start, then the missing slot
+
+
+class Queries(NamedTuple):
+    numbers: Floats  # attributes x rows, so that loops over rows vectorise
+    slots: Ints
+
+
+class Model(NamedTuple):
+    """Every array has a line per class."""
+
+    count: Floats
+    log_prior: Floats
+    known: Floats  # values that are not missing
+    mean: Floats
+    half_precision: Floats
+    log_height: Floats
+    log_frequency: Floats
+
+
+class NaiveBayesKernel:
+    def __init__(self, data: KernelData, smoothing: Smoothing) -> None:
+        self._training = training_rows(data.values, data.labels, data.n_levels)
+        self._queries = query_rows(data.queries, data.n_levels)
+        self._n_classes = data.n_classes
+        self._smoothing = smoothing
+
+    def predict(self, columns: Columns) -> Ints:
+        model = empty_model(self._training, self._n_classes)
+        return _predict(self._training, self._queries, self._smoothing, model, columns.starts, columns.rows)
+
+
+def training_rows(values: Floats, labels: Ints, n_levels: Ints) -> Training:
+    numbers, slots, first_slot = _split(values, n_levels)
+    return Training(np.ascontiguousarray(numbers), np.ascontiguousarray(slots), labels, first_slot)
+
+
+def query_rows(values: Floats, n_levels: Ints) -> Queries:
+    numbers, slots, _ = _split(values, n_levels)
+    return Queries(np.ascontiguousarray(numbers.T), np.ascontiguousarray(slots.T))
+
+
+def _split(values: Floats, n_levels: Ints) -> tuple[Floats, Ints, Ints]:
+    nominal = n_levels > 0
+    first_slot = np.concatenate([[0], np.cumsum(n_levels[nominal])])
+    slots = np.nan_to_num(values[:, nominal] + first_slot[:-1], nan=first_slot[-1]).astype(np.uint32)
+    return values[:, ~nominal] if nominal.any() else values, slots, first_slot
+
+
+def empty_model(training: Training, n_classes: int) -> Model:
+    per_class = np.zeros((2, n_classes))
+    per_number = np.zeros((4, n_classes, training.numbers.shape[1]))
+    return Model._make([*per_class, *per_number, np.zeros((n_classes, training.first_slot[-1] + 1))])
+
+
+@compiled
+def fit(training: Training, rows: Ints, smoothing: Smoothing, model: Model) -> None:
+    count, labels = model.count, training.labels
+    count[:] = 0
+    for row in rows:
+        count[labels[row]] += 1
+    total = len(rows) + smoothing.alpha * np.count_nonzero(count)
+    for label in range(len(count)):
+        model.log_prior[label] = np.log((count[label] + smoothing.alpha) / total)
+    if training.numbers.shape[1]:
+        _fit_moments(training, rows, model)
+        _fit_densities(smoothing, model)
+    if training.slots.shape[1]:
+        _fit_frequencies(training, rows, smoothing.alpha, model)
+
+
+@compiled
+def _fit_moments(training: Training, rows: Ints, model: Model) -> None:
+    """Leave each class's means in `mean`, and its sums of squared deviations in `half_precision`."""
+    numbers, labels = training.numbers, training.labels
+    known, mean, squares = model.known, model.mean, model.half_precision
+    n_classes, width = mean.shape
+    # Sums are taken about one of the attribute's own values: a constant then has a variance of exactly 0.
+    pivot = np.zeros(width)
+    for j in range(width):
+        for row in rows:
+            if not np.isnan(numbers[row, j]):
+                pivot[j] = numbers[row, j]
+                break
+    known[:], mean[:], squares[:] = 0, 0, 0
+    for row in rows:
+        line, label = np.uint32(row), np.uint32(labels[row])
+        for j in range(width):
+            offset = numbers[line, j] - pivot[j]
+            known[label, j] += 0.0 if np.isnan(offset) else 1.0
+            mean[label, j] += 0.0 if np.isnan(offset) else offset
+    for c in range(n_classes):
+        for j in range(width):
+            mean[c, j] = pivot[j] + mean[c, j] / max(known[c, j], 1.0)
+    for row in rows:
+        line, label = np.uint32(row), np.uint32(labels[row])
+        for j in range(width):
+            offset = numbers[line, j] - mean[label, j]
+            squares[label, j] += 0.0 if np.isnan(offset) else offset * offset
+
+
+@compiled
+def _fit_densities(smoothing: Smoothing, model: Model) -> None:
+    known, mean, squares, log_height = model.known, model.mean, model.half_precision, model.log_height
+    n_classes, width = mean.shape
+    pooled_mean, pooled_variance = np.zeros(width), np.zeros(width)
+    for j in range(width):
+        total = spread = 0.0
+        for c in range(n_classes):  # merge the classes' moments one by one (Chan, Golub and LeVeque)
+            if known[c, j]:
+                step, share = mean[c, j] - pooled_mean[j], known[c, j] / (total + known[c, j])
+                spread += squares[c, j] + total * share * step * step
+                pooled_mean[j] += share * step
+                total += known[c, j]
+        pooled_variance[j] = spread / max(total, 1.0)
+    largest = pooled_variance.max()
+    if smoothing.like_gaussian_nb and largest == 0:
+        model.log_prior[:] = 0  # scikit-learn's densities are all NaN here, and its first class wins
+    for c in range(n_classes):
+        for j in range(width):
+            variance = squares[c, j] / known[c, j]
+            if not known[c, j]:
+                mean[c, j], variance = pooled_mean[j], pooled_variance[j]
+            if smoothing.like_gaussian_nb:
+                variance += smoothing.variance_share * largest
+            else:
+                variance = max(variance, smoothing.variance_share * pooled_variance[j])
+            informative = variance > 1e-300 and model.count[c] > 0
+            squares[c, j] = 0.5 / variance if informative else 0.0
+            log_height[c, j] = -0.5 * np.log(variance) if informative else 0.0
+
+
+@compiled
+def _fit_frequencies(training: Training, rows: Ints, alpha: float, model: Model) -> None:
+    table, slots, labels, first_slot = model.log_frequency, training.slots, training.labels, training.first_slot
+    table[:] = 0
+    for row in rows:
+        line, label = np.uint32(row), np.uint32(labels[row])
+        for j in range(slots.shape[1]):
+            table[label, slots[line, j]] += 1
+    for c in range(len(table)):
+        table[c, -1] = 0
+        for j in range(slots.shape[1] if model.count[c] else 0):
+            total = 0.0
+            for slot in range(first_slot[j], first_slot[j + 1]):
+                total += table[c, slot] + alpha
+            for slot in range(first_slot[j], first_slot[j + 1]):
+                table[c, slot] = np.log((table[c, slot] + alpha) / total)
+
+
+@compiled
+def log_joint(model: Model, label: int, queries: Queries, first: int, out: Floats) -> None:
+    """Fill `out` with one class's log joint density, up to a constant, for the queries from `first` on."""
+    numbers, slots, table = queries.numbers, queries.slots, model.log_frequency
+    start, line = np.uint64(first), np.uint64(label)  # unsigned positions need no check for wrap-around
+    count = np.uint64(len(out))
+    prior = model.log_prior[label]
+    for i in range(count):
+        out[i] = prior
+    for j in range(len(numbers)):
+        mean, weight, height = model.mean[label, j], model.half_precision[label, j], model.log_height[label, j]
+        for i in range(count if weight else np.uint64(0)):
+            offset = numbers[j, start + i] - mean
+            out[i] += 0.0 if np.isnan(offset) else height - weight * offset * offset
+    for j in range(0, len(slots) - 1, 2):
+        for i in range(count):
+            out[i] += table[line, slots[j, start + i]] + table[line, slots[j + 1, start + i]]
+    if len(slots) % 2:
+        last = len(slots) - 1
+        for i in range(count):
+            out[i] += table[line, slots[last, start + i]]
+
+
+@compiled
+def _predict(
+    training: Training, queries: Queries, smoothing: Smoothing, model: Model, starts: Ints, rows: Ints
+) -> Ints:
+    n_queries = queries.numbers.shape[1]
+    predictions = np.empty((len(starts) - 1, n_queries), np.int16)
+    density, best, winner = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
+    for column in range(len(predictions)):
+        fit(training, rows[starts[column] : starts[column + 1]], smoothing, model)
+        present = np.flatnonzero(model.count)
+        for first in range(0, n_queries, _BLOCK):
+            count = min(_BLOCK, n_queries - first)
+            log_joint(model, present[0], queries, first, best[:count])
+            for i in range(count):
+                winner[i] = present[0]
+            for label in present[1:]:
+                log_joint(model, label, queries, first, density[:count])
+                for i in range(count):
+                    winner[i] += (label - winner[i]) * (density[i] > best[i])
+                    best[i] = max(density[i], best[i])
+            out = predictions[column, first:]
+            for i in range(count):
+                out[i] = np.int32(winner[i])
+    return predictions

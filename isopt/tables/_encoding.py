@@ -1,0 +1,168 @@
+"""From a user's X and y to the plain numbers that the kernels read."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+from scipy import sparse
+from sklearn.utils import check_array, column_or_1d
+
+from isopt._errors import IsoptError
+from isopt._limits import MAX_CELLS, MAX_CLASSES, MAX_LEVELS
+from isopt._types import Array, Data, Floats, Ints
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+
+
+@dataclass(frozen=True, repr=False)
+class Schema:
+    """A table's attribute names, and the levels of the nominal ones (None marks a numeric attribute)."""
+
+    names: tuple[str, ...]
+    levels: tuple[tuple[Hashable, ...] | None, ...]
+
+    @classmethod
+    def of(cls, X: Data) -> Schema:
+        """Text, boolean and `category` columns are nominal. Their levels are the values that occur."""
+        frame = as_frame(X)
+        names = tuple(map(str, frame.columns))
+        return cls(names, tuple(_levels(name, frame.iloc[:, j]) for j, name in enumerate(names)))
+
+    def __repr__(self) -> str:
+        nominal = sum(levels is not None for levels in self.levels)
+        return f"<{len(self.names) - nominal} numeric and {nominal} nominal attributes>"
+
+    @property
+    def n_levels(self) -> Ints:
+        """Levels per attribute: 0 for a numeric attribute, and at least 1 for a nominal one."""
+        return np.array([0 if levels is None else max(len(levels), 1) for levels in self.levels], np.int64)
+
+    def encode(self, X: Data) -> Floats:
+        """A new C-ordered matrix of numbers and level positions. NaN is a missing value or an unseen level."""
+        frame = as_frame(X)
+        if frame.shape[1] != len(self.names):
+            raise IsoptError(f"X has {frame.shape[1]} attributes: give it the {len(self.names)} expected.")
+        values = np.empty(frame.shape)
+        for j, (name, levels) in enumerate(zip(self.names, self.levels, strict=True)):
+            column = frame.iloc[:, j]
+            values[:, j] = _numbers(name, column) if levels is None else _positions(column, levels)
+        return values
+
+    def decode(self, values: Floats) -> pd.DataFrame:
+        """The inverse of `encode`, with nominal attributes as `category` columns."""
+        columns = [
+            column
+            if levels is None
+            else pd.Categorical.from_codes(np.nan_to_num(column, nan=-1).astype(int), pd.Index(levels))
+            for column, levels in zip(values.T, self.levels, strict=True)
+        ]
+        return pd.DataFrame(dict(enumerate(columns))).set_axis(self.names, axis=1)
+
+
+def as_frame(X: Data) -> pd.DataFrame:
+    """X as a dense DataFrame with at least one row and one attribute."""
+    if isinstance(X, pd.DataFrame):
+        if X.empty:
+            raise IsoptError(f"The table has {len(X)} rows and {X.shape[1]} attributes: it needs some of both.")
+        return X
+    if sparse.issparse(X):
+        if X.shape[0] * X.shape[1] > MAX_CELLS:
+            raise IsoptError(
+                f"A dense copy of this {X.shape[0]:,} x {X.shape[1]:,} sparse matrix would pass the limit of "
+                f"{MAX_CELLS:,} cells: use a scikit-learn classifier that takes sparse input, or fewer features."
+            )
+        X = X.toarray()
+    elif isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
+        X = np.array(X, dtype=object)  # numbers beside text stay numbers
+    array = check_array(X, dtype=None, ensure_all_finite=False)
+    return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
+
+
+def encode_labels(y: Data) -> tuple[Array, Ints]:
+    """The sorted classes, and each row's position among them as int32."""
+    if y is None:
+        raise IsoptError("Fitting requires y to be passed, but the target y is None.")
+    if isinstance(y, list | tuple) and np.ndim(y) == 1:
+        y = pd.Series(y, dtype=object)  # NumPy would turn a NaN among text into the text "nan"
+    labels = np.asarray(y)
+    if labels.ndim != 1:
+        labels = column_or_1d(labels, warn=True)
+    if (missing := np.flatnonzero(pd.isna(labels))).size:
+        raise IsoptError(
+            f"{missing.size:,} of the labels are missing (NaN), the first at position {missing[0]}: "
+            "drop those rows or label them."
+        )
+    if labels.dtype == object:
+        labels = np.asarray(pd.Series(labels).infer_objects())
+    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.round(labels))).all():
+        raise IsoptError("The target is continuous, and isopt needs classes: choose another column or bin it.")
+    try:
+        codes, found = pd.factorize(labels)
+        order = np.argsort(found)
+    except TypeError:
+        raise IsoptError("The labels mix text with other types: convert them all to text.") from None
+    if len(found) > MAX_CLASSES:
+        raise IsoptError(
+            f"The target has {len(found):,} different values, past the limit of {MAX_CLASSES:,} classes: "
+            "choose the column that holds the classes."
+        )
+    return found[order].astype(labels.dtype), np.argsort(order).astype(np.int32)[codes]
+
+
+def take_rows(data: Data, rows: Ints) -> Any:
+    """These rows of X, y or `row_data`, as the same kind of object with its index and dtypes."""
+    if data is None:
+        return None
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return data.iloc[rows]
+    if sparse.issparse(data):
+        return data.tocsr()[rows].asformat(data.format)
+    if isinstance(data, list | tuple):
+        return type(data)(data[row] for row in rows)
+    if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
+        return data[rows]
+    return np.asarray(data)[rows]
+
+
+def _levels(name: str, column: pd.Series) -> tuple[Hashable, ...] | None:
+    kind = types.infer_dtype(column)
+    if kind in _NUMBERS:
+        return None
+    if kind in _TIMES or kind == "complex":
+        raise IsoptError(f"Column {name!r} holds {kind} values: drop it, or derive plain numbers from it.")
+    try:
+        found = column.dropna().unique().tolist()
+    except TypeError:
+        raise TypeError(f"In column {name!r}, each argument must be a string or a number.") from None
+    if len(found) > MAX_LEVELS:
+        raise IsoptError(
+            f"Column {name!r} has {len(found):,} different values, past the limit of {MAX_LEVELS:,} levels: "
+            "drop it or group its values."
+        )
+    return tuple(sorted(found, key=lambda level: (isinstance(level, str), _sort_key(level))))
+
+
+def _sort_key(level: Hashable) -> tuple[float, str]:
+    return (level, "") if isinstance(level, int | float) else (0, str(level))
+
+
+def _numbers(name: str, column: pd.Series) -> Floats:
+    try:
+        numbers = column.to_numpy(dtype=float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise IsoptError(f"Column {name!r} should hold numbers ({error}): mend that value.") from None
+    if np.isinf(numbers).any():
+        raise IsoptError(f"Column {name!r} holds an infinite value: replace it, or mark it as missing.")
+    return numbers
+
+
+def _positions(column: pd.Series, levels: tuple[Hashable, ...]) -> Floats:
+    codes, found = pd.factorize(column)
+    position = {level: j for j, level in enumerate(levels)}
+    return np.array([*(position.get(value, np.nan) for value in found.tolist()), np.nan])[codes]
