@@ -1,0 +1,254 @@
+"""Growing and pruning in one depth-first walk, without recursion or allocation."""
+
+import numpy as np
+
+from isopt._compiled import compiled
+from isopt._types import Array, Floats, Ints
+from isopt.classifiers._tree_arrays import LEAF, SLACK, Settings, Training, Tree, Work
+from isopt.classifiers._tree_splits import choose_test, sort_rows
+
+_SIMPLER_WINS = 0.1 + SLACK  # estimated errors that pruning will add for a smaller tree
+
+
+@compiled
+def grow(training: Training, rows: Ints, settings: Settings, work: Work, tree: Tree) -> int:
+    """Fit `tree` on these rows. Return the number of nodes used, or 0 when it has too few."""
+    nodes, counts = tree.nodes, tree.counts
+    n_classes = _plant(training, rows, settings, work, tree)
+    at, used, arriving = np.int64(0), 1, True
+    raised = -1  # the top of a subtree that has new rows, and is being pruned again
+    while True:
+        node, growing = nodes[at], raised < 0
+        if arriving:
+            if growing and node.pending:
+                choose_test(training, work, tree, at, settings.min_leaf, n_classes)
+                node.first = used
+                used += 0 if node.attribute == LEAF else node.branches
+                if used > len(nodes):
+                    return 0
+            if node.attribute != LEAF:
+                _tally(training, work, nodes, at)
+                _record_children(work.tallies, tree, at, settings, growing)
+        child = _next_child(nodes, at)
+        if child >= 0:
+            _enter(training, work, nodes, child)
+            if growing:
+                _narrow_lists(work, nodes, child, len(training.numeric))
+            at, arriving = child, True
+            continue
+        if node.attribute != LEAF:
+            errors = _errors(counts, at, node.weight)
+            as_leaf = estimated_errors(node.weight, errors, settings)
+            node.errors = 0.0 if growing else node.errors
+            node.estimate = 0.0
+            for child in range(node.first, node.first + node.branches):
+                node.errors += nodes[child].errors * growing
+                node.estimate += nodes[child].estimate
+            useless = growing and node.errors >= errors - 1e-3
+            if settings.prune and not useless:
+                as_branch = as_leaf
+                if nodes[node.largest].attribute != LEAF:
+                    as_branch = _estimate_raised(training, work, nodes, at, settings)
+                useless = as_leaf < min(node.estimate, as_branch) + _SIMPLER_WINS
+                if not useless and as_branch < node.estimate + _SIMPLER_WINS:
+                    _copy_test(nodes, node.largest, at)
+                    raised, arriving = at if growing else raised, True
+                    continue
+            if useless:
+                node.attribute, node.estimate = LEAF, as_leaf
+                used = node.first if growing else used
+        if at == 0:
+            return used
+        raised = -1 if at == raised else raised
+        _leave(training, work, nodes, at)
+        at, arriving = np.int64(node.parent), False
+
+
+@compiled
+def estimated_errors(weight: float, errors: float, settings: Settings) -> float:
+    """The upper confidence limit on a leaf's errors: exact for none, normal from one up, linear between."""
+    if weight < SLACK:
+        return 0.0
+    z, observed = settings.deviate, max(errors, 1.0) + 0.5
+    limit = max(weight, 1.0)
+    if observed < weight:
+        margin = z * np.sqrt(observed * (1 - observed / weight) + z * z / 4)
+        limit = weight * (observed + z * z / 2 + margin) / (weight + z * z)
+    if errors >= 1:
+        return limit
+    flawless = weight * (1 - np.exp(settings.log_confidence / weight))
+    return flawless + errors * (limit - flawless)
+
+
+@compiled
+def _errors(counts: Floats, line: int, weight: float) -> float:
+    most = 0.0
+    for c in range(counts.shape[1]):
+        most = max(most, counts[np.uint64(line), c])
+    return weight - most
+
+
+@compiled
+def _plant(training: Training, rows: Ints, settings: Settings, work: Work, tree: Tree) -> int:
+    """Make the root a leaf that holds all the rows, and return how many classes they have."""
+    root, counts, n_classes = tree.nodes[0], tree.counts, 0
+    for c in range(counts.shape[1]):
+        counts[0, c] = 0
+    for i in range(len(rows)):
+        row = np.uint32(rows[i])
+        work.rows[i], work.weights[row] = row, 1.0
+        counts[0, training.labels[row]] += 1
+    for c in range(counts.shape[1]):
+        n_classes += counts[0, c] > 0
+    root.attribute, root.parent, root.start, root.size, root.weight = LEAF, 0, 0, len(rows), len(rows)
+    root.pending = n_classes > 1 and len(rows) >= 2 * settings.min_leaf
+    sort_rows(training, work, len(rows))
+    return n_classes
+
+
+@compiled
+def _tally(training: Training, work: Work, nodes: Array, at: int) -> None:
+    """Send the node's rows through its test: fill `tallies` by branch and class, and set the shares."""
+    node, tallies, codes = nodes[at], work.tallies, training.codes
+    j, cut, branches = np.uint64(node.attribute), node.cut, np.uint64(node.branches)
+    missing = training.n_codes[j]
+    for i in range(np.uint64(node.size)):
+        row = work.rows[i]
+        code = np.int64(codes[j, row])
+        branch = code if cut < 0 else np.int64(code > cut) + np.int64(code == missing)
+        tallies[np.uint64(branch), training.labels[row]] += work.weights[row]
+    known, most = 0.0, 0.0
+    for b in range(node.branches):
+        weight = 0.0
+        for c in range(tallies.shape[1]):
+            weight += tallies[b, c]
+        child = nodes[node.first + b]
+        child.share, child.parent = weight, at
+        known += weight
+        if weight > most - SLACK:
+            most, node.largest = weight, node.first + b
+    for b in range(node.branches):
+        child = nodes[node.first + b]
+        child.share /= known
+        for c in range(tallies.shape[1]):
+            tallies[b, c] += child.share * tallies[branches, c]
+    for c in range(tallies.shape[1]):
+        tallies[branches, c] = 0
+    node.visited = 0
+
+
+@compiled
+def _record_children(tallies: Floats, tree: Tree, at: int, settings: Settings, growing: bool) -> None:
+    """Move the tallies into the children, and mark those that the walk must visit."""
+    node, counts = tree.nodes[at], tree.counts
+    for b in range(node.branches):
+        place, weight = node.first + b, 0.0
+        for c in range(counts.shape[1]):
+            counts[place, c] = tallies[b, c]
+            weight += tallies[b, c]
+            tallies[b, c] = 0
+        child, errors = tree.nodes[place], _errors(counts, place, weight)
+        child.weight, child.estimate = weight, estimated_errors(weight, errors, settings)
+        if growing:
+            child.attribute, child.errors = LEAF, errors
+            child.pending = errors > SLACK and weight > 2 * settings.min_leaf - SLACK
+        else:
+            child.pending = child.attribute != LEAF
+
+
+@compiled
+def _next_child(nodes: Array, at: int) -> int:
+    """The next pending child, with the largest last, or -1."""
+    node = nodes[at]
+    while node.attribute != LEAF and node.visited <= node.branches:
+        last = node.visited == node.branches
+        child = node.largest if last else node.first + node.visited
+        node.visited += 1
+        if nodes[child].pending and (last or child != node.largest):
+            return child
+    return -1
+
+
+@compiled
+def _enter(training: Training, work: Work, nodes: Array, at: int) -> None:
+    """Bring a child's rows to the front. Those that lack the parent's attribute come with a share of weight."""
+    node, rows, codes = nodes[at], work.rows, training.codes
+    parent = nodes[node.parent]
+    j, cut, branch = np.uint64(parent.attribute), parent.cut, at - parent.first
+    missing, share, size = training.n_codes[j], node.share, np.uint64(0)
+    for i in range(np.uint64(parent.size)):
+        row = rows[i]
+        code = np.int64(codes[j, row])
+        inside = (code if cut < 0 else np.int64(code > cut)) == branch
+        if code == missing:
+            inside = True
+            work.weights[row] *= share
+        work.inside[row] = inside
+        rows[i] = rows[size]
+        rows[size] = row
+        size += np.uint64(inside)
+    node.size = size
+
+
+@compiled
+def _leave(training: Training, work: Work, nodes: Array, at: int) -> None:
+    """Give back the weight that `_enter` took."""
+    node = nodes[at]
+    if node.weight < node.size:
+        j = np.uint64(nodes[node.parent].attribute)
+        for i in range(np.uint64(node.size)):
+            if training.codes[j, work.rows[i]] == training.n_codes[j]:
+                work.weights[work.rows[i]] /= node.share
+
+
+@compiled
+def _narrow_lists(work: Work, nodes: Array, at: int, n_lists: int) -> None:
+    """Filter the parent's sorted lists for the child just entered. The root's lists are kept."""
+    node, ordered, inside = nodes[at], work.ordered, work.inside
+    parent = nodes[node.parent]
+    end = parent.start + parent.size * n_lists
+    node.start = parent.start if at == parent.largest and parent.start else end
+    filled = np.uint64(node.start)
+    for i in range(np.uint64(parent.start), np.uint64(end)):
+        entry = ordered[i]
+        ordered[filled] = entry
+        filled += np.uint64(inside[np.uint32(entry)])
+
+
+@compiled
+def _copy_test(nodes: Array, source: int, target: int) -> None:
+    old, new = nodes[source], nodes[target]
+    new.attribute, new.threshold, new.cut = old.attribute, old.threshold, old.cut
+    new.first, new.branches = old.first, old.branches
+
+
+@compiled
+def _estimate_raised(training: Training, work: Work, nodes: Array, above: int, settings: Settings) -> float:
+    """The estimated errors of a node's largest branch, were it to take all the node's rows."""
+    top, tallies = np.int64(nodes[above].largest), work.tallies
+    nodes[top].size = nodes[above].size
+    at, arriving, estimate = top, True, 0.0
+    while True:
+        node = nodes[at]
+        if arriving:
+            _tally(training, work, nodes, at)
+            for b in range(node.branches):
+                child, weight = nodes[node.first + b], 0.0
+                for c in range(tallies.shape[1]):
+                    weight += tallies[b, c]
+                child.pending = child.attribute != LEAF
+                if child.attribute == LEAF:
+                    estimate += estimated_errors(weight, _errors(tallies, np.int64(b), weight), settings)
+                for c in range(tallies.shape[1]):
+                    tallies[b, c] = 0
+        below = _next_child(nodes, at)
+        if below >= 0:
+            _enter(training, work, nodes, below)
+            at, arriving = below, True
+            if nodes[at].size > nodes[at].weight:
+                continue
+            estimate += nodes[at].estimate  # no row is new to this subtree
+        if at == top:
+            return estimate
+        _leave(training, work, nodes, at)
+        at, arriving = np.int64(nodes[at].parent), False

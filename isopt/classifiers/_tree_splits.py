@@ -1,0 +1,314 @@
+"""C4.5's choice of a test at one node. Entropies are in nats, times the weight of the rows."""
+
+import numpy as np
+
+from isopt._compiled import compiled
+from isopt._types import Floats, Ints
+from isopt.classifiers._tree_arrays import LEAF, SLACK, UNIT, Training, Tree, Work
+
+_BIT = float(np.log(2))
+_NO_CUT = -(2**62)
+_GAIN, _RATIO, _BELOW = range(3)
+_MANY_LEVELS = 0.3  # per training row: such an attribute's inflated gain stays out of the average
+
+# Unsigned positions need no check for wrap-around.
+_ONE, _HALF = np.uint64(1), np.uint64(32)
+
+
+@compiled
+def _x_log_x(x: float, table: Floats) -> float:
+    whole = np.int64(x)
+    if whole == x:
+        return table[np.uint64(whole)]
+    return x * np.log(x) if x > 1e-12 else 0.0
+
+
+@compiled
+def sort_rows(training: Training, work: Work, size: int) -> None:
+    """Write the root's lists, by a radix sort whose digits have about as many values as there are rows."""
+    rows, ordered, bucket, codes = work.rows, work.ordered, work.sums[0], training.codes
+    count = np.uint64(size)
+    widest = _bit_length(2 * size)
+    for a, j in enumerate(training.numeric):
+        bits = max(_bit_length(training.n_codes[j]), 1)
+        passes = (bits + widest - 1) // widest
+        width = (bits + passes - 1) // passes
+        mask = np.uint64((1 << width) - 1)
+        source, target = np.uint64(a * size), np.uint64((a + 1) * size)
+        if passes % 2:
+            source, target = target, source
+        for i in range(count):
+            ordered[source + i] = np.uint64(codes[np.uint64(j), rows[i]]) << _HALF | np.uint64(rows[i])
+        for done in range(passes):
+            shift = np.uint64(32 + done * width)
+            for digit in range(mask + _ONE):
+                bucket[digit] = 0
+            for i in range(count):
+                bucket[ordered[source + i] >> shift & mask] += 1
+            filled = np.int64(target)
+            for digit in range(mask + _ONE):
+                bucket[digit], filled = filled, filled + bucket[digit]
+            for i in range(count):
+                entry = ordered[source + i]
+                digit = entry >> shift & mask
+                place = bucket[digit]
+                bucket[digit] = place + 1
+                ordered[np.uint64(place)] = entry
+            source, target = target, source
+
+
+@compiled
+def _bit_length(number: int) -> int:
+    bits = 0
+    while number >> bits:
+        bits += 1
+    return bits
+
+
+@compiled
+def choose_test(training: Training, work: Work, tree: Tree, at: int, min_leaf: float, n_classes: int) -> None:
+    """Give the node the test of best gain ratio among those of at least average gain, if there is one."""
+    node, merits, first_slot, n_codes = tree.nodes[at], work.merits, training.first_slot, training.n_codes
+    if len(training.numeric):
+        _rate_numeric(training, work, tree, at, min_leaf, n_classes)
+    if training.slots.shape[1]:
+        _rate_nominal(training, work, tree, at, min_leaf)
+    n_rows = tree.nodes[0].size
+    total = total_usual = 0.0
+    count = count_usual = 0
+    any_usual = False
+    for j in range(len(merits)):
+        usual = first_slot[j] < 0 or n_codes[j] < _MANY_LEVELS * n_rows - SLACK
+        valid = merits[j, _GAIN] >= 0
+        any_usual |= usual
+        total += max(merits[j, _GAIN], 0.0)
+        count += valid
+        total_usual += max(merits[j, _GAIN], 0.0) * usual
+        count_usual += valid & usual
+    if any_usual:
+        total, count = total_usual, count_usual
+    if count == 0:
+        return
+    enough = max(total / count - 1e-3 * _BIT * node.weight, 0.0)
+    best, best_ratio = LEAF, 0.0
+    for j in range(len(merits)):
+        if merits[j, _GAIN] >= enough and merits[j, _RATIO] > best_ratio + SLACK:
+            best, best_ratio = j, merits[j, _RATIO]
+    if best == LEAF:
+        return
+    node.attribute = best
+    if first_slot[best] >= 0:
+        node.branches, node.cut, node.threshold = n_codes[best], -1, np.nan
+        return
+    # The threshold is the largest training value that does not pass the middle of the gap.
+    ordered, values, a = work.ordered, training.values, 0
+    while training.numeric[a] != best:
+        a += 1
+    above = node.start + a * node.size + np.int64(merits[best, _BELOW])
+    low, high = values[np.uint32(ordered[above - 1]), best], values[np.uint32(ordered[above]), best]
+    middle = low * (0.5 - SLACK) + high * (0.5 + SLACK)
+    middle = middle if low <= middle < high else low
+    place, remaining = a * n_rows, n_rows
+    while remaining > 1:
+        step = remaining // 2
+        place += step * (values[np.uint32(ordered[place + step]), best] <= middle)
+        remaining -= step
+    node.branches, node.cut = 2, ordered[place] >> _HALF
+    node.threshold = values[np.uint32(ordered[place]), best]
+
+
+@compiled
+def _rate_nominal(training: Training, work: Work, tree: Tree, at: int, min_leaf: float) -> None:
+    node, tallies, merits, table = tree.nodes[at], work.tallies, work.merits, training.x_log_x
+    slots, counts, n_classes = training.slots, tree.counts, np.uint64(work.tallies.shape[1])
+    for i in range(np.uint64(node.size)):
+        row = work.rows[i]
+        label, weight = training.labels[row], work.weights[row]
+        for a in range(np.uint64(slots.shape[1])):
+            tallies[slots[row, a], label] += weight
+    whole_node = _x_log_x(node.weight, table)
+    for j in range(len(merits)):
+        if training.first_slot[j] < 0:
+            continue
+        first = np.uint64(training.first_slot[j])
+        missing = first + np.uint64(training.n_codes[j])
+        cells = branches = known = 0.0
+        large = 0
+        for slot in range(first, missing):
+            weight = 0.0
+            for c in range(n_classes):
+                weight += tallies[slot, c]
+                cells += _x_log_x(tallies[slot, c], table)
+                tallies[slot, c] = 0
+            branches += _x_log_x(weight, table)
+            known += weight
+            large += weight > min_leaf - SLACK
+        before, unknown = _x_log_x(known, table), 0.0
+        for c in range(n_classes):
+            before -= _x_log_x(counts[np.uint64(at), c] - tallies[missing, c], table)
+            unknown += tallies[missing, c]
+            tallies[missing, c] = 0
+        gain = before - branches + cells
+        gain = gain if gain > SLACK else 0.0
+        merits[j, _GAIN] = gain if large >= 2 else -1.0
+        merits[j, _RATIO] = gain / (whole_node - branches - _x_log_x(unknown, table))
+
+
+@compiled
+def _rate_numeric(
+    training: Training, work: Work, tree: Tree, at: int, min_leaf: float, n_classes: int
+) -> None:
+    node, ordered, merits, table = tree.nodes[at], work.ordered, work.merits, training.x_log_x
+    labels, weights, tallies, sums = training.labels, work.weights, work.tallies, work.sums
+    whole = node.weight > node.size - 1e-9
+    prepared = False  # whether the steps in `sums` are those of all the node's rows
+    for a, j in enumerate(training.numeric):
+        merits[j, _GAIN] = -1.0
+        start, size = np.uint64(node.start + a * node.size), np.uint64(node.size)
+        missing = np.uint64(training.n_codes[j])
+        if ordered[start] >> _HALF == ordered[start + size - _ONE] >> _HALF:
+            continue
+        for c in range(tallies.shape[1]):
+            tallies[0, c] = tree.counts[np.uint64(at), c]
+        known = node.weight
+        while ordered[start + size - _ONE] >> _HALF == missing:
+            size -= _ONE
+            row = np.uint32(ordered[start + size])
+            tallies[0, labels[row]] -= weights[row]
+            known -= weights[row]
+        least = max(min(0.1 * known / n_classes, 25.0), min_leaf) - SLACK
+        if known < 2 * least:
+            continue
+        if whole:
+            if not (prepared and size == node.size):
+                _prepare_steps(tallies, table, size, sums)
+            prepared = size == node.size
+            first = np.uint64(np.ceil(least))
+            n_cuts, best = _scan_whole(ordered, start, size, first, labels, tallies, sums)
+        else:
+            first = _ONE
+            n_cuts, best = _scan_weighted(
+                ordered, start, size, known, least, labels, weights, tallies, table, sums
+            )
+        if n_cuts == 0:
+            continue
+        # Release 8 charges a numeric test for the choice among its cuts.
+        gain, slack = best / UNIT - table[np.uint64(n_cuts)] / n_cuts, SLACK * _BIT * node.weight
+        if gain < slack:
+            continue
+        below, tied = first, best - np.int64(slack * UNIT)
+        while sums[3, below] < tied:
+            below += _ONE
+        left = np.float64(below)
+        if not whole:
+            left = 0.0
+            for i in range(below):
+                left += weights[np.uint32(ordered[start + i])]
+        spread = _x_log_x(node.weight, table) - _x_log_x(node.weight - known, table)
+        spread -= _x_log_x(left, table) + _x_log_x(known - left, table)
+        merits[j, _GAIN], merits[j, _RATIO], merits[j, _BELOW] = gain, gain / spread, below
+    for c in range(tallies.shape[1]):
+        tallies[0, c] = tallies[1, c] = tallies[2, c] = 0
+
+
+@compiled
+def _prepare_steps(tallies: Floats, table: Floats, size: np.uint64, sums: Ints) -> None:
+    """Tabulate the two parts of a cut's gain, for rows of weight 1 whose classes total `tallies[0]`.
+
+    Line 1 of `sums` gets, class after class, the change as each further row moves below the cut. Line 2 gets
+    the part that depends only on how many rows are below. `tallies[1]` gets where each class starts.
+    """
+    place = np.uint64(0)
+    for c in range(tallies.shape[1]):
+        tallies[1, c] = place
+        count = np.uint64(np.int64(tallies[0, c] + 0.5))
+        before = np.int64(table[count] * UNIT)
+        for moved in range(_ONE, count + _ONE):
+            after = np.int64((table[moved] + table[count - moved]) * UNIT)
+            sums[1, place], before = after - before, after
+            place += _ONE
+    for below in range(size):
+        sums[2, below] = np.int64((table[size] - table[below] - table[size - below]) * UNIT)
+
+
+@compiled
+def _scan_whole(
+    ordered: Ints,
+    start: np.uint64,
+    size: np.uint64,
+    least: np.uint64,
+    labels: Ints,
+    tallies: Floats,
+    sums: Ints,
+) -> tuple[int, int]:
+    """The number of allowed cuts and their best gain. Line 3 of `sums` gets the gains, by rows below."""
+    for c in range(tallies.shape[1]):
+        sums[0, c] = np.int64(tallies[1, c])
+    moved, n_cuts, best = 0, 0, _NO_CUT
+    for i in range(least - _ONE):
+        label = labels[np.uint32(ordered[start + i])]
+        place = sums[0, label]
+        sums[0, label] = place + 1
+        moved += sums[1, np.uint64(place)]
+    entry = ordered[start + least - _ONE]
+    for below in range(least, size - least + _ONE):
+        label = labels[np.uint32(entry)]
+        place = sums[0, label]
+        sums[0, label] = place + 1
+        moved += sums[1, np.uint64(place)]
+        following = ordered[start + below]
+        differs = np.int64((entry ^ following) >> _HALF != 0)
+        gain = (moved + sums[2, below]) & -differs
+        sums[3, below] = gain
+        best = max(best, gain)
+        n_cuts += differs
+        entry = following
+    return n_cuts, best
+
+
+@compiled
+def _scan_weighted(
+    ordered: Ints,
+    start: np.uint64,
+    size: np.uint64,
+    known: float,
+    least: float,
+    labels: Ints,
+    weights: Floats,
+    tallies: Floats,
+    table: Floats,
+    sums: Ints,
+) -> tuple[int, int]:
+    """As `_scan_whole`, for fractional rows.
+
+    Logarithms are dear, so a cut inside a run of one class is passed over: it is never the best (Fayyad and
+    Irani, 1992), unless it is the first or last allowed.
+    """
+    before = _x_log_x(known, table)
+    for c in range(tallies.shape[1]):
+        tallies[1, c] = 0
+        before -= _x_log_x(tallies[0, c], table)
+    # List the allowed cuts in line 1 of `sums`, and the changes of class up to each row in line 2.
+    left, n_cuts, changes = 0.0, 0, 0
+    sums[2, 0] = 0
+    for below in range(_ONE, size):
+        entry, following = ordered[start + below - _ONE], ordered[start + below]
+        left += weights[np.uint32(entry)]
+        changes += labels[np.uint32(entry)] != labels[np.uint32(following)]
+        sums[1, np.uint64(n_cuts)], sums[2, below], sums[3, below] = below, changes, 0
+        n_cuts += ((entry ^ following) >> _HALF != 0) & (left > least) & (known - left > least)
+    left, best, moved = 0.0, 0, np.uint64(0)
+    for cut in range(n_cuts):
+        if 0 < cut < n_cuts - 1 and sums[2, sums[1, cut - 1]] == sums[2, sums[1, cut + 1] - 1]:
+            continue
+        while moved < np.uint64(sums[1, cut]):
+            row = np.uint32(ordered[start + moved])
+            tallies[1, labels[row]] += weights[row]
+            left += weights[row]
+            moved += _ONE
+        gain = before - _x_log_x(left, table) - _x_log_x(known - left, table)
+        for c in range(tallies.shape[1]):
+            gain += _x_log_x(tallies[1, c], table) + _x_log_x(tallies[0, c] - tallies[1, c], table)
+        sums[3, moved] = np.int64(gain * UNIT)
+        best = max(best, sums[3, moved])
+    return n_cuts, best
