@@ -1,0 +1,153 @@
+"""Reading a user's file, and deciding what each column is for."""
+
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from isopt._errors import IsoptError, unknown_choice
+from isopt.tables._formats import read_source
+from isopt.tables._source import Options, option
+from isopt.tables._table import Table
+from isopt.tables._typing import Column
+from isopt.tables._unfit import why_unfit
+
+Columns: TypeAlias = str | int | Iterable[str | int] | None
+
+_MANY_LEVELS = 10
+
+
+def read_table(
+    path: str | PathLike[str],
+    *,
+    target: str | int | None = None,
+    nominal: Columns = (),
+    ignore: Columns = (),
+    keep: Columns = (),
+    header: bool | None = None,
+    encoding: str = "utf-8",
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    missing: str | Iterable[str] | None = (),
+) -> Table:
+    """Read a CSV, TSV, UCI, Excel, Parquet, ARFF or KEEL file.
+
+    A column is given by its name or its 0-based position. Among strings, a name wins over a position.
+
+    Parameters
+    ----------
+    target : the column of classes. By default the file's declared output, or else its last column.
+    nominal : columns to read as levels whatever they look like, or "all".
+    ignore : columns to leave out of `X`. They stay in `row_data` and in the output.
+    keep : columns to learn from although they look like identifiers, free text or dates.
+    header : whether the first line names the columns. By default it does unless it looks like data.
+    encoding : of a text file. A byte-order mark is skipped.
+    sheet : of a workbook, by name or 0-based position. By default the fullest.
+    separator : a character, "tab", or "space" for runs of spaces. By default the one that fits.
+    decimal : "." or ",". By default the one that the file's numbers need.
+    missing : further spellings of a missing value, such as "-999" or "unknown".
+    """
+    if decimal not in (None, ".", ","):
+        raise unknown_choice("decimal mark", decimal, ".,")
+    path = Path(path).expanduser()
+    options = Options(header, encoding, sheet, separator, decimal, tuple(map(str, _listed(missing))))
+    source = read_source(path, options)
+    grid, names = source.grid, source.grid.names
+    if len(names) < 2:
+        raise IsoptError(
+            f"{path.name} has one column: give attributes and classes, or set {option('separator')}."
+        )
+    label = names[grid.target] if target is None else _find(target, names)
+    all_nominal = _listed(nominal) == ["all"] and "all" not in names
+    coded = set() if all_nominal else {_find(key, names) for key in _listed(nominal)}
+    ignored, kept = ({_find(key, names) for key in _listed(keys)} for keys in (ignore, keep))
+    if label in ignored:
+        raise IsoptError(
+            f"Column {label!r} is both the target and ignored: name another in {option('target')}."
+        )
+
+    typed, left_out, notes = {}, [], list(grid.notes)
+    for position, name in enumerate(names):
+        column = Column(grid, position, source.decimal or ".", options.missing)
+        if name == label:
+            typed[name] = _labels(column, name in coded, notes)
+        elif name in ignored:
+            typed[name] = column.as_data()
+            left_out.append(name)
+        elif name not in kept and name not in coded and (reason := why_unfit(column)):
+            _check_undressed(column)
+            typed[name] = column.as_data()
+            left_out.append(name)
+            remedy = f": to learn from it, name it in {option('keep')}" if column.filled.any() else ""
+            notes.append(f"Column {name!r} {reason} and was left out{remedy}.")
+        else:
+            typed[name] = _attribute(column, all_nominal or name in coded, notes)
+    if len(left_out) == len(names) - 1:
+        raise IsoptError(
+            f"Every attribute, such as {left_out[0]!r}, is ignored, empty, or like an identifier, free text "
+            f"or a date: name those to learn from in {option('keep')}."
+        )
+    return Table(path, source, options, pd.DataFrame(typed), label, left_out, notes)
+
+
+def _labels(column: Column, as_text: bool, notes: list[str]) -> pd.Series:
+    labels = column.as_labels(as_text)
+    notes += column.level_notes("class")
+    n_classes = labels.nunique()
+    if n_classes == 1 or n_classes > max(_MANY_LEVELS, len(labels) / 2):
+        notes.append(
+            f"The target {column.name!r} has {n_classes} class{'es' * (n_classes > 1)} in "
+            f"{len(labels):,} rows: if it is the wrong column, name another in {option('target')}."
+        )
+    elif 0 < column.is_word.sum() < 0.05 * len(labels) and np.isfinite(column.numbers).any():
+        notes.append(f"Most labels are numbers, but {column.cite(column.is_word)} is a class too.")
+    return labels
+
+
+def _attribute(column: Column, nominal: bool, notes: list[str]) -> pd.Series:
+    if not nominal and column.is_numeric:
+        notes += column.number_notes()
+        return column.as_numbers()
+    column.check_levels()
+    if not nominal and not column.declared:
+        _check_undressed(column)
+        if column.is_word.any() and (
+            np.isfinite(column.numbers).any() or column.dressed_numbers() is not None
+        ):
+            notes.append(
+                f"Column {column.name!r} is nominal, as {column.cite(column.is_word)} is no plain number."
+            )
+    notes += column.level_notes("level")
+    return column.as_levels()
+
+
+def _check_undressed(column: Column) -> None:
+    """Refuse a column of amounts such as $5 or 12 kg, which would otherwise pass for levels or codes."""
+    if column.is_numeric or len(column.levels.cat.categories) <= _MANY_LEVELS:
+        return
+    if (dressed := column.dressed_numbers()) is not None and why_unfit(column) != "holds dates or times":
+        raise IsoptError(
+            f"Column {column.name!r} holds numbers with a unit or mark, such as {column.cite(dressed)}: "
+            f"make them plain numbers, or name the column in {option('nominal')} or {option('ignore')}."
+        )
+
+
+def _listed(keys: Columns) -> list[str | int]:
+    if keys is None:
+        return []
+    return [keys] if isinstance(keys, str) or not isinstance(keys, Iterable) else list(keys)
+
+
+def _find(key: str | int, names: list[str]) -> str:
+    if isinstance(key, str):
+        if (name := key if key in names else " ".join(key.split())) in names:
+            return name
+        if not key.removeprefix("-").isdecimal():
+            raise unknown_choice("column", key, names)
+    if not -len(names) <= int(key) < len(names):
+        raise IsoptError(f"There is no column {key}: positions run from 0 to {len(names) - 1}.")
+    return names[int(key)]

@@ -1,0 +1,87 @@
+"""The training rows, checked and encoded once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from isopt._errors import IsoptError
+from isopt._types import Array, Data, Floats, Ints
+from isopt.tables._encoding import Schema, as_frame, encode_labels, take_rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainingSet:
+    """X stays as the user gave it, for their own classifier. `values` encodes it when first needed."""
+
+    X: Data
+    classes: Array
+    labels: Ints  # each row's position in `classes`
+    row_data: pd.DataFrame
+    groups: Ints | None = None
+
+    @classmethod
+    def of(cls, X: Data, y: Data, groups: Data = None, row_data: Data = None) -> TrainingSet:
+        if sparse.issparse(X):
+            X = X.tocsr()
+        elif isinstance(X, list | tuple):
+            X = as_frame(X).to_numpy()
+        elif not isinstance(X, pd.DataFrame):
+            X = np.asarray(X)
+        if X.ndim != 2:
+            raise IsoptError("X must be a table of rows and attributes. Reshape your data to two dimensions.")
+        if 0 in X.shape:
+            raise IsoptError(
+                f"The table is empty: it has {X.shape[0]} rows and {X.shape[1]} feature(s) (shape={X.shape}) "
+                "while a minimum of 1 is required."
+            )
+        classes, labels = encode_labels(y)
+        facts = pd.DataFrame(index=range(X.shape[0])) if row_data is None else pd.DataFrame(row_data)
+        for name, aligned in {"y": labels, "groups": groups, "row_data": facts}.items():
+            if aligned is not None and len(aligned) != X.shape[0]:
+                raise IsoptError(
+                    f"X has {X.shape[0]:,} rows but {name} has {len(aligned):,}: give one per row."
+                )
+        if groups is not None:
+            groups = pd.factorize(pd.Series(groups))[0]
+            if (groups < 0).any():
+                raise IsoptError(
+                    f"The group of the row at position {groups.argmin()} is missing: fill it in."
+                )
+        return cls(X, classes, labels, facts.reset_index(drop=True), groups)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def y(self) -> Array:
+        return self.classes[self.labels]
+
+    @cached_property
+    def class_counts(self) -> Ints:
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    @cached_property
+    def schema(self) -> Schema:
+        return Schema.of(self.X)
+
+    @cached_property
+    def values(self) -> Floats:
+        return self.schema.encode(self.X)
+
+    def require_two_classes(self) -> None:
+        if len(self.classes) < 2:
+            raise IsoptError(
+                f"The target has only one class ({self.classes.tolist()[0]!r}): selection needs at least two."
+            )
+
+    def take(self, rows: Ints) -> TrainingSet:
+        """These rows as a training set of their own: nothing of the other rows is carried over."""
+        present, labels = np.unique(self.labels[rows], return_inverse=True)
+        facts = self.row_data.iloc[rows].reset_index(drop=True)
+        X, groups = take_rows(self.X, rows), take_rows(self.groups, rows)
+        return TrainingSet(X, self.classes[present], labels.astype(np.int32), facts, groups)

@@ -1,0 +1,181 @@
+"""From a column of text to numbers, levels or labels."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from isopt._errors import IsoptError
+from isopt._limits import MAX_CLASSES, MAX_LEVELS
+from isopt._types import Bools, Floats
+from isopt.tables._numbers import EXACT_DIGITS, MISSING_WORDS, parse_numbers, too_long, zero_padded
+from isopt.tables._source import Grid, option
+
+_FLAGS = {"true": True, "false": False}
+_FEW_LEVELS = 10
+_STRAY_SHARE = 0.05
+# A number in a dress that parse_numbers does not take off: $5, 5%, 5 kg, (5), 5-, the other decimal mark.
+_DRESSED = re.compile(r"[-+(]?[$€£¥₹]? ?-?\d[\d,.]*(?: ?[%$€£)-]| [^\W\d][\w/²³]{0,5}| ?°\w?|[kcm][gml])?")
+
+
+class Column:
+    """One column of a grid, and the ways to read it."""
+
+    def __init__(self, grid: Grid, position: int, decimal: str, missing: tuple[str, ...]) -> None:
+        self.grid, self.position, self.decimal = grid, position, decimal
+        self.name, self.declared = grid.names[position], grid.declared.get(position)
+        self.text = np.strings.strip(grid.cells[:, position])
+        for blank in filter(None, (*grid.blanks, *missing)):
+            self.text[self.text == blank] = ""
+        self.filled = self.text != ""
+
+    @cached_property
+    def numbers(self) -> Floats:
+        return parse_numbers(self.text, self.decimal)
+
+    @cached_property
+    def is_word(self) -> Bools:
+        """The cells that are neither a number nor a usual spelling of a missing one."""
+        words = self.filled & np.isnan(self.numbers)
+        codes, cells = pd.factorize(self.text[words].astype(object))
+        words[words] = np.array([cell.casefold() not in MISSING_WORDS for cell in cells], bool)[codes]
+        return words
+
+    @cached_property
+    def levels(self) -> pd.Series:
+        """The cells as a `category` column of text."""
+        codes, cells = pd.factorize(self.text.astype(object))
+        merged = pd.Categorical([unicodedata.normalize("NFC", cell) or None for cell in cells])
+        return pd.Series(merged.take(codes), name=self.name)
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the column is meant to hold numbers, a few stray words notwithstanding."""
+        if self.declared in ("numeric", "nominal", "free text", "date"):
+            return self.declared == "numeric"
+        n_numbers, n_words = np.isfinite(self.numbers).sum(), self.is_word.sum()
+        if n_numbers <= n_words or n_words <= max(1, _STRAY_SHARE * n_numbers):
+            return bool(n_numbers > n_words)
+        return len(set(self.text[self.is_word].tolist())) <= 3 and len(pd.unique(self.numbers)) > _FEW_LEVELS
+
+    def cite(self, cells: Bools) -> str:
+        """The first of these cells and its place, for a message."""
+        row = np.argmax(cells)
+        return f"{self.text[row][:40]!r} on {self.grid.place(row)}"
+
+    def as_numbers(self) -> pd.Series:
+        if self.is_word.any():
+            raise IsoptError(
+                f"Column {self.name!r} holds numbers, but {self.cite(self.is_word)} is not one: "
+                f"mend it, list it in {option('missing')}, or name the column in {option('nominal')} "
+                f"or {option('ignore')}."
+            )
+        return pd.Series(self.numbers.astype(np.int64) if _whole(self.numbers) else self.numbers)
+
+    def as_levels(self) -> pd.Series:
+        """Like `levels`, but true and false are booleans."""
+        found = self.levels.cat.categories
+        if 0 < len(found) <= 6 and all(level.lower() in _FLAGS for level in found):
+            flags = pd.Series([_FLAGS.get(cell.lower()) for cell in self.text.tolist()])
+            return flags if self.filled.all() else flags.astype("boolean")
+        return self.levels
+
+    def as_data(self) -> pd.Series:
+        """The column typed without complaint, for one that is not learnt from."""
+        numeric = self.is_numeric and not self.is_word.any() and not too_long(self.text).any()
+        return self.as_numbers() if numeric else self.as_levels()
+
+    def as_labels(self, as_text: bool) -> pd.Series:
+        """Whole numbers and booleans where every label is one, and otherwise text."""
+        self.check_labelled()
+        remedy = f"name the column that holds the classes in {option('target')}"
+        numeric = not as_text and np.isfinite(self.numbers).all()
+        if numeric and self.declared != "nominal" and (fractions := self.numbers % 1 != 0).any():
+            raise IsoptError(
+                f"The target {self.name!r} is continuous ({self.cite(fractions)}): {remedy}, "
+                f"or name this one in {option('nominal')} too."
+            )
+        found = self.levels.cat.categories
+        if len(found) > MAX_CLASSES:
+            raise IsoptError(
+                f"The target {self.name!r} has {len(found):,} different values, "
+                f"past the limit of {MAX_CLASSES:,} classes: {remedy}."
+            )
+        if numeric and _whole(self.numbers) and not zero_padded(self.text).any():
+            return self.as_numbers()
+        flags = self.as_levels()
+        return flags if flags.dtype == bool and flags.nunique() == len(found) else self.levels.astype(str)
+
+    def as_known(self, known: pd.Series) -> pd.Series:
+        """Levels or labels spelt as in `known`, where 1.0 is 1 and TRUE is True. The others stay text."""
+        names = known.dropna().unique().tolist()
+        spellings = {_canonical(str(name), "."): name for name in names} | {str(name): name for name in names}
+        found = [
+            spellings.get(level, spellings.get(_canonical(level, self.decimal), level))
+            for level in self.levels.cat.categories
+        ]
+        return pd.Series(np.array([*found, None], object)[self.levels.cat.codes]).infer_objects()
+
+    def check_labelled(self) -> None:
+        if not self.filled.all():
+            raise IsoptError(
+                f"The target {self.name!r} is missing in {(~self.filled).sum():,} of the rows, first on "
+                f"{self.grid.place(np.argmin(self.filled))}: label or remove those rows, "
+                f"or name another column in {option('target')}."
+            )
+
+    def check_levels(self) -> None:
+        if (count := len(self.levels.cat.categories)) > MAX_LEVELS:
+            raise IsoptError(
+                f"Column {self.name!r} has {count:,} different values, past the limit of {MAX_LEVELS:,} "
+                f"levels: group its values, or name it in {option('ignore')}."
+            )
+
+    def dressed_numbers(self) -> Bools | None:
+        """Where a text column that is all numbers to the eye has units, signs or marks."""
+        cells = (cell for cell in self.levels.cat.categories if cell.casefold() not in MISSING_WORDS)
+        numeral = self.declared is None and all(_DRESSED.fullmatch(cell) for cell in cells)
+        return self.is_word if numeral and self.is_word.any() else None
+
+    def number_notes(self) -> Iterator[str]:
+        remedy = f"name it in {option('nominal')}"
+        if (padded := zero_padded(self.text)).any():
+            yield f"Column {self.name!r} is numeric despite {self.cite(padded)}: for codes, {remedy}."
+        unusual = self.filled & np.isnan(self.numbers) & (self.text != "NA")  # NA is how R writes them all
+        if unusual.any():
+            yield f"In column {self.name!r}, {self.cite(unusual)} is missing: to make it a level, {remedy}."
+
+    def level_notes(self, what: str) -> Iterator[str]:
+        """Remarks on the spelling of the levels, which are each a `what`."""
+        first_spelling: dict[str, str] = {}
+        for level in self.levels.cat.categories:
+            other = first_spelling.setdefault("".join(level.casefold().split()), level)
+            if other != level and self.as_levels().nunique() == self.levels.nunique():
+                yield (
+                    f"In column {self.name!r}, {other!r} and {self.cite(self.levels.to_numpy() == level)} "
+                    f"differ only in case or spaces: each is a {what} of its own until they are spelt alike."
+                )
+                break
+        spelt = pd.Series(pd.unique(self.grid.cells[self.filled, self.position].astype(object)), dtype=object)
+        if what == "class" and len(twins := spelt[spelt.str.strip().duplicated(keep=False)]):
+            first, second = sorted(twins, key=str.strip)[:2]
+            yield f"The labels {first!r} and {second!r} differ only in spaces and were read as one class."
+        for level in first_spelling.values():
+            if level.casefold() in MISSING_WORDS - {"-", "."} and level != "none" and not self.declared:
+                yield (
+                    f"In column {self.name!r}, {level!r} was read as a {what}: "
+                    f"if it marks a missing value, list it in {option('missing')}."
+                )
+
+
+def _whole(numbers: Floats) -> bool:
+    return bool(((numbers == np.round(numbers)) & (np.abs(numbers) < 10**EXACT_DIGITS)).all())
+
+
+def _canonical(level: str, decimal: str) -> str:
+    if level.lower() in _FLAGS:
+        return level.lower()
+    return re.sub(rf"^(-?\d+)[{decimal}]0+$", r"\1", level)
