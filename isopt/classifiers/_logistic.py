@@ -1,0 +1,120 @@
+"""Logistic regression for mixed tables."""
+
+import warnings
+from numbers import Integral, Real
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from isopt._errors import IsoptError
+from isopt._types import Floats, Ints
+from isopt.classifiers import _logistic_kernel as kernel
+from isopt.classifiers._base import Kernel, KernelData, TableClassifier
+from isopt.classifiers._lanes import TILE
+from isopt.tables._encoding import Schema
+
+
+class Logistic(TableClassifier):
+    """L2-penalised logistic regression: binomial for two classes, multinomial for more.
+
+    Numeric attributes are mean-imputed and standardised on the rows given to `fit`. Nominal ones are one-hot
+    encoded, with all zeros for a missing value or an unseen level. The intercept is not penalised.
+
+    Parameters
+    ----------
+    C
+        The inverse of the penalty's strength, as in scikit-learn's `LogisticRegression`.
+    tol
+        Fitting stops when the penalised loss, summed over the rows, is estimated to be this near its minimum.
+    max_iter
+        The most steps that the optimiser takes.
+    schema
+        Attribute kinds and levels. By default they are read from the rows given to `fit`.
+
+    Attributes
+    ----------
+    coef_
+        Coefficients per original unit, with an entry for each numeric attribute and each level, in the order
+        of `coefficients()`. Two classes have one line, for `classes_[1]`; otherwise each class has a line.
+    intercept_
+        Each line's score when every numeric attribute is 0 and no level is set.
+    n_iter_
+        The steps taken.
+    """
+
+    def __init__(
+        self, C: float = 1.0, *, tol: float = 1e-8, max_iter: int = 1000, schema: Schema | None = None
+    ) -> None:
+        self.C = C
+        self.tol = tol
+        self.max_iter = max_iter
+        self.schema = schema
+
+    def coefficients(self) -> pd.DataFrame:
+        """`coef_` with a row per numeric attribute or `name=level`, and a column per class.
+
+        With two classes the one column is the change in the log odds of `classes_[1]` against `classes_[0]`.
+        With more, each row sums to 0, and the difference of two columns is the change in the log odds of
+        the one class against the other.
+        """
+        check_is_fitted(self)
+        terms = []
+        for name, levels in zip(self.schema_.names, self.schema_.levels, strict=True):
+            terms += [f"{name}={level}" for level in levels] if levels else [name]
+        return pd.DataFrame(self.coef_.T, index=terms, columns=self.classes_[-len(self.coef_) :])
+
+    def odds_ratios(self) -> pd.DataFrame:
+        """The factor by which each term multiplies the odds of a class against `classes_[0]`.
+
+        There is a column for every class but the first. All else being equal, a numeric attribute's ratio
+        is for a rise of one original unit. A level's ratio compares a row that has the level with one whose
+        value is missing: to compare two levels, divide their ratios. The penalty shrinks ratios towards 1.
+        """
+        terms = self.coefficients().index
+        with np.errstate(over="ignore"):
+            ratios = np.exp(self._model.coefficients[:, :-1].T)
+        return pd.DataFrame(ratios, index=terms, columns=self.classes_[1:])
+
+    def _check_parameters(self) -> None:
+        if not all(isinstance(value, Real) and 0 < float(value) < np.inf for value in (self.C, self.tol)):
+            raise IsoptError("Logistic needs C and tol to be finite numbers above 0.")
+        if not isinstance(self.max_iter, Integral) or self.max_iter < 1:
+            raise IsoptError("Logistic needs max_iter to be a whole number of at least 1.")
+
+    def _settings(self) -> kernel.Settings:
+        return kernel.Settings(float(self.C), float(self.tol), int(self.max_iter))
+
+    def _fit(self, values: Floats, labels: Ints) -> Self:
+        training = kernel.training_rows(values, labels, len(self.classes_), self.schema_.n_levels)
+        self._model = model = kernel.fit(training, np.arange(len(values), dtype=np.int32), self._settings())
+        self.n_iter_ = max(model.n_steps, 1)
+        if model.n_steps == self.max_iter:
+            message = f"Logistic did not converge in {self.max_iter} steps: raise max_iter, or lower C."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        intercepts = model.intercepts - model.coefficients[:, training.first_term[:-1]] @ model.means
+        lines = np.column_stack([model.coefficients[:, :-1], intercepts])
+        if len(self.classes_) != 2:
+            lines = np.vstack([np.zeros(lines.shape[1]), lines])
+            lines -= lines.mean(axis=0)
+        self.coef_, self.intercept_ = lines[:, :-1], lines[:, -1]
+        return self
+
+    def _scores(self, values: Floats) -> Floats:
+        queries = kernel.query_rows(values, self.schema_.n_levels)
+        scores = np.zeros((len(self.classes_), len(queries.tiles) * TILE))
+        for line, out in enumerate(scores[1:]):
+            kernel.score_line(self._model, line, queries, 0, len(queries.tiles), out)
+        return scores[:, : len(values)].T
+
+    def _predict(self, values: Floats) -> Ints:
+        return self._scores(values).argmax(axis=1)
+
+    def _probabilities(self, values: Floats) -> Floats:
+        return softmax(self._scores(values), axis=1)
+
+    def _kernel(self, data: KernelData) -> Kernel:
+        return kernel.LogisticKernel(data, self._settings())

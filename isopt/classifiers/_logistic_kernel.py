@@ -1,0 +1,254 @@
+"""Logistic regression on a column's own rows. The estimator and the batch run these same loops."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isopt._columns import Columns
+from isopt._compiled import compiled
+from isopt._types import Bools, Floats, Ints
+from isopt.classifiers._base import KernelData
+from isopt.classifiers._lanes import (
+    TILE,
+    Vector,
+    fill,
+    greater,
+    greatest_of,
+    load,
+    look_up,
+    multiply_add,
+    or_else,
+    store,
+    sum_of,
+    tiled,
+    where,
+)
+from isopt.classifiers._logistic_solver import MAX_BLOCK, STEP, Problem, minimise, padded
+
+_MAX_DENSE_LEVELS = 16  # an attribute with more levels in the column is not expanded into zeros and ones
+_MAX_DENSE_CELLS = 2**24  # nor is one that would take the design matrix past this size
+_MAX_COMPARED_LEVELS = 4  # up to here, comparing with every level is quicker than looking one up
+
+
+class Settings(NamedTuple):
+    C: float
+    tolerance: float
+    max_steps: int
+
+
+class Training(NamedTuple):
+    values: Floats
+    labels: Ints
+    n_classes: int
+    n_levels: Ints
+    first_term: Ints  # where each attribute's terms start in a line of coefficients, then their number
+
+
+class Queries(NamedTuple):
+    tiles: Floats
+    has_missing: Bools  # per attribute
+    n_levels: Ints
+    first_term: Ints
+
+
+class Model(NamedTuple):
+    """Scores relative to the first class present, with a line for each other class present."""
+
+    classes: Ints
+    means: Floats  # per attribute
+    intercepts: Floats  # at the means
+    coefficients: Floats  # per original unit or level, then a 0 for missing levels
+    n_steps: int
+
+
+class LogisticKernel:
+    def __init__(self, data: KernelData, settings: Settings) -> None:
+        self._training = training_rows(data.values, data.labels, data.n_classes, data.n_levels)
+        self._queries = query_rows(data.queries, data.n_levels)
+        self._n_queries = len(data.queries)
+        self._settings = settings
+
+    def predict(self, columns: Columns) -> Ints:
+        predictions = np.empty((len(columns), self._n_queries), np.int16)
+        _predict(self._training, self._queries, self._settings, columns.starts, columns.rows, predictions)
+        return predictions
+
+
+def training_rows(values: Floats, labels: Ints, n_classes: int, n_levels: Ints) -> Training:
+    return Training(np.ascontiguousarray(values), labels, int(n_classes), n_levels, _first_terms(n_levels))
+
+
+def query_rows(values: Floats, n_levels: Ints) -> Queries:
+    return Queries(tiled(values), np.isnan(values).any(axis=0), n_levels, _first_terms(n_levels))
+
+
+def _first_terms(n_levels: Ints) -> Ints:
+    return np.concatenate([[0], np.cumsum(np.maximum(n_levels, 1))])
+
+
+@compiled
+def fit(training: Training, rows: Ints, settings: Settings) -> Model:
+    n_levels, first_term = training.n_levels, training.first_term
+    classes, labels = _classes_present(training, rows)
+    feature_of, n_dense, n_features, is_sparse, n_sparse = _assign_features(training, rows)
+    dense, sparse = np.zeros((n_dense, len(labels))), np.empty((n_sparse, len(rows)), np.int32)
+    means, units = np.zeros(len(n_levels)), np.zeros(len(n_levels))
+    for i in range(len(rows)):
+        dense[0, i] = 1.0
+    n_sparse = 0
+    for j in range(len(n_levels)):
+        if not n_levels[j]:
+            line = dense[feature_of[first_term[j]]]
+            for i in range(len(line)):
+                line[i] = training.values[rows[i], j] if i < len(rows) else np.nan
+            means[j], units[j] = _standardise(line, len(rows))
+            continue
+        units[j] = 1.0
+        for i in range(len(rows)):
+            level = training.values[rows[i], j]
+            feature = -1 if np.isnan(level) else feature_of[first_term[j] + int(level)]
+            if is_sparse[j]:
+                sparse[n_sparse, i] = feature
+            elif feature >= 0:
+                dense[feature, i] = 1.0
+        n_sparse += is_sparse[j]
+
+    n_lines = len(classes) - 1
+    intercepts, coefficients, n_steps = np.zeros(n_lines), np.zeros((n_lines, len(feature_of) + 1)), 0
+    if n_lines:
+        # Two classes share one line of weights, whose penalty is twice that of the symmetric form.
+        ridge = (2.0 if n_lines == 1 else 1.0) / settings.C
+        problem = Problem(dense, sparse, labels, len(classes), padded(n_features, STEP), ridge)
+        weights, n_steps = minimise(problem, settings.tolerance, settings.max_steps)
+        for c in range(n_lines):
+            intercepts[c] = weights[c, 0]
+            for j in range(len(n_levels)):
+                for term in range(first_term[j], first_term[j + 1]):
+                    if feature_of[term]:
+                        coefficients[c, term] = weights[c, feature_of[term]] * units[j]
+    return Model(classes, means, intercepts, coefficients, n_steps)
+
+
+@compiled
+def _classes_present(training: Training, rows: Ints) -> tuple[Ints, Floats]:
+    """The classes of these rows, and each row's position among them, padded with -1."""
+    position, classes, count = np.zeros(training.n_classes), np.empty(training.n_classes, np.int32), 0
+    for row in rows:
+        position[training.labels[row]] = 1
+    for label in range(training.n_classes):
+        if position[label]:
+            position[label], classes[count] = count, label
+            count += 1
+    labels = np.empty(padded(len(rows), STEP))
+    for i in range(len(labels)):
+        labels[i] = position[training.labels[rows[i]]] if i < len(rows) else -1
+    return classes[:count], labels
+
+
+@compiled
+def _assign_features(training: Training, rows: Ints) -> tuple[Ints, int, int, Ints, int]:
+    """Number the numeric attributes and the levels that occur, dense ones first. Absent levels get 0.
+
+    Returns each term's feature, the numbers of dense and of all features, which attributes are sparse, and
+    how many.
+    """
+    n_levels, first_term = training.n_levels, training.first_term
+    feature_of, is_sparse = np.zeros(first_term[-1], np.int32), np.zeros(len(n_levels), np.int32)
+    room = min(MAX_BLOCK, _MAX_DENSE_CELLS // len(rows)) - 1
+    for j in range(len(n_levels)):
+        if not n_levels[j]:
+            feature_of[first_term[j]], room = 1, room - 1
+    n_sparse = 0
+    for j in range(len(n_levels)):
+        if n_levels[j]:
+            for row in rows:
+                if not np.isnan(training.values[row, j]):
+                    feature_of[first_term[j] + int(training.values[row, j])] = 1
+            present = 0
+            for term in range(first_term[j], first_term[j + 1]):
+                present += feature_of[term]
+            if present > min(_MAX_DENSE_LEVELS, room):
+                is_sparse[j], n_sparse = 1, n_sparse + 1
+            else:
+                room -= present
+    n_features = n_dense = 1
+    for sparse in range(2):
+        for j in range(len(n_levels)):
+            for term in range(first_term[j], first_term[j + 1]):
+                if is_sparse[j] == sparse and feature_of[term]:
+                    feature_of[term], n_features = n_features, n_features + 1
+        if not sparse:
+            n_features = n_dense = padded(n_features, 4)
+    return feature_of, n_dense, n_features, is_sparse, n_sparse
+
+
+@compiled
+def _standardise(line: Floats, n_rows: int) -> tuple[float, float]:
+    """Impute, centre and scale in place. Returns the mean and 1 / deviation, which is 0 for a constant."""
+    pivot = 0.0  # sums are taken about one of the values, so that a constant has a deviation of exactly 0
+    for value in line:
+        if not np.isnan(value):
+            pivot = value
+            break
+    total = known = spread = squares = fill(0.0, STEP)
+    for i in range(0, len(line), STEP):
+        offset = load(line, i, STEP) - pivot
+        total, known = total + or_else(offset, 0.0), known + or_else(offset * 0.0 + 1.0, 0.0)
+        spread = greater(greater(offset, 0.0 - offset), spread)
+    mean, reach = pivot + sum_of(total) / max(sum_of(known), 1.0), greatest_of(spread)
+    unit = 0.0
+    if reach > 1e-300:
+        for i in range(0, len(line), STEP):
+            offset = or_else(load(line, i, STEP) - mean, 0.0) * (1 / reach)  # its square cannot overflow
+            squares = multiply_add(offset, offset, squares)
+        unit = 1 / (reach * np.sqrt(sum_of(squares) / n_rows))
+    for i in range(0, len(line), STEP):
+        store(line, i, or_else((load(line, i, STEP) - mean) * unit, 0.0))
+    return mean, unit
+
+
+@compiled
+def score_line(model: Model, line: int, queries: Queries, first: int, last: int, out: Floats) -> None:
+    """Fill `out` with one class's scores for the tiles of queries from `first` up to `last`."""
+    tiles, has_missing, n_levels, first_term = queries
+    coefficients, means = model.coefficients, model.means
+    for tile in range(first, last):
+        score: Vector = fill(model.intercepts[line], TILE)
+        for j in range(len(n_levels)):
+            values, term = load(tiles, (tile, j, 0), TILE), np.uint64(first_term[j])
+            if n_levels[j] > _MAX_COMPARED_LEVELS:
+                terms = or_else(values + term, coefficients.shape[1] - 1)
+                score += look_up(coefficients, (line, 0), terms)
+            elif n_levels[j]:
+                for level in range(np.uint64(n_levels[j])):
+                    score += where(values == level, fill(coefficients[line, term + level], TILE), 0.0)
+            elif has_missing[j]:
+                score = multiply_add(or_else(values - means[j], 0.0), coefficients[line, term], score)
+            else:
+                score = multiply_add(values - means[j], coefficients[line, term], score)
+        store(out, (tile - first) * TILE, score)
+
+
+@compiled
+def _predict(
+    training: Training, queries: Queries, settings: Settings, starts: Ints, rows: Ints, predictions: Ints
+) -> None:
+    n_tiles, n_queries = len(queries.tiles), predictions.shape[1]
+    stride = max(96 // len(queries.n_levels), 1)  # tiles that stay in the first-level cache
+    scores, best, winner = np.empty(stride * TILE), np.empty(stride * TILE), np.empty(n_tiles * TILE)
+    for column in range(len(predictions)):
+        model = fit(training, rows[starts[column] : starts[column + 1]], settings)
+        classes = model.classes
+        for first in range(0, n_tiles, stride):
+            last = min(first + stride, n_tiles)
+            for i in range(0, (last - first) * TILE, STEP):
+                store(best, i, fill(0.0, STEP))
+                store(winner, first * TILE + i, fill(float(classes[0]), STEP))
+            for line in range(len(classes) - 1):
+                score_line(model, line, queries, first, last, scores)
+                for i in range(0, (last - first) * TILE, STEP):
+                    score, top, at = load(scores, i, STEP), load(best, i, STEP), first * TILE + i
+                    store(winner, at, where(score > top, classes[line + 1], load(winner, at, STEP)))
+                    store(best, i, greater(score, top))
+        for i in range(n_queries):
+            predictions[column, i] = np.int32(winner[i])
