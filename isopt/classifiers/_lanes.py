@@ -230,6 +230,16 @@ def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
 
 
 @intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """The position of the lowest bit that is set in a 64-bit integer."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.uint64(word), generate
+
+
+@intrinsic
 def reinterpret(typing: Any, vector: Any) -> Any:
     """The same bits as uint64 if they were float64, and the other way round."""
     lanes = Lanes(types.uint64 if vector.dtype == types.float64 else types.float64, vector.count)
@@ -258,5 +268,5 @@ def _reduction(combine: Callable[..., Any]) -> Any:
 
 sum_of = _reduction(_arithmetic("add"))
 product_of = _reduction(_arithmetic("mul"))
-least_of = _reduction(_extreme("<"))
+any_of = _reduction(ir.IRBuilder.or_)
 greatest_of = _reduction(_extreme(">"))

@@ -1,0 +1,107 @@
+"""k nearest neighbours for mixed tables."""
+
+from numbers import Integral
+from typing import Self
+
+import numpy as np
+
+from isopt._errors import IsoptError
+from isopt._types import Data, Floats, Ints
+from isopt.classifiers._base import KernelData, TableClassifier
+from isopt.classifiers._heom import nearest_rows, ranges
+from isopt.classifiers._nearest_kernel import NearestKernel, vote_each
+from isopt.tables._encoding import Schema
+
+
+class KNearest(TableClassifier):
+    """A vote among the nearest training rows under the heterogeneous Euclidean-overlap metric (HEOM).
+
+    A numeric attribute contributes its difference divided by its scale, and a nominal one 0 or 1. A missing
+    value or an unseen level contributes 1. Of rows whose distances agree to about eight digits, the earlier
+    is nearer. Of classes that tie in the vote, the one with the nearest neighbour wins, and its probability
+    is larger in the last digit.
+
+    Parameters
+    ----------
+    n_neighbors
+        The rows that vote. With fewer training rows, all of them do.
+    scales
+        A number per attribute, by default its range in the rows given to `fit`. Differences in an attribute
+        of scale 0 do not count. The entries of nominal attributes are ignored.
+    schema
+        Attribute kinds and levels. By default they are read from the rows given to `fit`.
+    """
+
+    def __init__(
+        self, n_neighbors: int = 3, *, scales: tuple[float, ...] | None = None, schema: Schema | None = None
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.scales = scales
+        self.schema = schema
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Remember the rows. `sample_weight` weights their votes, and a row of weight 0 is left out."""
+        values, labels = self._encode_training(X, y)
+        if sample_weight is None:
+            return self._fit(values, labels)
+        weights = np.asarray(sample_weight, dtype=float)
+        if weights.shape != labels.shape or not (np.isfinite(weights) & (weights >= 0)).all():
+            raise IsoptError(
+                f"sample_weight needs {len(labels):,} finite numbers of at least 0, one per row."
+            )
+        if not (present := weights > 0).any():
+            raise IsoptError("Every sample weight is zero: give at least one row a weight above 0.")
+        self._fit(values[present], labels[present])
+        self._weights = weights[present]
+        return self
+
+    def _check_parameters(self) -> None:
+        check_n_neighbors(self.n_neighbors)
+
+    def _scales_for(self, values: Floats, n_levels: Ints) -> Floats:
+        if self.scales is None:
+            return ranges(values, n_levels)
+        scales = np.asarray(self.scales, dtype=float)
+        if scales.shape != n_levels.shape or not (scales >= 0).all():
+            raise IsoptError(f"KNearest needs {len(n_levels)} scales of at least 0, one per attribute.")
+        return scales
+
+    def _frozen(self, schema: Schema, values: Floats) -> Self:
+        scales = tuple(self._scales_for(values, schema.n_levels).tolist())
+        return super()._frozen(schema, values).set_params(scales=scales)
+
+    def _fit(self, values: Floats, labels: Ints) -> Self:
+        self.scales_ = self._scales_for(values, self.schema_.n_levels)
+        self._values, self._labels, self._weights = values, labels, np.ones(len(labels))
+        return self
+
+    def _neighbours(self, values: Floats) -> Ints:
+        rows, _ = nearest_rows(
+            self._values, values, self.schema_.n_levels, self.n_neighbors, scales=self.scales_
+        )
+        return np.ascontiguousarray(rows)
+
+    def _winners(self, neighbours: Ints) -> Ints:
+        return vote_each(neighbours, self._weights[neighbours], self._labels, len(self.classes_))
+
+    def _predict(self, values: Floats) -> Ints:
+        return self._winners(self._neighbours(values))
+
+    def _probabilities(self, values: Floats) -> Floats:
+        neighbours, queries = self._neighbours(values), np.arange(len(values))
+        shares = np.zeros((len(values), len(self.classes_)))
+        for rows in neighbours.T:
+            shares[queries, self._labels[rows]] += self._weights[rows]
+        shares /= shares.sum(axis=1, keepdims=True)
+        top = shares.max(axis=1)
+        tied = (shares == top[:, None]).sum(axis=1) > 1
+        shares[tied, self._winners(neighbours[tied])] = np.nextafter(top[tied], 1)
+        return shares
+
+    def _kernel(self, data: KernelData) -> NearestKernel:
+        return NearestKernel(data, self.n_neighbors, self.scales)
+
+
+def check_n_neighbors(n_neighbors: object) -> None:
+    if not isinstance(n_neighbors, Integral) or n_neighbors < 1:
+        raise IsoptError(f"n_neighbors is {n_neighbors!r}: give a whole number of at least 1.")
