@@ -1,4 +1,4 @@
-"""Weka's classifiers at their default settings. Needs a JDK, and Debian's `weka` or a jar named in WEKA_JAR."""
+"""Weka's classifiers with their defaults. Needs a JDK, and Debian's `weka` or a jar named in WEKA_JAR."""
 
 import os
 import shutil

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Self
 
@@ -15,13 +14,12 @@ from isopt._types import Floats, Ints
 from isopt.classifiers import _tree_kernel as kernel
 from isopt.classifiers._base import Kernel, KernelData, TableClassifier
 from isopt.classifiers._tree_arrays import LEAF, Settings
+from isopt.classifiers._tree_view import TreeView, walk
 from isopt.tables._encoding import Schema
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-_DEEPEST_INDENT = 40  # past this, `rules` writes the depth as a number
 
 
 class C45Tree(TableClassifier):
@@ -65,42 +63,23 @@ class C45Tree(TableClassifier):
         A leaf ends in its class and `(rows)` or `(rows/errors)`, which count training rows. Missing values
         make these fractional.
         """
+        return self._view().rules()
+
+    def plot(self, max_depth: int | None = None, ax: Axes | None = None) -> Figure:
+        """Draw the tree, on a new figure or on `ax`. Leaves read as in `rules`.
+
+        Dashed boxes stand for what is left out: tests below `max_depth`, which by default is as deep as
+        stays easy to read, and the rarest levels of an attribute that has many.
+        """
+        from isopt.plots._tree import draw_tree
+
+        if not (max_depth is None or (isinstance(max_depth, Integral) and max_depth >= 0)):
+            raise IsoptError(f"plot needs None or a whole number from 0 up as max_depth, not {max_depth!r}.")
+        return draw_tree(self._view().boxes(max_depth), ax)
+
+    def _view(self) -> TreeView:
         check_is_fitted(self)
-        nodes, lines = self._tree.nodes, []
-        for at, parent, depth in self._walk():
-            parts = [f"{self._attribute(parent)} {self._condition(at, parent)}"] if depth else []
-            if nodes["attribute"][at] == LEAF:
-                parts.append(f"{self.classes_[nodes['label'][at]]} ({self._support(at)})")
-            indent = "|   " * min(depth - 1, _DEEPEST_INDENT)
-            if parts:
-                lines.append(indent + f"[{depth}] " * (depth - 1 > _DEEPEST_INDENT) + ": ".join(parts))
-        return "\n".join(lines)
-
-    def _walk(self) -> Iterator[tuple[int, int, int]]:
-        """Each node with its parent and depth, in reading order."""
-        nodes, stack = self._tree.nodes, [(0, -1, 0)]
-        attribute, first, branches = (nodes[field].tolist() for field in ("attribute", "first", "branches"))
-        while stack:
-            at, parent, depth = stack.pop()
-            yield at, parent, depth
-            if attribute[at] != LEAF:
-                stack += [(first[at] + branch, at, depth + 1) for branch in reversed(range(branches[at]))]
-
-    def _attribute(self, at: int) -> str:
-        return self.schema_.names[self._tree.nodes["attribute"][at]]
-
-    def _condition(self, at: int, parent: int) -> str:
-        test = self._tree.nodes[parent]
-        branch, levels = at - test["first"], self.schema_.levels[test["attribute"]]
-        if levels is not None:
-            return f"= {levels[branch]}"
-        return f"{'>' if branch else '<='} {repr(float(test['threshold'])).removesuffix('.0')}"
-
-    def _support(self, at: int) -> str:
-        node = self._tree.nodes[at]
-        weights = node["weight"], node["weight"] - self._tree.counts[at, node["label"]]
-        rows, errors = (f"{abs(weight):.2f}".rstrip("0").rstrip(".") for weight in weights)
-        return rows if errors == "0" else f"{rows}/{errors}"
+        return TreeView(self._tree, self.schema_, self.classes_)
 
     def _check_parameters(self) -> None:
         if not (isinstance(self.confidence, Real) and 0 < self.confidence <= 0.5):
@@ -115,8 +94,9 @@ class C45Tree(TableClassifier):
         return Settings(float(self.min_leaf), bool(self.prune), np.log(confidence), -ndtri(confidence))
 
     def _fit(self, values: Floats, labels: Ints) -> Self:
-        self._tree = kernel.fit(values, labels, self.schema_.n_levels, len(self.classes_), self._settings())
-        reached, _, depths = np.array(list(self._walk())).T
+        data = KernelData(values, labels, len(self.classes_), self.schema_.n_levels, queries=values[:0])
+        self._tree = kernel.TreeKernel(data, self._settings()).tree()
+        reached, _, depths = np.array(list(walk(self._tree))).T
         self.n_nodes_, self.depth_ = len(reached), int(depths.max())
         self.n_leaves_ = int(np.count_nonzero(self._tree.nodes["attribute"][reached] == LEAF))
         return self

@@ -1,10 +1,12 @@
 """The arrays that C4.5's loops read and write. They are made once, and serve any number of trees."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from numba.extending import register_jitable
 from scipy.special import xlogy
 
+from isopt._compiled import Function
 from isopt._errors import IsoptError
 from isopt._limits import MAX_CELLS
 from isopt._types import Array, Floats, Ints
@@ -28,6 +30,8 @@ NODE = np.dtype(
         ("estimate", np.float64),  # of the errors on unseen rows
         ("start", np.int64),  # of the node's lists in `Work.ordered`
         ("size", np.int32),  # the node's rows are the first `size` of `Work.rows`
+        ("own_size", np.int32),  # `size` outside trials of subtree raising
+        ("changed", np.int32),  # whether such a trial brings other class counts
         ("cut", np.int32),  # the threshold's code, or -1 for a nominal test
         ("parent", np.int32),
         ("largest", np.int32),  # child
@@ -66,8 +70,17 @@ class Work(NamedTuple):
     inside: Ints  # per training row: 1 when it goes on to the child being entered
     ordered: Ints  # a stack of nodes' lists: per numeric attribute, `code << 32 | row` in rising order
     tallies: Floats  # slots or branches x classes; all zero between uses
-    sums: Ints  # four lines of scratch for sorting and scanning
+    sums: Ints  # five lines of scratch for sorting and scanning
     merits: Floats  # attributes x (gain, gain ratio, rows below the cut)
+
+
+def inner(function: Function) -> Function:
+    """Compile a loop that allocates nothing, and that only compiled code calls.
+
+    It needs neither a Python wrapper nor reference counts, which for these many arrays are slow to compile
+    and to run.
+    """
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
 def training_rows(values: Floats, labels: Ints, n_levels: Ints) -> Training:
@@ -116,6 +129,6 @@ def empty_work(training: Training, n_classes: int, size: int, *, complete: bool)
         np.empty(len(training.labels), np.uint8),
         np.empty(stacked * size * len(training.numeric) + 1, np.uint64),
         np.zeros((max(n_slots, 3), n_classes)),
-        np.empty((4, max(4 * size, n_classes) + 1), np.int64),
+        np.empty((5, max(4 * size, n_classes) + 1), np.int64),
         np.empty((len(training.codes), 3)),
     )

@@ -2,20 +2,19 @@
 
 import numpy as np
 
-from isopt._compiled import compiled
 from isopt._types import Array, Floats, Ints
-from isopt.classifiers._tree_arrays import LEAF, SLACK, Settings, Training, Tree, Work
+from isopt.classifiers._tree_arrays import LEAF, SLACK, Settings, Training, Tree, Work, inner
 from isopt.classifiers._tree_splits import choose_test, sort_rows
 
 _SIMPLER_WINS = 0.1 + SLACK  # estimated errors that pruning will add for a smaller tree
 
 
-@compiled
+@inner
 def grow(training: Training, rows: Ints, settings: Settings, work: Work, tree: Tree) -> int:
     """Fit `tree` on these rows. Return the number of nodes used, or 0 when it has too few."""
     nodes, counts = tree.nodes, tree.counts
     n_classes = _plant(training, rows, settings, work, tree)
-    at, used, arriving = np.int64(0), 1, True
+    at, used, arriving = 0, 1, True
     raised = -1  # the top of a subtree that has new rows, and is being pruned again
     while True:
         node, growing = nodes[at], raised < 0
@@ -32,6 +31,7 @@ def grow(training: Training, rows: Ints, settings: Settings, work: Work, tree: T
         child = _next_child(nodes, at)
         if child >= 0:
             _enter(training, work, nodes, child)
+            nodes[child].own_size = nodes[child].size
             if growing:
                 _narrow_lists(work, nodes, child, len(training.numeric))
             at, arriving = child, True
@@ -48,7 +48,7 @@ def grow(training: Training, rows: Ints, settings: Settings, work: Work, tree: T
             if settings.prune and not useless:
                 as_branch = as_leaf
                 if nodes[node.largest].attribute != LEAF:
-                    as_branch = _estimate_raised(training, work, nodes, at, settings)
+                    as_branch = _estimate_raised(training, work, tree, at, settings)
                 useless = as_leaf < min(node.estimate, as_branch) + _SIMPLER_WINS
                 if not useless and as_branch < node.estimate + _SIMPLER_WINS:
                     _copy_test(nodes, node.largest, at)
@@ -61,10 +61,10 @@ def grow(training: Training, rows: Ints, settings: Settings, work: Work, tree: T
             return used
         raised = -1 if at == raised else raised
         _leave(training, work, nodes, at)
-        at, arriving = np.int64(node.parent), False
+        at, arriving = node.parent, False
 
 
-@compiled
+@inner
 def estimated_errors(weight: float, errors: float, settings: Settings) -> float:
     """The upper confidence limit on a leaf's errors: exact for none, normal from one up, linear between."""
     if weight < SLACK:
@@ -80,7 +80,7 @@ def estimated_errors(weight: float, errors: float, settings: Settings) -> float:
     return flawless + errors * (limit - flawless)
 
 
-@compiled
+@inner
 def _errors(counts: Floats, line: int, weight: float) -> float:
     most = 0.0
     for c in range(counts.shape[1]):
@@ -88,7 +88,7 @@ def _errors(counts: Floats, line: int, weight: float) -> float:
     return weight - most
 
 
-@compiled
+@inner
 def _plant(training: Training, rows: Ints, settings: Settings, work: Work, tree: Tree) -> int:
     """Make the root a leaf that holds all the rows, and return how many classes they have."""
     root, counts, n_classes = tree.nodes[0], tree.counts, 0
@@ -106,7 +106,7 @@ def _plant(training: Training, rows: Ints, settings: Settings, work: Work, tree:
     return n_classes
 
 
-@compiled
+@inner
 def _tally(training: Training, work: Work, nodes: Array, at: int) -> None:
     """Send the node's rows through its test: fill `tallies` by branch and class, and set the shares."""
     node, tallies, codes = nodes[at], work.tallies, training.codes
@@ -137,7 +137,7 @@ def _tally(training: Training, work: Work, nodes: Array, at: int) -> None:
     node.visited = 0
 
 
-@compiled
+@inner
 def _record_children(tallies: Floats, tree: Tree, at: int, settings: Settings, growing: bool) -> None:
     """Move the tallies into the children, and mark those that the walk must visit."""
     node, counts = tree.nodes[at], tree.counts
@@ -156,7 +156,7 @@ def _record_children(tallies: Floats, tree: Tree, at: int, settings: Settings, g
             child.pending = child.attribute != LEAF
 
 
-@compiled
+@inner
 def _next_child(nodes: Array, at: int) -> int:
     """The next pending child, with the largest last, or -1."""
     node = nodes[at]
@@ -169,9 +169,9 @@ def _next_child(nodes: Array, at: int) -> int:
     return -1
 
 
-@compiled
+@inner
 def _enter(training: Training, work: Work, nodes: Array, at: int) -> None:
-    """Bring a child's rows to the front. Those that lack the parent's attribute come with a share of weight."""
+    """Bring a child's rows to the front. One that lacks the parent's attribute comes only in part."""
     node, rows, codes = nodes[at], work.rows, training.codes
     parent = nodes[node.parent]
     j, cut, branch = np.uint64(parent.attribute), parent.cut, at - parent.first
@@ -190,7 +190,7 @@ def _enter(training: Training, work: Work, nodes: Array, at: int) -> None:
     node.size = size
 
 
-@compiled
+@inner
 def _leave(training: Training, work: Work, nodes: Array, at: int) -> None:
     """Give back the weight that `_enter` took."""
     node = nodes[at]
@@ -201,7 +201,7 @@ def _leave(training: Training, work: Work, nodes: Array, at: int) -> None:
                 work.weights[work.rows[i]] /= node.share
 
 
-@compiled
+@inner
 def _narrow_lists(work: Work, nodes: Array, at: int, n_lists: int) -> None:
     """Filter the parent's sorted lists for the child just entered. The root's lists are kept."""
     node, ordered, inside = nodes[at], work.ordered, work.inside
@@ -215,17 +215,18 @@ def _narrow_lists(work: Work, nodes: Array, at: int, n_lists: int) -> None:
         filled += np.uint64(inside[np.uint32(entry)])
 
 
-@compiled
+@inner
 def _copy_test(nodes: Array, source: int, target: int) -> None:
     old, new = nodes[source], nodes[target]
     new.attribute, new.threshold, new.cut = old.attribute, old.threshold, old.cut
     new.first, new.branches = old.first, old.branches
 
 
-@compiled
-def _estimate_raised(training: Training, work: Work, nodes: Array, above: int, settings: Settings) -> float:
+@inner
+def _estimate_raised(training: Training, work: Work, tree: Tree, above: int, settings: Settings) -> float:
     """The estimated errors of a node's largest branch, were it to take all the node's rows."""
-    top, tallies = np.int64(nodes[above].largest), work.tallies
+    nodes, counts, tallies = tree.nodes, tree.counts, work.tallies
+    top = nodes[above].largest
     nodes[top].size = nodes[above].size
     at, arriving, estimate = top, True, 0.0
     while True:
@@ -233,22 +234,24 @@ def _estimate_raised(training: Training, work: Work, nodes: Array, above: int, s
         if arriving:
             _tally(training, work, nodes, at)
             for b in range(node.branches):
-                child, weight = nodes[node.first + b], 0.0
+                child, weight, change = nodes[node.first + b], 0.0, 0.0
                 for c in range(tallies.shape[1]):
                     weight += tallies[b, c]
+                    change += abs(tallies[b, c] - counts[node.first + b, c])
+                child.changed = change > 1e-9 * weight
                 child.pending = child.attribute != LEAF
                 if child.attribute == LEAF:
-                    estimate += estimated_errors(weight, _errors(tallies, np.int64(b), weight), settings)
+                    estimate += estimated_errors(weight, _errors(tallies, b, weight), settings)
                 for c in range(tallies.shape[1]):
                     tallies[b, c] = 0
         below = _next_child(nodes, at)
         if below >= 0:
             _enter(training, work, nodes, below)
             at, arriving = below, True
-            if nodes[at].size > nodes[at].weight:
+            if nodes[at].changed or nodes[at].size != nodes[at].own_size:
                 continue
-            estimate += nodes[at].estimate  # no row is new to this subtree
+            estimate += nodes[at].estimate  # the same rows arrive as before
         if at == top:
             return estimate
         _leave(training, work, nodes, at)
-        at, arriving = np.int64(nodes[at].parent), False
+        at, arriving = nodes[at].parent, False

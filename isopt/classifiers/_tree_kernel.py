@@ -17,6 +17,7 @@ from isopt.classifiers._tree_arrays import (
     Work,
     empty_tree,
     empty_work,
+    inner,
     training_rows,
 )
 from isopt.classifiers._tree_growth import grow
@@ -39,45 +40,49 @@ class TreeKernel:
     def __init__(self, data: KernelData, settings: Settings) -> None:
         self._training = training_rows(data.values, data.labels, data.n_levels)
         self._complete = not np.isnan(data.values).any()
-        self._queries = np.array(data.queries.T, np.float64, order="C")
+        self._queries = _by_attribute(data.queries)
         self._n_classes = data.n_classes
         self._settings = settings
 
     def predict(self, columns: Columns) -> Ints:
+        return self._run(columns)[0]
+
+    def tree(self) -> Tree:
+        """The tree of all the training rows."""
+        n_rows = len(self._training.labels)
+        return self._run(Columns.of([np.arange(n_rows)], n_rows))[1]
+
+    def _run(self, columns: Columns) -> tuple[Ints, Tree]:
+        """The predictions, and the last column's tree."""
         predictions = np.empty((len(columns), self._queries.shape[1]), np.int16)
         size = int(columns.sizes.max(initial=1))
         work = empty_work(self._training, self._n_classes, size, complete=self._complete)
         done, room = 0, size + len(work.tallies)
-        while done < len(columns):
+        while True:
             tree = empty_tree(room, self._n_classes)
-            batch = columns.starts[done:], columns.rows, predictions[done:]
-            done += _predict(self._training, self._queries, self._settings, work, tree, _paths(tree), *batch)
+            scratch, batch = (work, tree, _paths(tree)), (columns.starts, columns.rows, done)
+            done, used = _predict(
+                self._training, self._queries, self._settings, *scratch, *batch, predictions
+            )
+            if done == len(columns):
+                return predictions, Tree(tree.nodes[:used].copy(), tree.counts[:used].copy())
             room *= 2
-        return predictions
-
-
-def fit(values: Floats, labels: Ints, n_levels: Ints, n_classes: int, settings: Settings) -> Tree:
-    training, rows = training_rows(values, labels, n_levels), np.arange(len(values), dtype=np.int32)
-    work = empty_work(training, n_classes, len(rows), complete=not np.isnan(values).any())
-    used, room = 0, len(rows) + len(work.tallies)
-    while not used:
-        tree = empty_tree(room, n_classes)
-        used = grow(training, rows, settings, work, tree)
-        room *= 2
-    _label_nodes(tree, _paths(tree).tests)
-    return Tree(tree.nodes[:used].copy(), tree.counts[:used].copy())
 
 
 def probabilities(tree: Tree, values: Floats) -> Floats:
     mixtures = np.empty((len(values), tree.counts.shape[1]))
-    _mix_all(_writable(tree), np.array(values.T, order="C"), _paths(tree), mixtures)
+    _mix_all(_writable(tree), _by_attribute(values), _paths(tree), mixtures)
     return mixtures
 
 
 def classify(tree: Tree, values: Floats) -> Ints:
     labels = np.empty(len(values), np.int16)
-    _classify(_writable(tree), np.array(values.T, order="C"), _paths(tree), labels)
+    _classify(_writable(tree), _by_attribute(values), _paths(tree), labels)
     return labels
+
+
+def _by_attribute(values: Floats) -> Floats:
+    return np.array(values.T, np.float64, order="C")
 
 
 def _writable(tree: Tree) -> Tree:
@@ -101,17 +106,20 @@ def _predict(
     paths: Paths,
     starts: Ints,
     rows: Ints,
+    done: int,
     predictions: Ints,
-) -> int:
-    """Return the number of columns done, which falls short when `tree` has too few nodes for the next."""
-    for column in range(len(predictions)):
-        if not grow(training, rows[starts[column] : starts[column + 1]], settings, work, tree):
-            return column
+) -> tuple[int, int]:
+    """Go on until `tree` has too few nodes for a column. Return the columns done and the last one's nodes."""
+    used = 0
+    for column in range(done, len(predictions)):
+        used = grow(training, rows[starts[column] : starts[column + 1]], settings, work, tree)
+        if not used:
+            return column, 0
         _classify(tree, queries, paths, predictions[column])
-    return len(predictions)
+    return len(predictions), used
 
 
-@compiled
+@inner
 def _first_best(weights: Floats, total: float) -> int:
     best, bar = 0, -1.0
     for c in range(len(weights)):
@@ -120,12 +128,12 @@ def _first_best(weights: Floats, total: float) -> int:
     return best
 
 
-@compiled
+@inner
 def _label_nodes(tree: Tree, tests: Ints) -> int:
     """Set each node's class, which an empty leaf takes from its parent. List the tests, and count them."""
     nodes, counts = tree.nodes, tree.counts
     nodes[0].label, tests[0] = _first_best(counts[0], nodes[0].weight), 0
-    done, found = 0, np.int64(nodes[0].attribute != LEAF)
+    done, found = 0, int(nodes[0].attribute != LEAF)
     while done < found:
         node = nodes[tests[done]]
         for at in range(node.first, node.first + node.branches):
@@ -148,16 +156,16 @@ def _classify(tree: Tree, queries: Floats, paths: Paths, labels: Ints) -> None:
             places[i] = 0.0 if n_tests <= _MOST_SWEEPS else np.nan
         for t in range(n_tests if n_tests <= _MOST_SWEEPS else 0):
             node, here = nodes[tests[t]], np.float64(tests[t])
-            j, first, threshold = np.uint64(node.attribute), np.float64(node.first), node.threshold
+            j, to_first, threshold = np.uint64(node.attribute), node.first - here, node.threshold
             if np.isnan(threshold):
                 for i in range(count):
-                    child = first + queries[j, start + i]
-                    places[i] = child if places[i] == here else places[i]
+                    step = to_first + queries[j, start + i]
+                    places[i] += step if places[i] == here else 0.0
             else:
                 for i in range(count):
                     value = queries[j, start + i]
-                    child = (first + 1 if value > threshold else first) + (value - value)
-                    places[i] = child if places[i] == here else places[i]
+                    step = (to_first + 1 if value > threshold else to_first) + (value - value)
+                    places[i] += step if places[i] == here else 0.0
         for i in range(count):
             if np.isnan(places[i]):
                 _mix(tree, queries, start + i, paths)
@@ -166,9 +174,9 @@ def _classify(tree: Tree, queries: Floats, paths: Paths, labels: Ints) -> None:
                 labels[start + i] = nodes[np.uint32(places[i])].label
 
 
-@compiled
+@inner
 def _mix(tree: Tree, queries: Floats, query: np.uint64, paths: Paths) -> None:
-    """One query's class probabilities. At a missing value it follows every branch, as the training rows did."""
+    """One query's class probabilities. At a missing value it follows every branch in part."""
     nodes, counts, stack, parts, mixture = tree.nodes, tree.counts, paths.stack, paths.parts, paths.mixture
     for c in range(len(mixture)):
         mixture[c] = 0

@@ -2,20 +2,25 @@
 
 import numpy as np
 
-from isopt._compiled import compiled
 from isopt._types import Floats, Ints
-from isopt.classifiers._tree_arrays import LEAF, SLACK, UNIT, Training, Tree, Work
+from isopt.classifiers._tree_arrays import LEAF, SLACK, UNIT, Training, Tree, Work, inner
 
 _BIT = float(np.log(2))
-_NO_CUT = -(2**62)
 _GAIN, _RATIO, _BELOW = range(3)
 _MANY_LEVELS = 0.3  # per training row: such an attribute's inflated gain stays out of the average
+
+# The lines of `Work.sums` during a scan.
+_STEPS = 0  # class after class, the change in gain as each further row of the class moves below the cut
+_FIRST_STEP, _NEXT_STEP = 1, 2  # per class
+_BALANCE = 3  # the part of the gain that depends only on the number of rows below the cut
+_GAINS = 4  # by the number of rows below
+_CUTS, _CHANGES = 0, 1  # with fractional rows: the allowed cuts, and the changes of class up to each row
 
 # Unsigned positions need no check for wrap-around.
 _ONE, _HALF = np.uint64(1), np.uint64(32)
 
 
-@compiled
+@inner
 def _x_log_x(x: float, table: Floats) -> float:
     whole = np.int64(x)
     if whole == x:
@@ -23,7 +28,7 @@ def _x_log_x(x: float, table: Floats) -> float:
     return x * np.log(x) if x > 1e-12 else 0.0
 
 
-@compiled
+@inner
 def sort_rows(training: Training, work: Work, size: int) -> None:
     """Write the root's lists, by a radix sort whose digits have about as many values as there are rows."""
     rows, ordered, bucket, codes = work.rows, work.ordered, work.sums[0], training.codes
@@ -57,7 +62,7 @@ def sort_rows(training: Training, work: Work, size: int) -> None:
             source, target = target, source
 
 
-@compiled
+@inner
 def _bit_length(number: int) -> int:
     bits = 0
     while number >> bits:
@@ -65,7 +70,7 @@ def _bit_length(number: int) -> int:
     return bits
 
 
-@compiled
+@inner
 def choose_test(training: Training, work: Work, tree: Tree, at: int, min_leaf: float, n_classes: int) -> None:
     """Give the node the test of best gain ratio among those of at least average gain, if there is one."""
     node, merits, first_slot, n_codes = tree.nodes[at], work.merits, training.first_slot, training.n_codes
@@ -117,7 +122,7 @@ def choose_test(training: Training, work: Work, tree: Tree, at: int, min_leaf: f
     node.threshold = values[np.uint32(ordered[place]), best]
 
 
-@compiled
+@inner
 def _rate_nominal(training: Training, work: Work, tree: Tree, at: int, min_leaf: float) -> None:
     node, tallies, merits, table = tree.nodes[at], work.tallies, work.merits, training.x_log_x
     slots, counts, n_classes = training.slots, tree.counts, np.uint64(work.tallies.shape[1])
@@ -154,119 +159,115 @@ def _rate_nominal(training: Training, work: Work, tree: Tree, at: int, min_leaf:
         merits[j, _RATIO] = gain / (whole_node - branches - _x_log_x(unknown, table))
 
 
-@compiled
+@inner
 def _rate_numeric(
     training: Training, work: Work, tree: Tree, at: int, min_leaf: float, n_classes: int
 ) -> None:
     node, ordered, merits, table = tree.nodes[at], work.ordered, work.merits, training.x_log_x
     labels, weights, tallies, sums = training.labels, work.weights, work.tallies, work.sums
-    whole = node.weight > node.size - 1e-9
-    prepared = False  # whether the steps in `sums` are those of all the node's rows
-    for a, j in enumerate(training.numeric):
+    n_rows, total, width = np.uint64(node.size), node.weight, np.uint64(tallies.shape[1])
+    whole, slack = total > n_rows - 1e-9, SLACK * _BIT * total
+    known, least, fewest = total, 0.0, _ONE
+    prepared = False  # whether the last attribute was known in every row, so that its totals still hold
+    for a in range(np.uint64(len(training.numeric))):
+        j = np.uint64(training.numeric[a])
         merits[j, _GAIN] = -1.0
-        start, size = np.uint64(node.start + a * node.size), np.uint64(node.size)
-        missing = np.uint64(training.n_codes[j])
-        if ordered[start] >> _HALF == ordered[start + size - _ONE] >> _HALF:
+        start, size, missing = np.uint64(node.start) + a * n_rows, n_rows, np.uint64(training.n_codes[j])
+        highest = ordered[start + size - _ONE] >> _HALF
+        if ordered[start] >> _HALF == highest:
             continue
-        for c in range(tallies.shape[1]):
-            tallies[0, c] = tree.counts[np.uint64(at), c]
-        known = node.weight
-        while ordered[start + size - _ONE] >> _HALF == missing:
-            size -= _ONE
-            row = np.uint32(ordered[start + size])
-            tallies[0, labels[row]] -= weights[row]
-            known -= weights[row]
-        least = max(min(0.1 * known / n_classes, 25.0), min_leaf) - SLACK
+        if highest == missing or not prepared:
+            known, prepared = total, highest != missing
+            for c in range(width):
+                tallies[0, c] = tree.counts[np.uint64(at), c]
+            while ordered[start + size - _ONE] >> _HALF == missing:
+                size -= _ONE
+                row = np.uint32(ordered[start + size])
+                tallies[0, labels[row]] -= weights[row]
+                known -= weights[row]
+            least = max(min(0.1 * known / n_classes, 25.0), min_leaf) - SLACK
+            if whole:
+                fewest = np.uint64(np.ceil(least))
+                _prepare_steps(tallies, table, size, sums)
         if known < 2 * least:
             continue
         if whole:
-            if not (prepared and size == node.size):
-                _prepare_steps(tallies, table, size, sums)
-            prepared = size == node.size
-            first = np.uint64(np.ceil(least))
-            n_cuts, best = _scan_whole(ordered, start, size, first, labels, tallies, sums)
+            n_cuts, best = _scan_whole(ordered, start, size, fewest, labels, width, sums)
         else:
-            first = _ONE
             n_cuts, best = _scan_weighted(
                 ordered, start, size, known, least, labels, weights, tallies, table, sums
             )
-        if n_cuts == 0:
-            continue
-        # Release 8 charges a numeric test for the choice among its cuts.
-        gain, slack = best / UNIT - table[np.uint64(n_cuts)] / n_cuts, SLACK * _BIT * node.weight
+        # Release 8 charges a numeric test the logarithm of its number of cuts.
+        gain = best / UNIT - table[np.uint64(n_cuts)] / max(n_cuts, 1)
         if gain < slack:
             continue
-        below, tied = first, best - np.int64(slack * UNIT)
-        while sums[3, below] < tied:
+        below, tied = fewest, best - np.int64(slack * UNIT)
+        while sums[_GAINS, below] < tied:
             below += _ONE
-        left = np.float64(below)
+        left = float(np.int64(below))
         if not whole:
             left = 0.0
             for i in range(below):
                 left += weights[np.uint32(ordered[start + i])]
-        spread = _x_log_x(node.weight, table) - _x_log_x(node.weight - known, table)
+        spread = _x_log_x(total, table) - _x_log_x(total - known, table)
         spread -= _x_log_x(left, table) + _x_log_x(known - left, table)
-        merits[j, _GAIN], merits[j, _RATIO], merits[j, _BELOW] = gain, gain / spread, below
-    for c in range(tallies.shape[1]):
-        tallies[0, c] = tallies[1, c] = tallies[2, c] = 0
+        merits[j, _GAIN], merits[j, _RATIO], merits[j, _BELOW] = gain, gain / spread, np.int64(below)
+    for c in range(width):
+        tallies[0, c] = tallies[1, c] = 0
 
 
-@compiled
+@inner
 def _prepare_steps(tallies: Floats, table: Floats, size: np.uint64, sums: Ints) -> None:
-    """Tabulate the two parts of a cut's gain, for rows of weight 1 whose classes total `tallies[0]`.
-
-    Line 1 of `sums` gets, class after class, the change as each further row moves below the cut. Line 2 gets
-    the part that depends only on how many rows are below. `tallies[1]` gets where each class starts.
-    """
+    """Tabulate the two parts of a cut's gain, for rows of weight 1 whose classes total `tallies[0]`."""
     place = np.uint64(0)
     for c in range(tallies.shape[1]):
-        tallies[1, c] = place
+        sums[_FIRST_STEP, c] = place
         count = np.uint64(np.int64(tallies[0, c] + 0.5))
         before = np.int64(table[count] * UNIT)
         for moved in range(_ONE, count + _ONE):
             after = np.int64((table[moved] + table[count - moved]) * UNIT)
-            sums[1, place], before = after - before, after
+            sums[_STEPS, place], before = after - before, after
             place += _ONE
     for below in range(size):
-        sums[2, below] = np.int64((table[size] - table[below] - table[size - below]) * UNIT)
+        sums[_BALANCE, below] = np.int64((table[size] - table[below] - table[size - below]) * UNIT)
 
 
-@compiled
+@inner
 def _scan_whole(
     ordered: Ints,
     start: np.uint64,
     size: np.uint64,
-    least: np.uint64,
+    fewest: np.uint64,
     labels: Ints,
-    tallies: Floats,
+    width: np.uint64,
     sums: Ints,
 ) -> tuple[int, int]:
-    """The number of allowed cuts and their best gain. Line 3 of `sums` gets the gains, by rows below."""
-    for c in range(tallies.shape[1]):
-        sums[0, c] = np.int64(tallies[1, c])
-    moved, n_cuts, best = 0, 0, _NO_CUT
-    for i in range(least - _ONE):
+    """Rate the allowed cuts of one sorted list. Return their number and their best gain."""
+    for c in range(width):
+        sums[_NEXT_STEP, c] = sums[_FIRST_STEP, c]
+    moved = n_cuts = best = 0
+    for i in range(fewest - _ONE):
         label = labels[np.uint32(ordered[start + i])]
-        place = sums[0, label]
-        sums[0, label] = place + 1
-        moved += sums[1, np.uint64(place)]
-    entry = ordered[start + least - _ONE]
-    for below in range(least, size - least + _ONE):
+        place = sums[_NEXT_STEP, label]
+        sums[_NEXT_STEP, label] = place + 1
+        moved += sums[_STEPS, np.uint64(place)]
+    entry = ordered[start + fewest - _ONE]
+    for below in range(fewest, size - fewest + _ONE):
         label = labels[np.uint32(entry)]
-        place = sums[0, label]
-        sums[0, label] = place + 1
-        moved += sums[1, np.uint64(place)]
+        place = sums[_NEXT_STEP, label]
+        sums[_NEXT_STEP, label] = place + 1
+        moved += sums[_STEPS, np.uint64(place)]
         following = ordered[start + below]
-        differs = np.int64((entry ^ following) >> _HALF != 0)
-        gain = (moved + sums[2, below]) & -differs
-        sums[3, below] = gain
+        differs = int((entry ^ following) >> _HALF != 0)
+        gain = (moved + sums[_BALANCE, below]) & -differs
+        sums[_GAINS, below] = gain
         best = max(best, gain)
         n_cuts += differs
         entry = following
     return n_cuts, best
 
 
-@compiled
+@inner
 def _scan_weighted(
     ordered: Ints,
     start: np.uint64,
@@ -288,20 +289,22 @@ def _scan_weighted(
     for c in range(tallies.shape[1]):
         tallies[1, c] = 0
         before -= _x_log_x(tallies[0, c], table)
-    # List the allowed cuts in line 1 of `sums`, and the changes of class up to each row in line 2.
     left, n_cuts, changes = 0.0, 0, 0
-    sums[2, 0] = 0
+    sums[_CHANGES, 0] = 0
     for below in range(_ONE, size):
         entry, following = ordered[start + below - _ONE], ordered[start + below]
         left += weights[np.uint32(entry)]
         changes += labels[np.uint32(entry)] != labels[np.uint32(following)]
-        sums[1, np.uint64(n_cuts)], sums[2, below], sums[3, below] = below, changes, 0
+        sums[_CUTS, np.uint64(n_cuts)], sums[_CHANGES, below], sums[_GAINS, below] = below, changes, 0
         n_cuts += ((entry ^ following) >> _HALF != 0) & (left > least) & (known - left > least)
     left, best, moved = 0.0, 0, np.uint64(0)
     for cut in range(n_cuts):
-        if 0 < cut < n_cuts - 1 and sums[2, sums[1, cut - 1]] == sums[2, sums[1, cut + 1] - 1]:
+        if (
+            0 < cut < n_cuts - 1
+            and sums[_CHANGES, sums[_CUTS, cut - 1]] == sums[_CHANGES, sums[_CUTS, cut + 1] - 1]
+        ):
             continue
-        while moved < np.uint64(sums[1, cut]):
+        while moved < np.uint64(sums[_CUTS, cut]):
             row = np.uint32(ordered[start + moved])
             tallies[1, labels[row]] += weights[row]
             left += weights[row]
@@ -309,6 +312,6 @@ def _scan_weighted(
         gain = before - _x_log_x(left, table) - _x_log_x(known - left, table)
         for c in range(tallies.shape[1]):
             gain += _x_log_x(tallies[1, c], table) + _x_log_x(tallies[0, c] - tallies[1, c], table)
-        sums[3, moved] = np.int64(gain * UNIT)
-        best = max(best, sums[3, moved])
+        sums[_GAINS, moved] = np.int64(gain * UNIT)
+        best = max(best, sums[_GAINS, moved])
     return n_cuts, best
