@@ -34,7 +34,7 @@ from isopt.classifiers._lanes import (
 
 MAX_ROWS = 2**24  # positions that fit in a key
 LANE_NUMBERS = np.arange(TILE, dtype=np.uint64)
-_ZERO = 2.0**-1000  # stands for a distance of 0, whose keys would be subnormal numbers
+ZERO = 2.0**-1000  # stands for a distance of 0, whose keys would be subnormal numbers
 _FARTHEST = 2.0**1000
 _COMPLETE, _INCOMPLETE, _NOMINAL = range(3)
 
@@ -82,7 +82,7 @@ def nearest_rows(
     )
     keys = keys.transpose(0, 2, 1).reshape(-1, k)[: len(queries)]
     squares = (keys.view(np.int64) & -MAX_ROWS).view(float)
-    return positions(keys), np.sqrt(squares - _ZERO)
+    return positions(keys), np.sqrt(squares - ZERO)
 
 
 def positions(keys: Floats) -> Ints:
@@ -104,7 +104,7 @@ def tiled_left_out(left_out: Ints | None, n_queries: int) -> Floats:
 def tile_keys(metric: Metric, points: Floats, point: int, tiles: Floats, tile: int, rows: Vector) -> Vector:
     """The keys of the distances between one point and a tile of others, marked with `rows`."""
     units, kinds = metric
-    total = fill(_ZERO, TILE)
+    total = fill(ZERO, TILE)
     for j in range(len(units)):
         others, value = load(tiles, (tile, j, 0), TILE), points[np.uint64(point), j]
         if kinds[j] == _COMPLETE:
