@@ -79,7 +79,7 @@ def training_rows(values: Floats, labels: Ints, n_classes: int, n_levels: Ints) 
 
 
 def query_rows(values: Floats, n_levels: Ints) -> Queries:
-    return Queries(tiled(values), np.isnan(values).any(axis=0), n_levels, _first_terms(n_levels))
+    return Queries(tiled(values), np.isnan(values).sum(axis=0) > 0, n_levels, _first_terms(n_levels))
 
 
 def _first_terms(n_levels: Ints) -> Ints:

@@ -197,7 +197,7 @@ def _exp(power: Vector) -> Vector:
 
 @compiled
 def _build_preconditioner(problem: Problem, row_curvature: Floats, inverse: Floats, diagonal: Floats) -> None:
-    """Invert `X' diag(h) X + ridge * I`: in full for the features of `inverse`, by its diagonal for the rest."""
+    """Invert `X' diag(h) X + ridge * I`: in full for the features of `inverse`, else by its diagonal."""
     dense, sparse, block = problem.dense, problem.sparse, len(inverse)
     weighted = np.empty((1, dense.shape[1]))
     for j in range(block):

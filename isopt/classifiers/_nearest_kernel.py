@@ -120,7 +120,7 @@ class NearestKernel:
             return self._lists
 
     def _sorted_keys(self, count: int) -> Iterator[tuple[int, Floats]]:
-        """Blocks of queries: the first one's position, and lines of keys that start with the least `count`."""
+        """Per block of queries: where it starts, and lines of keys that begin with the least `count`."""
         table = self._table
         tiles, n_rows = tiled(table.values), len(table.values)
         block = max(_SORTED_AT_ONCE // n_rows, 1)

@@ -1,0 +1,99 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
+from sklearn.preprocessing import minmax_scale
+
+from isopt._columns import Columns
+from isopt._errors import IsoptError
+from isopt.classifiers import _nearest_kernel
+from isopt.classifiers._base import KernelData
+from isopt.classifiers._heom import nearest_rows
+from isopt.classifiers._nearest import KNearest
+from isopt.tables._encoding import Schema
+from tests.classifiers.literal_neighbors import orderings, random_table, squared_distances, vote
+
+ROUTES = {
+    "ranks": {},
+    "whole lists": {"_MAX_RANKS": 0},
+    "short lists": {"_MAX_RANKS": 0, "_MAX_LIST_LENGTH": 7, "_SORTED_AT_ONCE": 200},
+    "distances": {"_MAX_RANKS": 0, "_MAX_LISTED": 0},
+    "mixed": {"_MAX_RANKED_COLUMN": 4, "_MAX_LIST_LENGTH": 9, "_SORTED_AT_ONCE": 200},
+}
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_the_estimator_and_every_route_of_the_kernel_follow_the_definition(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    n_rows, k = [1, 5, 32, 70][seed % 4], [1, 2, 3, 4, 7, 12][seed // 4]
+    X, y = random_table(rng, n_rows)
+    order, schema = orderings(squared_distances(X)), Schema.of(X)
+    values = schema.encode(X)
+    frozen = KNearest(k)._frozen(schema, values)
+    columns = Columns.of([rng.permutation(n_rows)[: rng.integers(1, 2 + j)] for j in range(70)], n_rows)
+    uneven, nobody = rng.integers(4, size=len(columns.rows)) / 2, np.full(n_rows, -1)
+
+    def literal(column, weights, left_out):
+        part = slice(*columns.starts[column : column + 2])
+        weight = dict(zip(columns[column].tolist(), weights[part].tolist(), strict=True))
+        voters = [[row for row in order[i] if weight.get(row) and row != left_out[i]] for i in range(n_rows)]
+        return [vote(rows[:k], y, weight) for rows in voters]
+
+    for left_out in nobody, np.where(rng.random(n_rows) < 0.8, np.arange(n_rows), -1):
+        data = KernelData(values, y.astype(np.int32), y.max() + 1, schema.n_levels, values, left_out)
+        for weights in None, uneven:
+            votes = np.ones(len(uneven)) if weights is None else weights
+            expected = [literal(column, votes, left_out) for column in range(len(columns))]
+            for route, limits in ROUTES.items():
+                with monkeypatch.context() as patch:
+                    for name, limit in limits.items():
+                        patch.setattr(_nearest_kernel, name, limit)
+                    kernel = pickle.loads(pickle.dumps(frozen._kernel(data)))
+                    assert kernel.predict(columns, weights).tolist() == expected, route
+
+    rows, weights = columns[-1], uneven + 0.5
+    model = clone(frozen).fit(X.iloc[rows], y[rows], sample_weight=weights[-len(rows) :])
+    assert model.predict(X).tolist() == literal(len(columns) - 1, weights, nobody)
+    assert (model.classes_[model.predict_proba(X).argmax(axis=1)] == model.predict(X)).all()
+
+
+def test_numbers_alone_give_the_neighbours_of_scikit_learn_even_far_from_zero():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 5)) * [1, 10, 100, 1e3, 1e4], rng.integers(3, size=200)
+    scaled = minmax_scale(X)
+    distances, rows = NearestNeighbors(n_neighbors=6).fit(scaled).kneighbors()
+    found, measured = nearest_rows(X, X, np.zeros(5, int), 6, left_out=np.arange(200))
+    assert (found == rows).all() and measured == pytest.approx(distances, rel=1e-8)
+    expected = KNeighborsClassifier(5).fit(scaled, y).predict_proba(scaled)
+    assert KNearest(5).fit(X + 1e9, y).predict_proba(X + 1e9) == pytest.approx(expected)
+
+
+def test_a_left_out_row_leaves_a_gap_when_rows_are_few():
+    values = np.array([[0.0], [2.0]])
+    rows, distances = nearest_rows(values, values, np.zeros(1, int), 5, left_out=np.array([0, -1]))
+    assert rows.tolist() == [[1, -1], [1, 0]] and distances.tolist() == [[1, np.inf], [0, 1]]
+
+
+def test_an_unseen_level_is_as_far_as_a_missing_value():
+    model = KNearest(1).fit([["a", 0.0], ["b", 1.0]], ["low", "high"])
+    assert model.predict([["a", 0.9], ["new", 0.9], [None, 0.9]]).tolist() == ["low", "high", "high"]
+
+
+def test_a_row_of_weight_zero_neither_votes_nor_stretches_the_scale():
+    model = KNearest(1).fit([[0], [1], [100]], [0, 1, 2], sample_weight=[1, 1, 0])
+    assert model.predict([[100]]).tolist() == [1] and model.scales_.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("model", "weights"),
+    [
+        (KNearest(0), None),
+        (KNearest(scales=(1.0, 2.0)), None),
+        *((KNearest(), weights) for weights in ([1], [0, 0], [1, -1], [1, np.nan])),
+    ],
+)
+def test_bad_parameters_and_weights_are_refused(model, weights):
+    with pytest.raises(IsoptError):
+        model.fit([[0], [1]], [0, 1], sample_weight=weights)
