@@ -33,7 +33,7 @@ from isopt.classifiers._lanes import (
 )
 
 MAX_ROWS = 2**24  # positions that fit in a key
-LANE_NUMBERS = np.arange(TILE, dtype=np.uint64)
+_LANE_NUMBERS = np.arange(TILE, dtype=np.uint64)
 ZERO = 2.0**-1000  # stands for a distance of 0, whose keys would be subnormal numbers
 _FARTHEST = 2.0**1000
 _COMPLETE, _INCOMPLETE, _NOMINAL = range(3)
@@ -144,7 +144,7 @@ def all_keys(metric: Metric, tiles: Floats, n_rows: int, queries: Floats, left_o
     """The keys between each query and every tiled row, padded with infinite ones."""
     keys = np.empty((len(queries), len(tiles) * TILE))
     for tile in range(len(tiles)):
-        rows = load(LANE_NUMBERS, 0, TILE) + tile * TILE
+        rows = load(_LANE_NUMBERS, 0, TILE) + tile * TILE
         for query in range(len(queries)):
             store(keys, (query, tile * TILE), tile_keys(metric, queries, query, tiles, tile, rows))
     for query in range(len(queries)):

@@ -32,6 +32,7 @@ _MEMORY = 8  # steps that L-BFGS remembers
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
 _ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a rounded number's float exponent in the low bits
 _LOG_2 = math.log(2)
+_IS_PENALISED = np.array([0.0] + [1.0] * STEP)  # from 0 for a line's first vector, which holds the intercept
 
 
 class Problem(NamedTuple):
@@ -66,9 +67,9 @@ def minimise(problem: Problem, tolerance: float, max_steps: int) -> tuple[Floats
     loss = _objective(problem, weights, residuals, row_curvature, gradient)
     remembered, next_refresh = 0, 0
     for step in range(max_steps):
-        if step == next_refresh:
+        if step == next_refresh:  # curvature changes fast at first, and a refresh costs several steps
             _build_preconditioner(problem, row_curvature, inverse, diagonal)
-            remembered, next_refresh = 0, 2 * step + 3
+            remembered, next_refresh = 0, 4 * step + 4
 
         # The two-loop recursion (Nocedal and Wright, algorithm 7.4) turns the gradient into a direction.
         oldest = max(remembered - _MEMORY, 0)
@@ -131,9 +132,7 @@ def _objective(
         for line in range(n_lines):
             mean += load(weights, (line, j), STEP)
         mean = mean * (1 / problem.n_classes)
-        ridge = where(
-            load(_LANE_NUMBERS, 0, STEP) + j > 0, fill(problem.ridge, STEP), 0.0
-        )  # not the intercept
+        ridge = load(_IS_PENALISED, min(j, 1), STEP) * problem.ridge
         for line in range(n_lines):
             weight = load(weights, (line, j), STEP)
             pull = (weight - mean) * ridge
@@ -146,9 +145,6 @@ def _objective(
                 if sparse[j, i] >= 0:
                     gradient[line, sparse[j, i]] += residuals[line, i]
     return loss + 0.5 * sum_of(penalty)
-
-
-_LANE_NUMBERS = np.arange(float(STEP))
 
 
 @compiled
@@ -237,8 +233,9 @@ def _invert(matrix: Floats) -> None:
             if line != pivot:
                 factor = -matrix[line, pivot]
                 for j in range(0, width, STEP):
-                    old = where(load(_LANE_NUMBERS, 0, STEP) == pivot - j, 0.0, load(matrix, (line, j), STEP))
+                    old = load(matrix, (line, j), STEP)
                     store(matrix, (line, j), multiply_add(factor, load(matrix, (pivot, j), STEP), old))
+                matrix[line, pivot] = factor * scale
 
 
 @compiled
