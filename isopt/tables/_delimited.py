@@ -9,6 +9,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Ints
 from isopt.tables._layout import SAMPLE, Record, find_grid
@@ -18,7 +20,6 @@ from isopt.tables._text import TextSource, write_lines
 
 # In order of preference: decimal commas can split every line of a semicolon file evenly too.
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
-_SAMPLED_CELLS = 20_000
 
 
 class DelimitedSource(TextSource):
@@ -34,10 +35,10 @@ def read_delimited(lines: list[str], bom: str, options: Options, usually_named: 
     if grid.header_line:
         head += lines[grid.header_line - 1]
 
-    step = min(grid.cells.size // _SAMPLED_CELLS + 1, len(grid.cells))
-    rows = zip(grid.lines[::step], grid.cells[::step].tolist(), strict=True)
-    cells = ((line, cell) for line, row in rows for cell in row)
-    decimal = decimal_mark(cells, "line", ".," if separator == ";" else ",", options)
+    doubtful = ".," if separator == ";" else ","
+    for n_rows in (10 * SAMPLE, len(grid.cells)):  # the first rows nearly always tell
+        if decimal := decimal_mark(_marked_cells(grid, n_rows), "line", doubtful, options):
+            break
     name = next((name for name, mark in _SEPARATORS.items() if mark == separator), repr(separator))
     description = f"{name}-separated {options.encoding} text" + ", decimal commas" * (decimal == ",")
     return DelimitedSource(grid, description, decimal, head, lines, options.encoding)
@@ -50,6 +51,14 @@ def write_delimited(path: Path, grid: Grid, rows: Ints, separator: str) -> None:
         writer.writerow(name * named for name, named in zip(grid.names, grid.named, strict=True))
     writer.writerows(grid.cells[row].tolist() for row in rows)
     write_lines(path, [text.getvalue()])
+
+
+def _marked_cells(grid: Grid, n_rows: int) -> Iterator[tuple[int, str]]:
+    """Each column's first cells that have a point or a comma, with their lines."""
+    for column in grid.cells[:n_rows].T:
+        marked = (np.strings.find(column, ".") >= 0) | (np.strings.find(column, ",") >= 0)
+        for row in np.flatnonzero(marked)[:SAMPLE]:
+            yield grid.lines[row], column[row]
 
 
 def _named_separator(name: str) -> str:

@@ -65,7 +65,7 @@ def find_grid(
         is_row[-1] = False
         notes.append(f"{unit.capitalize()} {lines[-1]} was skipped as a row of totals.")
 
-    columns = np.flatnonzero([name or (cells[:, j] != "").any() for j, name in enumerate(names)])
+    columns = np.flatnonzero([bool(name) or (cells[:, j] != "").any() for j, name in enumerate(names)])
     if header_line is None:
         columns = np.arange(columns[-1] + 1)  # positions are these columns' only names
     kept_names = [names[j] for j in columns]

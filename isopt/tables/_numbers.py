@@ -45,12 +45,14 @@ def parse_numbers(text: Array, decimal: str) -> Floats:
 
 
 def _parse_plain(text: Array, decimal: str) -> Floats:
-    """The usual column in one cast. It raises ValueError for any other."""
-    for mark in "_" if decimal == "." else "_.":  # the cast would take 1_2 for 12
-        if (np.strings.find(text, mark) >= 0).any():
-            raise ValueError(mark)
-    plain = text if decimal == "." else np.strings.replace(text, ",", ".")
-    return np.where((text == "") | np.strings.isalpha(text), "nan", plain).astype(float)
+    """The usual column, quickly. It raises ValueError for any other."""
+    cells = text.tolist()
+    joined = "".join(cells)
+    if "_" in joined or (decimal == "," and "." in joined):  # float would take 1_2 for 12
+        raise ValueError
+    if decimal == ",":
+        cells = [cell.replace(",", ".") for cell in cells]
+    return np.array([float(cell) if cell and not cell.isalpha() else np.nan for cell in cells])
 
 
 def zero_padded(text: Array) -> Bools:

@@ -12,12 +12,10 @@ from isopt._errors import IsoptError, unknown_choice
 from isopt.tables._formats import read_source
 from isopt.tables._source import Options, option
 from isopt.tables._table import Table
-from isopt.tables._typing import Column
+from isopt.tables._typing import FEW_LEVELS, Column
 from isopt.tables._unfit import why_unfit
 
 Columns: TypeAlias = str | int | Iterable[str | int] | None
-
-_MANY_LEVELS = 10
 
 
 def read_table(
@@ -54,6 +52,7 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise unknown_choice("decimal mark", decimal, ".,")
     path = Path(path).expanduser()
+    encoding = encoding.removesuffix("-sig")  # the output gets a byte-order mark only if the input has one
     options = Options(header, encoding, sheet, separator, decimal, tuple(map(str, _listed(missing))))
     source = read_source(path, options)
     grid, names = source.grid, source.grid.names
@@ -78,6 +77,8 @@ def read_table(
         elif name in ignored:
             typed[name] = column.as_data()
             left_out.append(name)
+            if column.is_numeric and column.is_word.any():
+                notes.append(f"The ignored column {name!r} is text because of {column.cite(column.is_word)}.")
         elif name not in kept and name not in coded and (reason := why_unfit(column)):
             _check_undressed(column)
             typed[name] = column.as_data()
@@ -98,7 +99,7 @@ def _labels(column: Column, as_text: bool, notes: list[str]) -> pd.Series:
     labels = column.as_labels(as_text)
     notes += column.level_notes("class")
     n_classes = labels.nunique()
-    if n_classes == 1 or n_classes > max(_MANY_LEVELS, len(labels) / 2):
+    if n_classes == 1 or column.declared == "date" or n_classes > max(FEW_LEVELS, len(labels) / 2):
         notes.append(
             f"The target {column.name!r} has {n_classes} class{'es' * (n_classes > 1)} in "
             f"{len(labels):,} rows: if it is the wrong column, name another in {option('target')}."
@@ -127,9 +128,9 @@ def _attribute(column: Column, nominal: bool, notes: list[str]) -> pd.Series:
 
 def _check_undressed(column: Column) -> None:
     """Refuse a column of amounts such as $5 or 12 kg, which would otherwise pass for levels or codes."""
-    if column.is_numeric or len(column.levels.cat.categories) <= _MANY_LEVELS:
+    if column.is_numeric or len(column.levels.cat.categories) <= FEW_LEVELS:
         return
-    if (dressed := column.dressed_numbers()) is not None and why_unfit(column) != "holds dates or times":
+    if (dressed := column.dressed_numbers()) is not None:
         raise IsoptError(
             f"Column {column.name!r} holds numbers with a unit or mark, such as {column.cite(dressed)}: "
             f"make them plain numbers, or name the column in {option('nominal')} or {option('ignore')}."
@@ -144,8 +145,9 @@ def _listed(keys: Columns) -> list[str | int]:
 
 def _find(key: str | int, names: list[str]) -> str:
     if isinstance(key, str):
-        if (name := key if key in names else " ".join(key.split())) in names:
-            return name
+        alike = [name for name in names if name.casefold() == " ".join(key.split()).casefold()]
+        if key in names or len(alike) == 1:
+            return key if key in names else alike[0]
         if not key.removeprefix("-").isdecimal():
             raise unknown_choice("column", key, names)
     if not -len(names) <= int(key) < len(names):

@@ -15,6 +15,7 @@ from isopt._files import atomic_path
 from isopt._types import Ints
 from isopt.tables._formats import convert, output_format, read_source
 from isopt.tables._source import Options, Source
+from isopt.tables._text import extension
 from isopt.tables._typing import Column
 
 
@@ -113,14 +114,16 @@ class Table:
         """
         path, named = Path(path).expanduser(), any(self._source.grid.named)
         options = replace(self._options, header=named, sheet=sheet, usual_decimal=self._source.decimal)
+        if extension(path) != extension(self.path):
+            options = replace(options, separator=None)
         source = read_source(path, options)
-        grid, needed = source.grid, [*self.X.columns, self._target]
+        grid, needed = source.grid, {*self.X.columns, self._target}
         if not named and len(grid.names) != self.row_data.shape[1]:
             raise IsoptError(
                 f"{path.name} has {len(grid.names)} columns and {self.path.name} has "
                 f"{self.row_data.shape[1]}: give both the same columns."
             )
-        if absent := [repr(name) for name in needed if name not in grid.names]:
+        if absent := sorted(map(repr, needed.difference(grid.names))):
             raise IsoptError(f"{path.name} lacks {_some(absent)}: give it the columns of {self.path.name}.")
 
         typed, notes = {}, list(grid.notes)

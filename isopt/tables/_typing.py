@@ -15,10 +15,13 @@ from isopt.tables._numbers import EXACT_DIGITS, MISSING_WORDS, parse_numbers, to
 from isopt.tables._source import Grid, option
 
 _FLAGS = {"true": True, "false": False}
-_FEW_LEVELS = 10
+FEW_LEVELS = 10
 _STRAY_SHARE = 0.05
 # A number in a dress that parse_numbers does not take off: $5, 5%, 5 kg, (5), 5-, the other decimal mark.
-_DRESSED = re.compile(r"[-+(]?[$€£¥₹]? ?-?\d[\d,.]*(?: ?[%$€£)-]| [^\W\d][\w/²³]{0,5}| ?°\w?|[kcm][gml])?")
+_DRESSED = re.compile(
+    r"[-+(]?[$€£¥₹]? ?-?\d+(?:[.,]\d{3})*(?:[.,]\d+)?(?: ?[%$€£)-]| [^\W\d][\w/]{0,5}| ?°\w?|[kcm][gml])?"
+)
+_DAY_NUMBERS = (40_000, 48_000)  # a spreadsheet's dates from 2009 to 2031
 
 
 class Column:
@@ -59,7 +62,7 @@ class Column:
         n_numbers, n_words = np.isfinite(self.numbers).sum(), self.is_word.sum()
         if n_numbers <= n_words or n_words <= max(1, _STRAY_SHARE * n_numbers):
             return bool(n_numbers > n_words)
-        return len(set(self.text[self.is_word].tolist())) <= 3 and len(pd.unique(self.numbers)) > _FEW_LEVELS
+        return len(set(self.text[self.is_word].tolist())) <= 3 and len(pd.unique(self.numbers)) > FEW_LEVELS
 
     def cite(self, cells: Bools) -> str:
         """The first of these cells and its place, for a message."""
@@ -85,7 +88,7 @@ class Column:
 
     def as_data(self) -> pd.Series:
         """The column typed without complaint, for one that is not learnt from."""
-        numeric = self.is_numeric and not self.is_word.any() and not too_long(self.text).any()
+        numeric = self.is_numeric and not (self.is_word | too_long(self.text) | zero_padded(self.text)).any()
         return self.as_numbers() if numeric else self.as_levels()
 
     def as_labels(self, as_text: bool) -> pd.Series:
@@ -144,6 +147,9 @@ class Column:
         remedy = f"name it in {option('nominal')}"
         if (padded := zero_padded(self.text)).any():
             yield f"Column {self.name!r} is numeric despite {self.cite(padded)}: for codes, {remedy}."
+        present = self.numbers[np.isfinite(self.numbers)]
+        if present.size and _DAY_NUMBERS[0] < present.min() < present.max() < _DAY_NUMBERS[1]:
+            yield f"Column {self.name!r} may hold spreadsheet dates: if so, name it in {option('ignore')}."
         unusual = self.filled & np.isnan(self.numbers) & (self.text != "NA")  # NA is how R writes them all
         if unusual.any():
             yield f"In column {self.name!r}, {self.cite(unusual)} is missing: to make it a level, {remedy}."
@@ -152,17 +158,19 @@ class Column:
         """Remarks on the spelling of the levels, which are each a `what`."""
         first_spelling: dict[str, str] = {}
         for level in self.levels.cat.categories:
-            other = first_spelling.setdefault("".join(level.casefold().split()), level)
+            letters = "".join(unicodedata.normalize("NFKC", level).casefold().split()).removesuffix(".")
+            other = first_spelling.setdefault(letters, level)
             if other != level and self.as_levels().nunique() == self.levels.nunique():
                 yield (
                     f"In column {self.name!r}, {other!r} and {self.cite(self.levels.to_numpy() == level)} "
-                    f"differ only in case or spaces: each is a {what} of its own until they are spelt alike."
+                    f"differ only in case, spaces or a full stop: spell them alike if they are one {what}."
                 )
                 break
-        spelt = pd.Series(pd.unique(self.grid.cells[self.filled, self.position].astype(object)), dtype=object)
-        if what == "class" and len(twins := spelt[spelt.str.strip().duplicated(keep=False)]):
-            first, second = sorted(twins, key=str.strip)[:2]
-            yield f"The labels {first!r} and {second!r} differ only in spaces and were read as one class."
+        first_padding: dict[str, str] = {}
+        for cell in pd.unique(self.grid.cells[self.filled, self.position].astype(object)):
+            if (other := first_padding.setdefault(cell.strip(), cell)) != cell:
+                yield f"In column {self.name!r}, {other!r} and {cell!r} differ only in spaces: one {what}."
+                break
         for level in first_spelling.values():
             if level.casefold() in MISSING_WORDS - {"-", "."} and level != "none" and not self.declared:
                 yield (
