@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from isopt._compiled import compiled
+from isopt._errors import IsoptError
 from isopt._types import Array, Bools, Floats, Ints
 
 
@@ -27,9 +28,20 @@ class Columns:
     @classmethod
     def of(cls, columns: Iterable[ArrayLike], n_rows: int) -> Columns:
         """From one array of row positions per column, in any order."""
-        members = [np.unique(np.asarray(column, dtype=np.int32)) for column in columns]
-        rows = np.concatenate([np.empty(0, np.int32), *members])
-        return cls(_starts([len(column) for column in members]), rows, n_rows)
+        members = [np.asarray(column, dtype=np.int64) for column in columns]
+        starts = _starts([len(column) for column in members])
+        rows = np.concatenate([np.empty(0, np.int64), *members])
+        if rows.size and not 0 <= rows.min() <= rows.max() < n_rows:
+            raise IsoptError(
+                f"A column names a row that does not exist: use positions from 0 to {n_rows - 1}."
+            )
+        membership = sparse.csr_array((np.ones(len(rows), bool), rows, starts), shape=(len(members), n_rows))
+        membership.sort_indices()
+        if not membership.has_canonical_format:
+            raise IsoptError(
+                "A column names a row twice: give each position once, or pass booleans for a mask."
+            )
+        return cls(starts, membership.indices.astype(np.int32), n_rows)
 
     @classmethod
     def from_mask(cls, mask: Bools) -> Columns:

@@ -156,7 +156,12 @@ def _fit_densities(smoothing: Smoothing, model: Model) -> None:
 
 @compiled
 def _fit_frequencies(training: Training, rows: Ints, alpha: float, model: Model) -> None:
-    table, slots, labels, first_slot = model.log_frequency, training.slots, training.labels, training.first_slot
+    table, slots, labels, first_slot = (
+        model.log_frequency,
+        training.slots,
+        training.labels,
+        training.first_slot,
+    )
     table[:] = 0
     for row in rows:
         line, label = np.uint32(row), np.uint32(labels[row])
@@ -182,7 +187,11 @@ def log_joint(model: Model, label: int, queries: Queries, first: int, out: Float
     for i in range(count):
         out[i] = prior
     for j in range(len(numbers)):
-        mean, weight, height = model.mean[label, j], model.half_precision[label, j], model.log_height[label, j]
+        mean, weight, height = (
+            model.mean[label, j],
+            model.half_precision[label, j],
+            model.log_height[label, j],
+        )
         for i in range(count if weight else np.uint64(0)):
             offset = numbers[j, start + i] - mean
             out[i] += 0.0 if np.isnan(offset) else height - weight * offset * offset

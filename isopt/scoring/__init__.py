@@ -1,0 +1,1 @@
+"""Batched scoring of columns, the teacher, splits and intervals."""

@@ -1,0 +1,58 @@
+"""Splits that never separate a group, and the interval for a paired difference."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from isopt._types import Floats, Ints
+
+
+def fold_numbers(labels: Ints, groups: Ints | None, n_folds: int, rng: np.random.Generator) -> Ints:
+    """Each row's fold. Rows, or whole groups, are dealt out class by class, so any class size will do.
+
+    There are fewer folds than asked for when there are fewer rows or groups.
+    """
+    units = np.arange(len(labels)) if groups is None else groups
+    _, first_row, unit_of_row = np.unique(units, return_index=True, return_inverse=True)
+    dealt = np.lexsort([rng.random(len(first_row)), labels[first_row]])
+    return (np.argsort(dealt) % n_folds)[unit_of_row]
+
+
+def folds(
+    labels: Ints, groups: Ints | None, n_folds: int, rng: np.random.Generator
+) -> list[tuple[Ints, Ints]]:
+    """The training and held-out positions of each fold."""
+    numbers = fold_numbers(labels, groups, n_folds, rng)
+    return [(np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)) for fold in np.unique(numbers)]
+
+
+def stratified_order(labels: Ints, rng: np.random.Generator) -> Ints:
+    """A random order of the rows whose every beginning holds the classes in proportion, one of each first."""
+    shuffled = rng.permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    counts = np.bincount(labels)
+    place_in_class = np.arange(len(labels)) - (np.cumsum(counts) - counts)[labels[by_class]]
+    share = place_in_class / counts[labels[by_class]]
+    return by_class[np.lexsort([-counts[labels[by_class]], share])]
+
+
+def sample_rows(labels: Ints, limit: int, rng: np.random.Generator) -> Ints:
+    """The sorted positions of at most `limit` rows that stand for all of them."""
+    return np.arange(len(labels)) if len(labels) <= limit else np.sort(stratified_order(labels, rng)[:limit])
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate and its 95% confidence interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+def paired_interval(differences: Floats) -> Interval:
+    """Student's t interval for the mean. It is NaN at both ends for a single difference."""
+    mean, count = float(np.mean(differences)), len(differences)
+    margin = stats.t.ppf(0.975, count - 1) * np.std(differences, ddof=1) / count**0.5 if count > 1 else np.nan
+    return Interval(mean, mean - float(margin), mean + float(margin))

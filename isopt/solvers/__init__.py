@@ -1,0 +1,7 @@
+"""The only code that talks to a solver."""
+
+from isopt.solvers._catalogue import get_solver
+from isopt.solvers._protocol import Outcome, Solver
+from isopt.solvers._pyomo import PyomoSolver
+
+__all__ = ["Outcome", "PyomoSolver", "Solver", "get_solver"]

@@ -1,0 +1,107 @@
+"""HiGHS, given each Pyomo instance as one matrix.
+
+Pyomo's own HiGHS interface is built for re-solving, and takes several times longer to load these small models
+than HiGHS takes to solve them.
+"""
+
+import sys
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import highspy
+import numpy as np
+from pyomo.core import ConcreteModel, Constraint, Objective, maximize
+
+from isopt._errors import SolverError
+from isopt.solvers._matrix import LinearRows, limits, linear_rows, linear_terms
+from isopt.solvers._protocol import Outcome
+
+_ONE_AT_A_TIME = threading.Lock()  # HiGHS hangs when two Python threads solve at once
+_INTERIOR_POINT_FROM = 50_000  # non-zeros; large packing programs are too degenerate for the simplex method
+_Status = highspy.HighsModelStatus
+
+
+@dataclass(frozen=True)
+class Highs:
+    options: Mapping[str, Any] = field(default_factory=dict)
+    log: bool = False
+
+    def solve(self, instance: ConcreteModel, time_limit: float | None = None) -> Outcome:
+        constraints = list(instance.component_data_objects(Constraint, active=True))
+        [objective] = instance.component_data_objects(Objective, active=True)
+        terms = linear_terms(objective.expr, objective)
+        rows = linear_rows(constraints, first=terms.linear_vars)
+        if not rows.variables:
+            return "optimal" if (rows.lower <= 1e-9).all() and (rows.upper >= -1e-9).all() else "infeasible"
+        integers = np.flatnonzero([variable.is_integer() for variable in rows.variables]).astype(np.int32)
+        with _ONE_AT_A_TIME:
+            highs = self._configured(
+                time_limit, "ipm" if rows.matrix.nnz > _INTERIOR_POINT_FROM else "choose"
+            )
+            highs.passModel(_relaxation(rows, terms.linear_coefs, objective.sense == maximize))
+            highs.run()
+            relaxed = np.array(highs.getSolution().col_value)[integers]
+            # The price-out problem's relaxation is integral until it has cuts or the user's constraints.
+            if highs.getModelStatus() == _Status.kOptimal and (abs(relaxed - relaxed.round()) > 1e-9).any():
+                highs.changeColsIntegrality(len(integers), integers, np.ones(len(integers), np.uint8))
+                self._set(highs, {"solver": "choose"} | dict(self.options))
+                highs.clearSolver()
+                highs.run()
+                outcome = _outcome(highs, may_be_feasible=True)
+            else:
+                outcome = _outcome(highs, may_be_feasible=False)
+            solution = highs.getSolution()
+        if outcome in ("optimal", "feasible"):
+            for variable, value in zip(rows.variables, solution.col_value, strict=True):
+                variable.set_value(value, skip_validation=True)
+            if instance.component("dual") is not None:
+                instance.dual.update(zip(constraints, solution.row_dual, strict=True))
+        return outcome
+
+    def _configured(self, time_limit: float | None, method: str) -> highspy.Highs:
+        highs = highspy.Highs()
+        highs.setOptionValue("log_to_console", False)
+        if self.log:
+            highs.cbLogging.subscribe(lambda event: sys.stderr.write(event.message))
+        defaults = {"output_flag": self.log, "mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "presolve": "off"}
+        self._set(highs, defaults | {"solver": method} | dict(self.options))
+        if time_limit is not None:
+            self._set(highs, {"time_limit": float(time_limit)})
+        return highs
+
+    @staticmethod
+    def _set(highs: highspy.Highs, options: Mapping[str, Any]) -> None:
+        for name, value in options.items():
+            if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
+                raise SolverError(
+                    f"HiGHS rejects the option {name} = {value!r}: check it in the HiGHS manual."
+                )
+
+
+def _relaxation(rows: LinearRows, costs: tuple[float, ...], maximising: bool) -> highspy.HighsLp:
+    program = highspy.HighsLp()
+    program.num_row_, program.num_col_ = rows.matrix.shape
+    program.sense_ = highspy.ObjSense.kMaximize if maximising else highspy.ObjSense.kMinimize
+    program.col_cost_ = np.pad(np.array(costs, dtype=float), (0, len(rows.variables) - len(costs)))
+    program.col_lower_, program.col_upper_ = np.array(
+        [limits(*x.bounds) for x in rows.variables], dtype=float
+    ).T
+    program.row_lower_, program.row_upper_ = rows.lower, rows.upper
+    matrix = program.a_matrix_
+    matrix.format_ = highspy.MatrixFormat.kRowwise
+    matrix.start_, matrix.index_, matrix.value_ = rows.matrix.indptr, rows.matrix.indices, rows.matrix.data
+    return program
+
+
+def _outcome(highs: highspy.Highs, may_be_feasible: bool) -> Outcome:
+    status = highs.getModelStatus()
+    if status == _Status.kOptimal:
+        return "optimal"
+    if status == _Status.kInfeasible:
+        return "infeasible"
+    if status in (_Status.kTimeLimit, _Status.kIterationLimit, _Status.kSolutionLimit):
+        found = highs.getInfo().primal_solution_status == highspy.kSolutionStatusFeasible
+        return "feasible" if found and may_be_feasible else "unfinished"
+    raise SolverError(f"HiGHS ended with '{highs.modelStatusToString(status)}': check the formulation.")

@@ -1,0 +1,122 @@
+"""Any solver that Pyomo's SolverFactory knows."""
+
+import math
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from pyomo.common.log import LoggingIntercept
+from pyomo.core import ConcreteModel
+from pyomo.environ import SolverFactory, TerminationCondition
+
+from isopt._errors import SolverError
+from isopt._types import Bools
+from isopt.solvers._protocol import Outcome
+
+_LICENCE_ERRORS = (10010, 1016)  # Gurobi's and CPLEX's codes for a model above the free licence's size
+_INFEASIBLE = (TerminationCondition.infeasible, TerminationCondition.infeasibleOrUnbounded)
+_LIMITED = (
+    *(
+        TerminationCondition.maxTimeLimit,
+        TerminationCondition.maxIterations,
+        TerminationCondition.maxEvaluations,
+    ),
+    *(TerminationCondition.feasible, TerminationCondition.intermediateNonInteger),
+)
+
+
+@dataclass(frozen=True)
+class PyomoSolver:
+    """A solver by its SolverFactory name. It must give duals through the `dual` suffix to solve masters.
+
+    Parameters
+    ----------
+    name
+        The SolverFactory name.
+    options
+        The solver's native options.
+    time_option
+        The native option that takes a limit in whole seconds.
+    log
+        Whether the solver's log goes to standard error.
+    """
+
+    name: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    time_option: str | None = None
+    log: bool = False
+
+    def available(self) -> bool:
+        with LoggingIntercept(module="pyomo"):
+            return bool(SolverFactory(self.name).available(exception_flag=False))
+
+    def solve(self, instance: ConcreteModel, time_limit: float | None = None) -> Outcome:
+        """Solve, and load the solution and any duals into the instance."""
+        return self._run(SolverFactory(self.name), instance, time_limit, {})
+
+    def _run(
+        self, solver: Any, instance: ConcreteModel, time_limit: float | None, extra: dict[str, Any]
+    ) -> Outcome:
+        options = {**self.options, **extra}
+        if time_limit is not None and self.time_option:
+            options[self.time_option] = max(math.ceil(time_limit), 1)
+        try:
+            with self._plain_errors(), redirect_stdout(sys.stderr):
+                results = solver.solve(instance, load_solutions=False, options=options, tee=self.log)
+        except TimeoutError:
+            return "unfinished"
+        ending = results.solver.termination_condition
+        if ending in _INFEASIBLE or (self.name == "glpk" and ending == TerminationCondition.other):
+            return "infeasible"  # GLPK calls an infeasible linear program "undefined"
+        if ending != TerminationCondition.optimal:
+            if ending not in _LIMITED:
+                raise SolverError(
+                    f"The solver {self.name} ended with '{ending}': check the formulation and options."
+                )
+            if ending == TerminationCondition.intermediateNonInteger or not len(results.solution):
+                return "unfinished"
+        with LoggingIntercept(module="pyomo.core"):  # it warns of each solution that a limit cut short
+            instance.solutions.load_from(results)
+        return "optimal" if ending == TerminationCondition.optimal else "feasible"
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            with LoggingIntercept(module="pyomo.opt"):
+                yield
+        except subprocess.TimeoutExpired:
+            raise TimeoutError from None
+        except Exception as error:  # each solver's package has exceptions of its own
+            if getattr(error, "errno", None) in _LICENCE_ERRORS or any(
+                c in error.args for c in _LICENCE_ERRORS
+            ):
+                raise SolverError(
+                    f"This model is too large for the size-limited licence of {self.name.split('_')[0]}: "
+                    "use the solver 'highs', or install a full licence."
+                ) from error
+            cause = " ".join(str(error).split()).rstrip(".")
+            raise SolverError(
+                f"The solver {self.name} failed ({cause}): check it and its options."
+            ) from error
+
+
+class Gurobi(PyomoSolver):
+    def solution_pool(
+        self, instance: ConcreteModel, binaries: Sequence[Any], count: int, time_limit: float | None
+    ) -> Bools:
+        """The values of `binaries` in the `count` best solutions, best first."""
+        solver = SolverFactory(self.name)
+        outcome = self._run(solver, instance, time_limit, {"PoolSearchMode": 2, "PoolSolutions": count})
+        if outcome not in ("optimal", "feasible"):
+            return np.zeros((0, len(binaries)), bool)
+        model = solver._solver_model  # Pyomo offers no public way to the pool
+        native = [solver._pyomo_var_to_solver_var_map[variable] for variable in binaries]
+        solutions = []
+        for number in range(model.SolCount):
+            model.setParam("SolutionNumber", number)
+            solutions.append(model.getAttr("Xn", native))
+        return np.array(solutions) > 0.5
