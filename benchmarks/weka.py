@@ -54,14 +54,10 @@ def microseconds_per_column(
     and garbage collection on other threads does not.
     """
     schema = Schema.of(X)
-    return float(
-        _run(classifier, schema, schema.encode(X), encode_labels(y)[1], columns, "time", str(seconds))
-    )
+    return float(_run(classifier, schema, schema.encode(X), encode_labels(y)[1], columns, "time", str(seconds)))
 
 
-def _run(
-    classifier: str, schema: Schema, values: Array, labels: Ints, columns: Iterable[Ints], *task: str
-) -> str:
+def _run(classifier: str, schema: Schema, values: Array, labels: Ints, columns: Iterable[Ints], *task: str) -> str:
     with tempfile.TemporaryDirectory() as folder:
         table, subsets = Path(folder, "table.arff"), Path(folder, "columns.txt")
         table.write_text(_arff(np.column_stack([values, labels]), [*schema.n_levels, labels.max() + 1]))

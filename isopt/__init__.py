@@ -1,3 +1,74 @@
-"""Select the training rows from which a classifier learns best."""
+"""Select the training rows from which a classifier learns best.
+
+The public names load on first use, so that importing isopt waits for neither Pyomo nor Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from isopt._errors import InfeasibleError, IsoptError, SolverError
+    from isopt.colgen import ColumnGenerationSelector, SelectedClassifier, SelectionResult
+    from isopt.neighbors import DropSelector, EditedNeighborsSelector
+    from isopt.pareto import Front, pareto_front
+    from isopt.report import write_report
+    from isopt.scoring._scorer import score_columns
+    from isopt.study import evaluate, tune
+    from isopt.study._diagnostics import diagnose
+    from isopt.tables import read_table
 
 __version__ = "0.1.0"
+__all__ = [
+    "ColumnGenerationSelector",
+    "DropSelector",
+    "EditedNeighborsSelector",
+    "Front",
+    "InfeasibleError",
+    "IsoptError",
+    "SelectedClassifier",
+    "SelectionResult",
+    "SolverError",
+    "diagnose",
+    "evaluate",
+    "pareto_front",
+    "read_table",
+    "score_columns",
+    "tune",
+    "write_report",
+]
+
+_HOMES = {
+    "_errors": ("InfeasibleError", "IsoptError", "SolverError"),
+    "colgen": ("ColumnGenerationSelector", "SelectedClassifier", "SelectionResult"),
+    "neighbors": ("DropSelector", "EditedNeighborsSelector"),
+    "pareto": ("Front", "pareto_front"),
+    "report": ("write_report",),
+    "scoring._scorer": ("score_columns",),
+    "study": ("evaluate", "tune"),
+    "study._diagnostics": ("diagnose",),
+    "tables": ("read_table",),
+}
+_PACKAGES = (
+    "classifiers",
+    "colgen",
+    "metrics",
+    "models",
+    "neighbors",
+    "pareto",
+    "solvers",
+    "study",
+    "tables",
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"isopt.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"isopt.{home}"), name)
+    raise AttributeError(f"module 'isopt' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_PACKAGES]

@@ -24,6 +24,11 @@ class Clock:
     def remaining(self) -> float:
         return max(self._limit - self.elapsed, 0.0)
 
+    def solver_limit(self, most: float = math.inf) -> float | None:
+        """The seconds that one solve may take, or None for no limit."""
+        seconds = min(max(self.remaining, 0.05), most)
+        return None if seconds == math.inf else seconds
+
     def check(self) -> None:
         if self.reason is None and self.remaining == 0:
             self.reason = "time-limit"

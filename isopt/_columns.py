@@ -32,15 +32,11 @@ class Columns:
         starts = _starts([len(column) for column in members])
         rows = np.concatenate([np.empty(0, np.int64), *members])
         if rows.size and not 0 <= rows.min() <= rows.max() < n_rows:
-            raise IsoptError(
-                f"A column names a row that does not exist: use positions from 0 to {n_rows - 1}."
-            )
+            raise IsoptError(f"A column names a row that does not exist: use positions from 0 to {n_rows - 1}.")
         membership = sparse.csr_array((np.ones(len(rows), bool), rows, starts), shape=(len(members), n_rows))
         membership.sort_indices()
         if not membership.has_canonical_format:
-            raise IsoptError(
-                "A column names a row twice: give each position once, or pass booleans for a mask."
-            )
+            raise IsoptError("A column names a row twice: give each position once, or pass booleans for a mask.")
         return cls(starts, membership.indices.astype(np.int32), n_rows)
 
     @classmethod

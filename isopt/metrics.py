@@ -18,9 +18,7 @@ def class_balance_accuracy(y_true: Data, y_pred: Data) -> float:
         raise IsoptError("Class balance accuracy needs at least one label.")
     classes, codes = np.unique(np.concatenate([np.ravel(y_true), np.ravel(y_pred)]), return_inverse=True)
     true, predicted = np.split(codes, 2)
-    margins = [
-        np.bincount(part, minlength=len(classes)) for part in (true[true == predicted], predicted, true)
-    ]
+    margins = [np.bincount(part, minlength=len(classes)) for part in (true[true == predicted], predicted, true)]
     return float(_class_balance_accuracy(*np.array(margins, dtype=float)))
 
 

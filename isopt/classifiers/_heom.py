@@ -119,9 +119,7 @@ def tile_keys(metric: Metric, points: Floats, point: int, tiles: Floats, tile: i
 
 
 @compiled
-def nearest_keys(
-    metric: Metric, values: Floats, rows: Ints, tiles: Floats, left_out: Floats, k: int
-) -> Floats:
+def nearest_keys(metric: Metric, values: Floats, rows: Ints, tiles: Floats, left_out: Floats, k: int) -> Floats:
     """The k least keys between `rows` and each tiled query, rising, as tiles x k x TILE."""
     nearest = np.empty((len(tiles), k, TILE))
     for tile in range(len(tiles)):

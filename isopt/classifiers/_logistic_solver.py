@@ -112,9 +112,7 @@ def minimise(problem: Problem, tolerance: float, max_steps: int) -> tuple[Floats
 
 
 @compiled
-def _objective(
-    problem: Problem, weights: Floats, residuals: Floats, row_curvature: Floats, gradient: Floats
-) -> float:
+def _objective(problem: Problem, weights: Floats, residuals: Floats, row_curvature: Floats, gradient: Floats) -> float:
     """The penalised loss. Also fills in its gradient and each row's curvature."""
     dense, sparse = problem.dense, problem.sparse
     n_lines, width = weights.shape

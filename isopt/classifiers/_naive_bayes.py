@@ -28,9 +28,7 @@ class NaiveBayes(TableClassifier):
         Attribute kinds and levels. By default they are read from the rows given to `fit`.
     """
 
-    def __init__(
-        self, *, alpha: float = 1.0, variance_floor: float = 0.01, schema: Schema | None = None
-    ) -> None:
+    def __init__(self, *, alpha: float = 1.0, variance_floor: float = 0.01, schema: Schema | None = None) -> None:
         self.alpha = alpha
         self.variance_floor = variance_floor
         self.schema = schema

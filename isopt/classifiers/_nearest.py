@@ -46,9 +46,7 @@ class KNearest(TableClassifier):
             return self._fit(values, labels)
         weights = np.asarray(sample_weight, dtype=float)
         if weights.shape != labels.shape or not (np.isfinite(weights) & (weights >= 0)).all():
-            raise IsoptError(
-                f"sample_weight needs {len(labels):,} finite numbers of at least 0, one per row."
-            )
+            raise IsoptError(f"sample_weight needs {len(labels):,} finite numbers of at least 0, one per row.")
         if not (present := weights > 0).any():
             raise IsoptError("Every sample weight is zero: give at least one row a weight above 0.")
         self._fit(values[present], labels[present])
@@ -76,9 +74,7 @@ class KNearest(TableClassifier):
         return self
 
     def _neighbours(self, values: Floats) -> Ints:
-        rows, _ = nearest_rows(
-            self._values, values, self.schema_.n_levels, self.n_neighbors, scales=self.scales_
-        )
+        rows, _ = nearest_rows(self._values, values, self.schema_.n_levels, self.n_neighbors, scales=self.scales_)
         return np.ascontiguousarray(rows)
 
     def _winners(self, neighbours: Ints) -> Ints:

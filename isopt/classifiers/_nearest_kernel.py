@@ -256,9 +256,7 @@ def _predict_by_lists(
 
 
 @compiled
-def _predict_undecided(
-    table: Table, starts: Ints, rows: Ints, votes: Floats, chosen: Ints, predictions: Ints
-) -> None:
+def _predict_undecided(table: Table, starts: Ints, rows: Ints, votes: Floats, chosen: Ints, predictions: Ints) -> None:
     """Decide the remaining queries by their distances to the column's members, a tile at a time."""
     k, labels, queries = table.k, table.labels, table.queries
     tile, left_out = np.zeros((1, queries.shape[1], TILE)), np.zeros(TILE)

@@ -61,9 +61,7 @@ class TreeKernel:
         while True:
             tree = empty_tree(room, self._n_classes)
             scratch, batch = (work, tree, _paths(tree)), (columns.starts, columns.rows, done)
-            done, used = _predict(
-                self._training, self._queries, self._settings, *scratch, *batch, predictions
-            )
+            done, used = _predict(self._training, self._queries, self._settings, *scratch, *batch, predictions)
             if done == len(columns):
                 return predictions, Tree(tree.nodes[:used].copy(), tree.counts[:used].copy())
             room *= 2

@@ -160,9 +160,7 @@ def _rate_nominal(training: Training, work: Work, tree: Tree, at: int, min_leaf:
 
 
 @inner
-def _rate_numeric(
-    training: Training, work: Work, tree: Tree, at: int, min_leaf: float, n_classes: int
-) -> None:
+def _rate_numeric(training: Training, work: Work, tree: Tree, at: int, min_leaf: float, n_classes: int) -> None:
     node, ordered, merits, table = tree.nodes[at], work.ordered, work.merits, training.x_log_x
     labels, weights, tallies, sums = training.labels, work.weights, work.tallies, work.sums
     n_rows, total, width = np.uint64(node.size), node.weight, np.uint64(tallies.shape[1])
@@ -194,9 +192,7 @@ def _rate_numeric(
         if whole:
             n_cuts, best = _scan_whole(ordered, start, size, fewest, labels, width, sums)
         else:
-            n_cuts, best = _scan_weighted(
-                ordered, start, size, known, least, labels, weights, tallies, table, sums
-            )
+            n_cuts, best = _scan_weighted(ordered, start, size, known, least, labels, weights, tallies, table, sums)
         # Release 8 charges a numeric test the logarithm of its number of cuts.
         gain = best / UNIT - table[np.uint64(n_cuts)] / max(n_cuts, 1)
         if gain < slack:
@@ -299,10 +295,7 @@ def _scan_weighted(
         n_cuts += ((entry ^ following) >> _HALF != 0) & (left > least) & (known - left > least)
     left, best, moved = 0.0, 0, np.uint64(0)
     for cut in range(n_cuts):
-        if (
-            0 < cut < n_cuts - 1
-            and sums[_CHANGES, sums[_CUTS, cut - 1]] == sums[_CHANGES, sums[_CUTS, cut + 1] - 1]
-        ):
+        if 0 < cut < n_cuts - 1 and sums[_CHANGES, sums[_CUTS, cut - 1]] == sums[_CHANGES, sums[_CUTS, cut + 1] - 1]:
             continue
         while moved < np.uint64(sums[_CUTS, cut]):
             row = np.uint32(ordered[start + moved])

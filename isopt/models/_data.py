@@ -28,14 +28,10 @@ def instantiate(model: AbstractModel, data: dict[str, Any], row_data: pd.DataFra
                 raise IsoptError(f"The column {name!r} of row_data has missing values: fill them in.")
             filled[name] = dict(enumerate(row_data[name].tolist()))
         elif parameter._rule is None and parameter.default() is Param.NoValue:
-            raise IsoptError(
-                f"The formulation needs {name!r} for each row: pass row_data with such a column."
-            )
+            raise IsoptError(f"The formulation needs {name!r} for each row: pass row_data with such a column.")
     try:
         with LoggingIntercept(module="pyomo.core"):  # it would log the error before raising it
             return model.create_instance({None: filled})
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = " ".join(str(error).split()).rstrip(".")
-        raise IsoptError(
-            f"The model {model.name} cannot be built ({cause}): mend the formulation."
-        ) from error
+        raise IsoptError(f"The model {model.name} cannot be built ({cause}): mend the formulation.") from error

@@ -33,9 +33,7 @@ class _NeighborSelector(Sampler):
         kept = select_rows(schema.encode(frame), labels, schema.n_levels, variant, self.n_neighbors)
         if lost := np.delete(classes, labels[kept]).tolist():
             names = ", ".join(map(repr, lost[:10])) + (", ..." if len(lost) > 10 else "")
-            message = (
-                f"{type(self).__name__} kept no row of {len(lost)} of the {len(classes)} classes ({names})"
-            )
+            message = f"{type(self).__name__} kept no row of {len(lost)} of the {len(classes)} classes ({names})"
             warnings.warn(f"{message}: a classifier fitted on its rows cannot predict them.", stacklevel=2)
         self.sample_indices_ = kept
         return self

@@ -49,9 +49,7 @@ class BatchRunner:
 
     def _repays_workers(self, waiting: int) -> bool:
         seconds = waiting * self._seconds_per_column
-        if (
-            self._batches_timed < 2 or seconds < _WORTH_THREADS
-        ):  # the first batch may have loaded compiled code
+        if self._batches_timed < 2 or seconds < _WORTH_THREADS:  # the first batch may have loaded compiled code
             return False
         return self._prefer == "threads" or seconds + self._serial_seconds > _WORTH_PROCESSES
 

@@ -35,14 +35,10 @@ def make_classifier(classifier: Any, seed: int) -> Any:
         return CLASSIFIERS[classifier]()
     methods = all(hasattr(classifier, name) for name in ("fit", "predict", "get_params"))
     if isinstance(classifier, type) or not methods or is_regressor(classifier):
-        raise IsoptError(
-            f"{classifier!r} is not a classifier: pass a name such as 'tree', or a classifier instance."
-        )
+        raise IsoptError(f"{classifier!r} is not a classifier: pass a name such as 'tree', or a classifier instance.")
     estimator = clone(classifier)
     states = {name: value for name, value in estimator.get_params().items() if name.endswith("random_state")}
-    return estimator.set_params(
-        **{name: seed for name, value in states.items() if not isinstance(value, int)}
-    )
+    return estimator.set_params(**{name: seed for name, value in states.items() if not isinstance(value, int)})
 
 
 def classifier_name(classifier: Any) -> str:
@@ -70,9 +66,7 @@ class Learner:
         """The real estimator, fitted on these rows alone."""
         if len(rows) == len(self.data):
             return self.on_all_rows
-        return clone(self.estimator).fit(
-            take_rows(self.data.X, rows), self.data.classes[self.data.labels[rows]]
-        )
+        return clone(self.estimator).fit(take_rows(self.data.X, rows), self.data.classes[self.data.labels[rows]])
 
     @property
     def is_fast(self) -> bool:
@@ -96,15 +90,11 @@ class Learner:
         if not len(rows):
             return uniform
         if self.built_in:
-            data = KernelData(
-                self.values, self.data.labels, n_classes, self._schema.n_levels, self.values[queries]
-            )
+            data = KernelData(self.values, self.data.labels, n_classes, self._schema.n_levels, self.values[queries])
             return self.estimator._subset_probabilities(data, rows)
         try:
             with warnings.catch_warnings(action="ignore"):
-                found = class_probabilities(
-                    self.fit(rows), take_rows(self.data.X, queries), self.data.classes
-                )
+                found = class_probabilities(self.fit(rows), take_rows(self.data.X, queries), self.data.classes)
         except (ValueError, np.linalg.LinAlgError):
             return uniform
         return np.where(np.isnan(found), uniform, found)
@@ -120,9 +110,7 @@ class Learner:
         if type(estimator) is not GaussianNB or estimator.priors is not None or estimator.var_smoothing <= 0:
             return False
         dtypes = X.dtypes if isinstance(X, pd.DataFrame) else [X.dtype]
-        return not sparse.issparse(X) and np.float32 not in list(
-            dtypes
-        )  # it would compute in single precision
+        return not sparse.issparse(X) and np.float32 not in list(dtypes)  # it would compute in single precision
 
     def _raise_if_unfit(self) -> None:
         """A failure on all rows is the user's to see; only failures on subsets mark a column as unusable."""
@@ -139,9 +127,7 @@ class Learner:
 def class_probabilities(fitted: Any, X: Data, classes: Array) -> Floats:
     """`predict_proba` with an entry for each of `classes`, whether or not the classifier has seen it."""
     probabilities = np.zeros((np.shape(X)[0], len(classes)))
-    probabilities[:, np.searchsorted(classes, fitted.classes_)] = fitted.predict_proba(X)[
-        :, : len(fitted.classes_)
-    ]
+    probabilities[:, np.searchsorted(classes, fitted.classes_)] = fitted.predict_proba(X)[:, : len(fitted.classes_)]
     return probabilities
 
 
@@ -161,9 +147,7 @@ class _AnyClassifier:
         with warnings.catch_warnings(action="ignore"), config_context(skip_parameter_validation=True):
             for line, rows in zip(predictions, columns, strict=True):
                 try:
-                    fitted = clone(self.estimator).fit(
-                        take_rows(self.X, rows), self.classes[self.labels[rows]]
-                    )
+                    fitted = clone(self.estimator).fit(take_rows(self.X, rows), self.classes[self.labels[rows]])
                     line[:] = positions.get_indexer(np.ravel(fitted.predict(self.queries)))
                 except (ValueError, IndexError, np.linalg.LinAlgError):  # LDA raises IndexError on one class
                     continue

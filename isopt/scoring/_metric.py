@@ -40,20 +40,14 @@ class Judge:
     metric: MetricChoice
     classes: Array
     labels: Ints
-    credit: (
-        Ints  # what predicting each class earns; the last entry is for "no prediction", which earns nothing
-    )
+    credit: Ints  # what predicting each class earns; the last entry is for "no prediction", which earns nothing
     line: Ints  # each query's line of `credit`
     actual: Floats
 
     @classmethod
-    def of(
-        cls, metric: MetricChoice, classes: Array, labels: Ints, probabilities: Floats | None = None
-    ) -> Judge:
+    def of(cls, metric: MetricChoice, classes: Array, labels: Ints, probabilities: Floats | None = None) -> Judge:
         metric_name(metric)
-        table, line = (
-            (np.eye(len(classes)), labels) if probabilities is None else (probabilities, range(len(labels)))
-        )
+        table, line = (np.eye(len(classes)), labels) if probabilities is None else (probabilities, range(len(labels)))
         credit = np.pad(np.rint(table * _CERTAIN).astype(np.int32), [(0, 0), (0, 1)], mode="constant")
         lines = np.array(line, dtype=np.uint32)
         actual = np.bincount(lines, minlength=len(credit)) @ credit[:, :-1] / _CERTAIN
@@ -93,3 +87,16 @@ def _margins(predictions: Ints, credit: Ints, line: Ints) -> Ints:
             margins[0, j, predicted] += credit[line[i], predicted]
             margins[1, j, predicted] += 1
     return margins
+
+
+def format_score(metric: str, score: float) -> str:
+    """The named metrics are shares, shown in percent. A user's function may be on any scale."""
+    return f"{score:.1%}" if metric in _FROM_MARGINS else f"{score:.4g}"
+
+
+def format_change(metric: str, change: float, low: float, high: float) -> str:
+    if metric in _FROM_MARGINS:
+        amount, ends = f"{100 * change:+.1f} points", f"{100 * low:+.1f} to {100 * high:+.1f}"
+    else:
+        amount, ends = f"{change:+.3g}", f"{low:+.3g} to {high:+.3g}"
+    return amount if np.isnan(low) else f"{amount} (95% interval {ends})"

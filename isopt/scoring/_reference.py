@@ -17,8 +17,12 @@ from isopt.scoring._teacher import StackedTeacher
 from isopt.tables._encoding import take_rows
 from isopt.tables._training import TrainingSet
 
-BASES = ("training", "teacher", "leave-one-out")
-REFERENCE_ROWS = {"training": 10_000, "leave-one-out": 10_000, "teacher": 4_000}  # the default bounds
+BASIS_WORDS = {
+    "training": "on the training labels",
+    "teacher": "as the teacher expects",
+    "leave-one-out": "on the training labels, leaving one out",
+}
+_REFERENCE_ROWS = {"training": 10_000, "leave-one-out": 10_000, "teacher": 4_000}  # the default bounds
 
 _TEACHER_ROWS = 10_000
 _SYNTHETIC_PER_REAL = 5
@@ -37,9 +41,9 @@ def make_reference(
     learner: Learner, score_on: str, teacher: Any, limit: int | None, rng: np.random.Generator
 ) -> Reference:
     """At most `limit` rows to score on. Nothing but the learner's training rows goes into them."""
-    if score_on not in BASES:
-        raise unknown_choice("score_on", score_on, BASES)
-    data, limit = learner.data, limit or REFERENCE_ROWS[score_on]
+    if score_on not in BASIS_WORDS:
+        raise unknown_choice("score_on", score_on, BASIS_WORDS)
+    data, limit = learner.data, limit or _REFERENCE_ROWS[score_on]
     if score_on == "teacher":
         return teacher_reference(data, teacher, limit, rng)
     if score_on == "leave-one-out" and type(learner.estimator) is not KNearest:

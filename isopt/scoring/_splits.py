@@ -19,9 +19,7 @@ def fold_numbers(labels: Ints, groups: Ints | None, n_folds: int, rng: np.random
     return (np.argsort(dealt) % n_folds)[unit_of_row]
 
 
-def folds(
-    labels: Ints, groups: Ints | None, n_folds: int, rng: np.random.Generator
-) -> list[tuple[Ints, Ints]]:
+def folds(labels: Ints, groups: Ints | None, n_folds: int, rng: np.random.Generator) -> list[tuple[Ints, Ints]]:
     """The training and held-out positions of each fold."""
     numbers = fold_numbers(labels, groups, n_folds, rng)
     return [(np.flatnonzero(numbers != fold), np.flatnonzero(numbers == fold)) for fold in np.unique(numbers)]

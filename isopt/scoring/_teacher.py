@@ -32,12 +32,8 @@ class StackedTeacher:
         splits = folds(labels, groups, _FOLDS, rng)
         splits = splits if len(splits) > 1 else [(everything, everything)]
         self._folds = [_Members.fit(features[rows], labels[rows], n_classes, rng) for rows, _ in splits]
-        outputs = [
-            members.outputs(features[rows]) for members, (_, rows) in zip(self._folds, splits, strict=True)
-        ]
-        held_out = np.concatenate(outputs, axis=1)[
-            :, np.argsort(np.concatenate([rows for _, rows in splits]))
-        ]
+        outputs = [members.outputs(features[rows]) for members, (_, rows) in zip(self._folds, splits, strict=True)]
+        held_out = np.concatenate(outputs, axis=1)[:, np.argsort(np.concatenate([rows for _, rows in splits]))]
         self._sharpness = np.array([_sharpness(margins, labels) for margins in held_out[-len(_KERNELS) :]])
         probabilities = self._calibrated(held_out)
         self._weights = _stacking_weights(probabilities, np.eye(n_classes)[labels])
@@ -49,9 +45,7 @@ class StackedTeacher:
 
     def _calibrated(self, outputs: Floats) -> Floats:
         probabilities, margins = np.split(outputs, [-len(_KERNELS)])
-        return np.concatenate(
-            [probabilities, special.softmax(margins * self._sharpness[:, None, None], axis=2)]
-        )
+        return np.concatenate([probabilities, special.softmax(margins * self._sharpness[:, None, None], axis=2)])
 
 
 @dataclass
@@ -71,9 +65,7 @@ class _Members:
             for kind in (RandomForestClassifier, ExtraTreesClassifier)
         ]
         linear = [
-            LogisticRegression(C=C, tol=1e-3, max_iter=1000).fit(features, labels)
-            if np.ptp(labels)
-            else forests[0]
+            LogisticRegression(C=C, tol=1e-3, max_iter=1000).fit(features, labels) if np.ptp(labels) else forests[0]
             for C in _LOGISTIC_C
         ]
         rows = sample_rows(labels, _KERNEL_ROWS, rng)
@@ -123,7 +115,5 @@ def _stacking_weights(probabilities: Floats, indicators: Floats) -> Floats:
     count = len(probabilities)
     pull, must = _SHRINKAGE**0.5, 1e3
     matrix = np.vstack([probabilities.reshape(count, -1).T, pull * np.eye(count), np.full(count, must)])
-    weights = optimize.nnls(
-        matrix, np.concatenate([indicators.ravel(), np.full(count, pull / count), [must]])
-    )[0]
+    weights = optimize.nnls(matrix, np.concatenate([indicators.ravel(), np.full(count, pull / count), [must]]))[0]
     return weights / weights.sum()

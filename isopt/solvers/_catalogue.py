@@ -32,9 +32,7 @@ _THROUGH_PYOMO: dict[str, tuple[type[PyomoSolver], str, str, dict[str, Any]]] = 
 }
 
 
-def get_solver(
-    solver: str | PathLike[str], options: Mapping[str, Any] | None = None, log: bool = False
-) -> Solver:
+def get_solver(solver: str | PathLike[str], options: Mapping[str, Any] | None = None, log: bool = False) -> Solver:
     """A solver from its name, or from a `.toml` profile with the keys `solver`, `log` and `options`.
 
     `options` are the solver's native options, and override the profile's. With `log`, the solver's log goes
@@ -67,9 +65,7 @@ def _read_profile(path: Path) -> dict[str, Any]:
     try:
         profile = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise IsoptError(
-            f"Cannot read the solver profile {path} ({error}): mend the path or the file."
-        ) from None
+        raise IsoptError(f"Cannot read the solver profile {path} ({error}): mend the path or the file.") from None
     kinds = {"solver": str, "log": bool, "options": dict}
     for key, value in profile.items():
         if key not in kinds:

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from pyomo.core import ConcreteModel, Objective, maximize, minimize
 from pyomo.core.base.label import AlphaNumericTextLabeler, ShortNameLabeler
-from pyomo.environ import WriterFactory  # noqa: F401  (importing it registers the writers)
 
 from isopt._files import atomic_path
 

@@ -37,9 +37,7 @@ class Highs:
             return "optimal" if (rows.lower <= 1e-9).all() and (rows.upper >= -1e-9).all() else "infeasible"
         integers = np.flatnonzero([variable.is_integer() for variable in rows.variables]).astype(np.int32)
         with _ONE_AT_A_TIME:
-            highs = self._configured(
-                time_limit, "ipm" if rows.matrix.nnz > _INTERIOR_POINT_FROM else "choose"
-            )
+            highs = self._configured(time_limit, "ipm" if rows.matrix.nnz > _INTERIOR_POINT_FROM else "choose")
             highs.passModel(_relaxation(rows, terms.linear_coefs, objective.sense == maximize))
             highs.run()
             relaxed = np.array(highs.getSolution().col_value)[integers]
@@ -75,9 +73,7 @@ class Highs:
     def _set(highs: highspy.Highs, options: Mapping[str, Any]) -> None:
         for name, value in options.items():
             if highs.setOptionValue(name, value) == highspy.HighsStatus.kError:
-                raise SolverError(
-                    f"HiGHS rejects the option {name} = {value!r}: check it in the HiGHS manual."
-                )
+                raise SolverError(f"HiGHS rejects the option {name} = {value!r}: check it in the HiGHS manual.")
 
 
 def _relaxation(rows: LinearRows, costs: tuple[float, ...], maximising: bool) -> highspy.HighsLp:
@@ -85,9 +81,7 @@ def _relaxation(rows: LinearRows, costs: tuple[float, ...], maximising: bool) ->
     program.num_row_, program.num_col_ = rows.matrix.shape
     program.sense_ = highspy.ObjSense.kMaximize if maximising else highspy.ObjSense.kMinimize
     program.col_cost_ = np.pad(np.array(costs, dtype=float), (0, len(rows.variables) - len(costs)))
-    program.col_lower_, program.col_upper_ = np.array(
-        [limits(*x.bounds) for x in rows.variables], dtype=float
-    ).T
+    program.col_lower_, program.col_upper_ = np.array([limits(*x.bounds) for x in rows.variables], dtype=float).T
     program.row_lower_, program.row_upper_ = rows.lower, rows.upper
     matrix = program.a_matrix_
     matrix.format_ = highspy.MatrixFormat.kRowwise

@@ -38,18 +38,14 @@ def linear_rows(constraints: Sequence[Any], first: Iterable[Any] = ()) -> Linear
         starts.append(len(values))
         bounds[:, number] = np.subtract(limits(constraint.lb, constraint.ub), terms.constant)
     shape = len(constraints), len(variables)
-    matrix = sparse.csr_array(
-        (np.array(values, dtype=float), np.array(indices, dtype=int), starts), shape=shape
-    )
+    matrix = sparse.csr_array((np.array(values, dtype=float), np.array(indices, dtype=int), starts), shape=shape)
     return LinearRows(matrix, bounds[0], bounds[1], list(variables.values()))
 
 
 def linear_terms(expression: Any, owner: Any) -> Any:
     terms = generate_standard_repn(expression, quadratic=False)
     if not terms.is_linear():
-        raise IsoptError(
-            f"{owner.name!r} is not linear: rewrite it with linear terms and, if needed, new variables."
-        )
+        raise IsoptError(f"{owner.name!r} is not linear: rewrite it with linear terms and, if needed, new variables.")
     return terms
 
 

@@ -58,9 +58,7 @@ class PyomoSolver:
         """Solve, and load the solution and any duals into the instance."""
         return self._run(SolverFactory(self.name), instance, time_limit, {})
 
-    def _run(
-        self, solver: Any, instance: ConcreteModel, time_limit: float | None, extra: dict[str, Any]
-    ) -> Outcome:
+    def _run(self, solver: Any, instance: ConcreteModel, time_limit: float | None, extra: dict[str, Any]) -> Outcome:
         options = {**self.options, **extra}
         if time_limit is not None and self.time_option:
             options[self.time_option] = max(math.ceil(time_limit), 1)
@@ -74,9 +72,7 @@ class PyomoSolver:
             return "infeasible"  # GLPK calls an infeasible linear program "undefined"
         if ending != TerminationCondition.optimal:
             if ending not in _LIMITED:
-                raise SolverError(
-                    f"The solver {self.name} ended with '{ending}': check the formulation and options."
-                )
+                raise SolverError(f"The solver {self.name} ended with '{ending}': check the formulation and options.")
             if ending == TerminationCondition.intermediateNonInteger or not len(results.solution):
                 return "unfinished"
         with LoggingIntercept(module="pyomo.core"):  # it warns of each solution that a limit cut short
@@ -91,17 +87,13 @@ class PyomoSolver:
         except subprocess.TimeoutExpired:
             raise TimeoutError from None
         except Exception as error:  # each solver's package has exceptions of its own
-            if getattr(error, "errno", None) in _LICENCE_ERRORS or any(
-                c in error.args for c in _LICENCE_ERRORS
-            ):
+            if getattr(error, "errno", None) in _LICENCE_ERRORS or any(c in error.args for c in _LICENCE_ERRORS):
                 raise SolverError(
                     f"This model is too large for the size-limited licence of {self.name.split('_')[0]}: "
                     "use the solver 'highs', or install a full licence."
                 ) from error
             cause = " ".join(str(error).split()).rstrip(".")
-            raise SolverError(
-                f"The solver {self.name} failed ({cause}): check it and its options."
-            ) from error
+            raise SolverError(f"The solver {self.name} failed ({cause}): check it and its options.") from error
 
 
 class Gurobi(PyomoSolver):

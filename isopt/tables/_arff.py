@@ -113,22 +113,16 @@ def _attribute(line: int, text: str) -> tuple[str, Declared, list[str]]:
         return _unquote(match[1]), "nominal", _values(match[2])
     if match and match[3].lower() in _TYPES:
         return _unquote(match[1]), _TYPES[match[3].lower()], []
-    raise IsoptError(
-        f"Line {line} needs a name and a type: use numeric, string, date or a {{list}} of values."
-    )
+    raise IsoptError(f"Line {line} needs a name and a type: use numeric, string, date or a {{list}} of values.")
 
 
 def _row(line: int, text: str, omitted: list[str]) -> list[str]:
     if re.search(r",\s*\{[\d.\s]+\}$", text):
-        raise IsoptError(
-            f"Line {line} gives its row a weight, which isopt cannot honour: remove the weights."
-        )
+        raise IsoptError(f"Line {line} gives its row a weight, which isopt cannot honour: remove the weights.")
     if not (text.startswith("{") and text.endswith("}")):
         row = _values(text)
         if len(row) != len(omitted):
-            raise IsoptError(
-                f"Line {line} has {len(row)} values for {len(omitted)} attributes: mend that line."
-            )
+            raise IsoptError(f"Line {line} has {len(row)} values for {len(omitted)} attributes: mend that line.")
         return row
     row = omitted.copy()
     for entry in filter(str.strip, _fields(text[1:-1])):

@@ -69,9 +69,7 @@ def as_frame(X: Data) -> pd.DataFrame:
     """X as a dense DataFrame with at least one row and one attribute."""
     if isinstance(X, pd.DataFrame):
         if X.empty:
-            raise IsoptError(
-                f"The table has {len(X)} rows and {X.shape[1]} attributes: it needs some of both."
-            )
+            raise IsoptError(f"The table has {len(X)} rows and {X.shape[1]} attributes: it needs some of both.")
         return X
     if sparse.issparse(X):
         if X.shape[0] * X.shape[1] > MAX_CELLS:
@@ -103,9 +101,7 @@ def encode_labels(y: Data) -> tuple[Array, Ints]:
     if labels.dtype == object:
         labels = np.asarray(pd.Series(labels).infer_objects())
     if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.round(labels))).all():
-        raise IsoptError(
-            "The target is continuous, and isopt needs classes: choose another column or bin it."
-        )
+        raise IsoptError("The target is continuous, and isopt needs classes: choose another column or bin it.")
     try:
         codes, found = pd.factorize(labels)
         order = np.argsort(found)

@@ -48,9 +48,7 @@ def read_excel(path: Path, options: Options) -> ExcelSource:
         raise
     except Exception as error:  # a damaged workbook can fail anywhere in the zip and XML readers
         raise IsoptError(f"Cannot read {path} as a workbook ({error}): save it again as .xlsx.") from error
-    sizes = {
-        title: sum(value is not None for row in rows for value, _ in row) for title, rows in sheets.items()
-    }
+    sizes = {title: sum(value is not None for row in rows for value, _ in row) for title, rows in sheets.items()}
     title = max(sizes, key=sizes.__getitem__)
     width = max(map(len, sheets[title]), default=0)
     check_size(len(sheets[title]), width)

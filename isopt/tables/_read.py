@@ -57,17 +57,13 @@ def read_table(
     source = read_source(path, options)
     grid, names = source.grid, source.grid.names
     if len(names) < 2:
-        raise IsoptError(
-            f"{path.name} has one column: give attributes and classes, or set {option('separator')}."
-        )
+        raise IsoptError(f"{path.name} has one column: give attributes and classes, or set {option('separator')}.")
     label = names[grid.target] if target is None else _find(target, names)
     all_nominal = _listed(nominal) == ["all"] and "all" not in names
     coded = set() if all_nominal else {_find(key, names) for key in _listed(nominal)}
     ignored, kept = ({_find(key, names) for key in _listed(keys)} for keys in (ignore, keep))
     if label in ignored:
-        raise IsoptError(
-            f"Column {label!r} is both the target and ignored: name another in {option('target')}."
-        )
+        raise IsoptError(f"Column {label!r} is both the target and ignored: name another in {option('target')}.")
 
     typed, left_out, notes = {}, [], list(grid.notes)
     for position, name in enumerate(names):
@@ -116,12 +112,8 @@ def _attribute(column: Column, nominal: bool, notes: list[str]) -> pd.Series:
     column.check_levels()
     if not nominal and not column.declared:
         _check_undressed(column)
-        if column.is_word.any() and (
-            np.isfinite(column.numbers).any() or column.dressed_numbers() is not None
-        ):
-            notes.append(
-                f"Column {column.name!r} is nominal, as {column.cite(column.is_word)} is no plain number."
-            )
+        if column.is_word.any() and (np.isfinite(column.numbers).any() or column.dressed_numbers() is not None):
+            notes.append(f"Column {column.name!r} is nominal, as {column.cite(column.is_word)} is no plain number.")
     notes += column.level_notes("level")
     return column.as_levels()
 

@@ -43,15 +43,11 @@ class TrainingSet:
         facts = pd.DataFrame(index=range(X.shape[0])) if row_data is None else pd.DataFrame(row_data)
         for name, aligned in {"y": labels, "groups": groups, "row_data": facts}.items():
             if aligned is not None and len(aligned) != X.shape[0]:
-                raise IsoptError(
-                    f"X has {X.shape[0]:,} rows but {name} has {len(aligned):,}: give one per row."
-                )
+                raise IsoptError(f"X has {X.shape[0]:,} rows but {name} has {len(aligned):,}: give one per row.")
         if groups is not None:
             groups = pd.factorize(pd.Series(groups))[0]
             if (groups < 0).any():
-                raise IsoptError(
-                    f"The group of the row at position {groups.argmin()} is missing: fill it in."
-                )
+                raise IsoptError(f"The group of the row at position {groups.argmin()} is missing: fill it in.")
         return cls(X, classes, labels, facts.reset_index(drop=True), groups)
 
     def __len__(self) -> int:

@@ -19,9 +19,7 @@ def random_table(rng, n_rows):
     X = pd.DataFrame({name: kinds[name] for name in rng.permutation(list(kinds))[: rng.integers(1, 6)]})
     first = X.iloc[:, 0].rank(method="dense").to_numpy(int)
     n_classes = rng.integers(1, 5)
-    y = np.where(
-        rng.random(n_rows) < 0.7, first * n_classes // (first.max() + 1), rng.integers(n_classes, size=n_rows)
-    )
+    y = np.where(rng.random(n_rows) < 0.7, first * n_classes // (first.max() + 1), rng.integers(n_classes, size=n_rows))
     return X.mask(rng.random(X.shape) < rng.choice([0, 0.15])), y
 
 

@@ -82,10 +82,7 @@ def test_the_kernel_predicts_as_the_estimator_whatever_the_batch():
     columns = Columns.of([*drawn, [0, 1], np.flatnonzero(y == 2), np.flatnonzero(y % 2)], 150)
     expected = [clone(frozen).fit(X.iloc[rows], y[rows]).predict(X).tolist() for rows in columns]
     assert kernel.predict(columns).tolist() == expected
-    assert (
-        pickle.loads(pickle.dumps(kernel)).predict(columns.take(slice(None, None, -1))).tolist()
-        == expected[::-1]
-    )
+    assert pickle.loads(pickle.dumps(kernel)).predict(columns.take(slice(None, None, -1))).tolist() == expected[::-1]
 
 
 def test_shifts_scales_and_uninformative_attributes_change_nothing():

@@ -84,9 +84,7 @@ def test_a_level_with_no_rows_predicts_as_its_parent():
     assert tree.predict_proba(X[8:])[0] == pytest.approx([3 / 8, 5 / 8])
 
 
-@pytest.mark.parametrize(
-    ("rows", "errors", "rate"), [(6, 0, 0.206), (9, 0, 0.143), (1, 0, 0.75), (16, 1, 0.155)]
-)
+@pytest.mark.parametrize(("rows", "errors", "rate"), [(6, 0, 0.206), (9, 0, 0.143), (1, 0, 0.75), (16, 1, 0.155)])
 def test_error_estimates_match_hand_calculation(rows, errors, rate):
     assert estimated_errors(rows, errors, C45Tree()._settings()) / rows == pytest.approx(rate, abs=5e-4)
 

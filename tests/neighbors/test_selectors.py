@@ -28,9 +28,7 @@ def literal_selection(distances, y, variant, k):
     kept = set(everyone)
 
     def neighbours(row, without=None):
-        return list(
-            islice((other for other in order[row] if other in kept and other not in (row, without)), k)
-        )
+        return list(islice((other for other in order[row] if other in kept and other not in (row, without)), k))
 
     def right(row, without=None):
         return vote(neighbours(row, without), y) == y[row]
@@ -119,9 +117,7 @@ def test_a_class_that_disappears_is_named():
         EditedNeighborsSelector().fit(np.arange(7.0)[:, None], ["common"] * 6 + ["rare"])
 
 
-@pytest.mark.parametrize(
-    "faulty", [DropSelector(0), DropSelector("3"), DropSelector(3, 0), selector("ENN", 1.5)]
-)
+@pytest.mark.parametrize("faulty", [DropSelector(0), DropSelector("3"), DropSelector(3, 0), selector("ENN", 1.5)])
 def test_bad_parameters_are_refused(faulty, mixed):
     with pytest.raises(IsoptError):
         faulty.fit(*mixed)

@@ -14,9 +14,7 @@ def with_column(file, name, cells, **options):
     return read_table(file(f"{name},other,class\n{rows}"), **options)
 
 
-@pytest.mark.parametrize(
-    ("target", "name"), [(None, "class"), (0, "a"), ("0", "0"), ("4", "class"), ("A", "a")]
-)
+@pytest.mark.parametrize(("target", "name"), [(None, "class"), (0, "a"), ("0", "0"), ("4", "class"), ("A", "a")])
 def test_a_name_wins_over_a_position(file, target, name):
     assert read_table(file(TEXT), target=target).y.name == name
 

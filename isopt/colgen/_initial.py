@@ -1,0 +1,177 @@
+"""Initial columns: Bennette's B0, B10, FB, RB and RU, and the guided method's ladder of sizes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from isopt._checks import row_count
+from isopt._columns import Columns
+from isopt._errors import InfeasibleError, IsoptError
+from isopt._types import Bools, Floats, Ints
+from isopt.colgen._search import Search
+from isopt.colgen._steps import InitialColumns
+
+_MAX_RANDOM_COLUMNS = 1_000
+_MAX_RANDOM_SIZE = 5_000
+_CURVE_SIZES, _CURVE_DRAWS, _LEVELLED_OFF = 16, 100, 0.01
+_LADDER_SIZES, _LADDER_DRAWS = 8, 24
+_MAX_STEPWISE_ROWS = 20_000
+_STEPWISE_WORK = 10**8  # columns x steps x rows scored against
+_TIE = 1e-12
+
+
+def starting_columns(search: Search, method: InitialColumns) -> None:
+    """Give the restricted master feasible, usable columns. A run that is stopped meanwhile still gets one."""
+    rules, rng = search._rules, search.rng
+    columns = Columns.of([], search.n_rows)
+    with search._clock.stoppable():
+        columns = rules.repair(method.build(search), rng, any_size=search._master.has_budget)
+        columns = columns.take(np.sort(np.unique(columns._keys(), return_index=True)[1]))
+        search._check(columns)
+        search._admit(np.arange(len(search.checked)))
+    # The last resorts: one of the columns that time ran out on, then ever larger random ones.
+    sizes = np.repeat(_grid(min(search._budget, rules.column_cap), rules.column_cap, 3), 5)
+    for rows in itertools.chain(columns.take(slice(1)), (_random_columns(search, [size])[0] for size in sizes)):
+        if len(search.columns) and (search._master.is_custom or search._best() is not None):
+            return
+        search._check(Columns.of([rules.nearest_feasible(rows, rng)], search.n_rows))
+        search._admit(np.arange(len(search.checked)))
+    if not len(search.columns):
+        raise InfeasibleError("The classifier cannot be fitted on any initial column: raise max_size or min_per_class.")
+
+
+@dataclass(frozen=True)
+class RandomColumns:
+    """Bennette's RU: random columns of one size, each built around a different row.
+
+    `size` is a count or a fraction. By default it is the smallest size, on a geometric grid, at which the
+    best of many random columns comes within one point of the best at any size.
+    """
+
+    size: int | float | None = None
+
+    def build(self, search: Search) -> Columns:
+        size = _levelling_size(search) if self.size is None else row_count(self.size, search.n_rows, "size")
+        seeds = _seed_rows(search, _MAX_RANDOM_COLUMNS)
+        others = (search.rng.choice(search.n_rows - 1, size - 1, replace=False) for _ in seeds)
+        columns = (np.append(rows + (rows >= seed), seed) for seed, rows in zip(seeds, others, strict=True))
+        return Columns.of(columns, search.n_rows)
+
+
+@dataclass(frozen=True)
+class Backward:
+    """B0 and B10: from all rows, drop each in turn while the score stays within `loss` of the all-rows score."""
+
+    loss: float
+
+    def build(self, search: Search) -> Columns:
+        seeds = _stepwise_seeds(search)
+        members = np.ones((len(seeds), search.n_rows), bool)
+        with search._clock.stoppable():
+            _backward(search, members, seeds, _scores(search, members) - self.loss)
+        return Columns.from_mask(members)
+
+
+class ForwardBackward:
+    """FB: from one row, add each that raises the score, then drop each that is no longer needed."""
+
+    def build(self, search: Search) -> Columns:
+        seeds = _stepwise_seeds(search)
+        members = seeds[:, None] == np.arange(search.n_rows)
+        lines = np.arange(len(seeds))
+        with search._clock.stoppable():
+            scores = _scores(search, members)
+            for rows in _visiting_orders(search, members).T:
+                is_new = rows != seeds
+                members[lines, rows] = True
+                trial = _scores(search, members)
+                accepted = (trial > scores + _TIE) | (scores == -np.inf)  # an unusable column grows until it fits
+                members[lines, rows] = accepted | ~is_new
+                scores = np.where(accepted, trial, scores)
+            _backward(search, members, seeds, scores)
+        return Columns.from_mask(members)
+
+
+class RandomLikeBest:
+    """RB: random columns with the mean size of the best B0, B10 and FB columns."""
+
+    def build(self, search: Search) -> Columns:
+        batches = [method.build(search) for method in (Backward(0.0), Backward(0.1), ForwardBackward())]
+        sizes = [batch.sizes[np.nan_to_num(search.score(batch), nan=-np.inf).argmax()] for batch in batches]
+        return RandomColumns(round(float(np.mean(sizes)))).build(search)
+
+
+class Ladder:
+    """Random columns on a geometric grid of sizes through the budget, so that the master can price a row."""
+
+    def build(self, search: Search) -> Columns:
+        budget = min(search._budget, search._rules.column_cap)
+        smallest = min(max(search._rules.floors.sum(), budget // 8, 1), budget)
+        sizes = _grid(smallest, budget, _LADDER_SIZES)
+        if search._master.has_budget:
+            sizes = np.append(sizes, min(round(1.5 * budget), search.n_rows))
+        draws = max((search._settings.n_initial or _LADDER_SIZES * _LADDER_DRAWS) // len(sizes), 1)
+        if search._settings.n_initial is None and budget > _MAX_RANDOM_SIZE:
+            draws = max(draws * _MAX_RANDOM_SIZE // budget, 2)
+        return _random_columns(search, np.repeat(sizes, draws))
+
+
+def _grid(smallest: int, largest: int, count: int) -> Ints:
+    return np.unique(np.geomspace(smallest, largest, count).round().astype(int))
+
+
+def _random_columns(search: Search, sizes: Iterable[int]) -> Columns:
+    return Columns.of((search.rng.choice(search.n_rows, size, replace=False) for size in sizes), search.n_rows)
+
+
+def _levelling_size(search: Search) -> int:
+    sizes = _grid(1, min(search._rules.max_size, search.n_rows - 1, _MAX_RANDOM_SIZE), _CURVE_SIZES)
+    draws = _CURVE_DRAWS if search._learner.is_fast else _CURVE_DRAWS // 5
+    curve = np.full(len(sizes), -np.inf)
+    with search._clock.stoppable():
+        for step, size in enumerate(sizes):
+            search._clock.check()
+            columns = _random_columns(search, np.full(draws, size))
+            scores = np.nan_to_num(search.score(columns), nan=-np.inf)
+            curve[step] = scores.max()
+            allowed = search._rules.allow(columns) & np.isfinite(scores)
+            search._archive.add(columns.take(allowed), scores[allowed])
+    return int(sizes[np.argmax(curve >= curve.max() - _LEVELLED_OFF)])
+
+
+def _seed_rows(search: Search, default_count: int) -> Ints:
+    """The rows that get a column of their own: all of them, on a small table."""
+    count = search._settings.n_initial or min(search.n_rows, default_count)
+    return np.resize(search.rng.permutation(search.n_rows), count)
+
+
+def _stepwise_seeds(search: Search) -> Ints:
+    if search.n_rows > _MAX_STEPWISE_ROWS:
+        raise IsoptError(
+            f"B0, B10, FB and RB fit the classifier once per row and column, and cannot finish above "
+            f"{_MAX_STEPWISE_ROWS:,} rows: use initial_columns='RU' or 'ladder'."
+        )
+    work = _STEPWISE_WORK if search._learner.is_fast else _STEPWISE_WORK // 50
+    return _seed_rows(search, max(work // search.n_rows**2, 10))
+
+
+def _visiting_orders(search: Search, members: Bools) -> Ints:
+    return search.rng.permuted(np.tile(np.arange(search.n_rows), (len(members), 1)), axis=1)
+
+
+def _scores(search: Search, members: Bools) -> Floats:
+    search._clock.check()
+    return np.nan_to_num(search.score(Columns.from_mask(members)), nan=-np.inf)
+
+
+def _backward(search: Search, members: Bools, seeds: Ints, least_scores: Floats) -> None:
+    """All columns take each step together, so that one batch scores them."""
+    for rows in _visiting_orders(search, members).T:
+        lines = np.flatnonzero(members[np.arange(len(seeds)), rows] & (rows != seeds))
+        trial = members[lines]
+        trial[np.arange(len(lines)), rows[lines]] = False
+        members[lines, rows[lines]] = _scores(search, trial) < least_scores[lines] - _TIE

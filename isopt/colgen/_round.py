@@ -1,0 +1,116 @@
+"""Everything that happened in one pricing round."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pyomo.core import ConcreteModel
+
+from isopt._columns import Columns
+from isopt._errors import IsoptError, unknown_choice
+from isopt._types import Floats, Ints
+from isopt.solvers._export import write_model
+
+HISTORY_COLUMNS = (
+    *("round", "master_objective", "best_score", "columns_checked", "columns_added", "best_reduced_cost"),
+    *("cuts", "column_size"),
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Round:
+    """One pass from the master to the admitted columns. `print` it for a trace."""
+
+    number: int  # from 1
+    master_objective: float
+    known: Columns  # the restricted master's columns at the start of the round
+    primal: Floats  # x, for each known column
+    duals: dict[str, Floats]  # by constraint name, unscaled
+    ranks: Floats  # for each row, scaled to [0, 1]
+    column_size: int  # G
+    columns: Columns  # the usable columns that were checked, the price-out optimum first
+    scores: Floats
+    estimated_reduced_costs: Floats  # the price-out objective, in scaled units
+    reduced_costs: Floats  # the true ones
+    admitted: Ints  # positions in `columns`
+    columns_checked: int  # unusable ones too
+    cuts: int  # columns that were cut off when the round began
+    best_score: float  # of any column so far that may be returned
+    master: ConcreteModel
+    price_out: ConcreteModel | None  # None when no row was left to choose
+
+    def to_frame(self) -> pd.DataFrame:
+        """A line for each checked column."""
+        return pd.DataFrame(
+            {
+                "rows": [rows.tolist() for rows in self.columns],
+                "score": self.scores,
+                "estimated_reduced_cost": self.estimated_reduced_costs,
+                "reduced_cost": self.reduced_costs,
+                "admitted": np.isin(np.arange(len(self.columns)), self.admitted),
+            }
+        )
+
+    def write_models(self, folder: str | PathLike[str], format: str = "lp") -> list[Path]:
+        """Write the round's models as "lp" or "mps" files. An MPS file minimises the negated objective."""
+        if format not in ("lp", "mps"):
+            raise unknown_choice("model format", format, ("lp", "mps"))
+        try:
+            Path(folder).mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise IsoptError(f"Cannot make the folder {folder} ({error.strerror}): choose another.") from None
+        paths = []
+        for name, instance in {"master": self.master, "price-out": self.price_out}.items():
+            if instance is not None:
+                paths.append(Path(folder, f"round-{self.number}-{name}.{format}"))
+                write_model(instance, paths[-1])
+        return paths
+
+    def __repr__(self) -> str:
+        return f"<round {self.number}: {len(self.admitted)} of {self.columns_checked} columns admitted>"
+
+    def __str__(self) -> str:
+        primal = [
+            f"x[{j}] = {self.primal[j]:.4g} for {_rows(self.known[j])}" for j in np.flatnonzero(self.primal > 1e-9)
+        ]
+        duals = [
+            f"{name}{f'[{k}]' if len(values) > 1 else ''} = {values[k]:.4g}"
+            for name, values in self.duals.items()
+            for k in np.flatnonzero((abs(values) > 1e-12) | (len(values) == 1))
+        ]
+        ranks = [f"r[{i}] = {self.ranks[i]:.2f}" for i in np.argsort(-self.ranks, kind="stable")[:13]]
+        lines = [
+            f"Round {self.number}: master objective {self.master_objective:.6g} over {len(self.known)} columns",
+            f"  primal  {_listed(primal, 4, ';')}",
+            f"  duals   {_listed(duals, 12, ',')}",
+            f"  ranks   {_listed(ranks, 12, ',')}",
+            f"  priced with G = {self.column_size} and {self.cuts} cuts; checked {self.columns_checked} columns, "
+            f"admitted {len(self.admitted)}",
+        ]
+        if len(self.columns):
+            lines.append("  estimated     score  reduced cost  admitted  rows")
+        for j in dict.fromkeys([0, *np.argsort(-self.reduced_costs, kind="stable")[:4]] if len(self.columns) else []):
+            numbers = f"{self.estimated_reduced_costs[j]:11.3f}{self.scores[j]:10.4f}{self.reduced_costs[j]:+14.4f}"
+            lines.append(f"{numbers}  {'yes' if j in self.admitted else 'no':8}  {_rows(self.columns[j])}")
+        return "\n".join(lines)
+
+    def _record(self) -> tuple[Any, ...]:
+        best_reduced_cost = self.reduced_costs.max() if len(self.columns) else np.nan
+        return (
+            *(self.number, self.master_objective, self.best_score, self.columns_checked, len(self.admitted)),
+            *(best_reduced_cost, self.cuts, self.column_size),
+        )
+
+
+def _rows(rows: Ints) -> str:
+    shown = ", ".join(map(str, rows[:8]))
+    return f"{{{shown}}}" if len(rows) <= 8 else f"{{{shown}, ...}} ({len(rows)} rows)"
+
+
+def _listed(entries: list[str], limit: int, separator: str) -> str:
+    return f"{separator} ".join(entries[:limit] + ["..."] * (len(entries) > limit)) or "all zero"

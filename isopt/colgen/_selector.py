@@ -1,0 +1,165 @@
+"""The public face of column generation."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import pandas as pd
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+from threadpoolctl import threadpool_limits
+
+from isopt._clock import Clock
+from isopt._progress import progress
+from isopt._sampler import Sampler
+from isopt._types import Data
+from isopt.colgen._driver import ColumnGeneration
+from isopt.colgen._search import Search
+from isopt.colgen._selection import Callback, select
+from isopt.colgen._settings import Settings
+from isopt.scoring._metric import MetricChoice
+from isopt.tables._training import TrainingSet
+
+
+class ColumnGenerationSelector(Sampler):
+    """Select the training rows from which a classifier learns best.
+
+    Parameters
+    ----------
+    classifier
+        "naive-bayes", "logistic", "tree", "knn", or any scikit-learn classifier or Pipeline.
+    preset
+        "guided", or "bennette" for the dissertation's rules of thumb. It fills in the parameters left at None.
+    metric
+        "accuracy", "class_balance_accuracy", "balanced_accuracy", "f1_macro", or a higher-is-better function
+        of `(y_true, y_pred)`.
+    score_on
+        What a column's predictions are compared with: "training", "teacher", or "leave-one-out" (kNN only).
+    teacher
+        A classifier with `predict_proba` that takes X as it is, in place of the built-in ensemble.
+    guard
+        Whether to cross-validate the procedure, and keep all rows if selection harms.
+    master
+        "packing" (RMP1), "best-column" (RMP2), "budget", or an `isopt.models.Master`.
+    price_out
+        An `isopt.models.PriceOut` with constraints of your own.
+    initial_columns, n_initial
+        "B0", "B10", "FB", "RB", "RU", "ladder" or an `InitialColumns` object, and how many columns it builds.
+    ranking
+        "frequency", "information", "regression" or a `Ranking` object.
+    pool
+        "k-best", "sampled", "cuts", "native", "exact" or a `Pool` object.
+    combine
+        "greedy", "integer", "best" or a `Combination` object.
+    rank_coverage
+        R: the share of the rows that the columns behind frequency and information ranks must cover.
+    column_size
+        G: a count, the size of the "best" initial column or of a "greedy" union of them, or "priced" to follow
+        the size that the master prefers.
+    pool_size
+        K: the columns checked in a round.
+    restarts
+        Further rounds allowed in a row after one that admits nothing.
+    max_size
+        The most rows to keep: an integer is a count, a float a fraction.
+    min_per_class
+        The fewest rows to keep of each class, or all of a smaller class.
+    max_rounds, max_candidates, max_reference_rows, time_limit
+        Bounds on the pricing rounds, the rows priced in a round, the rows scored against, and the seconds.
+    solver
+        "highs", "cbc", "glpk", "gurobi", "cplex", the path of a .toml profile, or a `Solver` object.
+    callback
+        Called with each `Round` of the search. Returning True stops the run.
+    n_jobs, random_state, verbose
+        As in scikit-learn. One seed and solver give one result, whatever `n_jobs` is, unless time runs out.
+
+    Attributes
+    ----------
+    sample_indices_
+        The sorted positions of the kept rows.
+    estimator_
+        The classifier, fitted on those rows alone. It takes X as it was given.
+    result_
+        A `SelectionResult`.
+    """
+
+    def __init__(
+        self,
+        classifier: Any = "naive-bayes",
+        *,
+        preset: str = "guided",
+        metric: MetricChoice = "accuracy",
+        score_on: str | None = None,
+        teacher: Any = None,
+        guard: bool | None = None,
+        master: Any = None,
+        price_out: Any = None,
+        initial_columns: Any = None,
+        n_initial: int | None = None,
+        ranking: Any = None,
+        pool: Any = None,
+        combine: Any = None,
+        rank_coverage: float | None = None,
+        column_size: int | str | None = None,
+        pool_size: int | None = None,
+        restarts: int | None = None,
+        max_size: int | float | None = None,
+        min_per_class: int | None = None,
+        max_rounds: int | None = None,
+        max_candidates: int | None = None,
+        max_reference_rows: int | None = None,
+        time_limit: float | None = None,
+        solver: Any = "highs",
+        callback: Callback | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.classifier = classifier
+        self.preset = preset
+        self.metric = metric
+        self.score_on = score_on
+        self.teacher = teacher
+        self.guard = guard
+        self.master = master
+        self.price_out = price_out
+        self.initial_columns = initial_columns
+        self.n_initial = n_initial
+        self.ranking = ranking
+        self.pool = pool
+        self.combine = combine
+        self.rank_coverage = rank_coverage
+        self.column_size = column_size
+        self.pool_size = pool_size
+        self.restarts = restarts
+        self.max_size = max_size
+        self.min_per_class = min_per_class
+        self.max_rounds = max_rounds
+        self.max_candidates = max_candidates
+        self.max_reference_rows = max_reference_rows
+        self.time_limit = time_limit
+        self.solver = solver
+        self.callback = callback
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Data, y: Data, *, groups: Data = None, row_data: pd.DataFrame | None = None) -> Self:
+        """Choose the rows to keep. No internal split separates a group, and formulations read `row_data`."""
+        settings, data = Settings.of(self.get_params(deep=False)), TrainingSet.of(X, y, groups, row_data)
+        # The matrices here are small: threads come from `n_jobs` alone, and never change a sum.
+        with threadpool_limits(1), progress(self.verbose) as report:
+            self.result_, self.estimator_ = select(data, settings, self.callback, report)
+        self.sample_indices_ = self.result_.sample_indices
+        validate_data(self, X, skip_check_array=True)
+        return self
+
+    def start(self, X: Data, y: Data, *, groups: Data = None, row_data: pd.DataFrame | None = None) -> ColumnGeneration:
+        """The search that `fit` would run, with its initial columns built, to step through. It has no guard."""
+        settings, data = Settings.of(self.get_params(deep=False)), TrainingSet.of(X, y, groups, row_data)
+        return ColumnGeneration(Search(data, settings, Clock(settings.time_limit)))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        return tags

@@ -1,0 +1,115 @@
+"""The selector's parameters, checked, with a preset's values in place of those left at None."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from isopt._checks import as_seed, check_positive, check_whole
+from isopt._errors import IsoptError, unknown_choice
+from isopt.scoring._learner import classifier_name
+from isopt.scoring._metric import MetricChoice, metric_name
+
+_GUIDED = {
+    **{"score_on": "teacher", "guard": True, "master": "budget", "initial_columns": "ladder"},
+    **{"ranking": "regression", "pool": "sampled", "combine": "best", "rank_coverage": 0.25},
+    **{"column_size": "priced", "restarts": 10, "min_per_class": 1, "max_rounds": 20},
+}
+_BENNETTE_ACCURACY = {
+    **{"score_on": "training", "guard": False, "master": "best-column", "initial_columns": "RU"},
+    **{"ranking": "frequency", "pool": "sampled", "combine": "greedy", "rank_coverage": 0.25},
+    **{"column_size": "greedy", "pool_size": 10_000, "restarts": 3, "min_per_class": 0, "max_rounds": 100},
+}
+_BENNETTE_BALANCE = _BENNETTE_ACCURACY | {
+    **{"master": "packing", "initial_columns": "B10", "ranking": "information", "pool_size": 500}
+}
+_SOLVER_POOL_SIZES = {"cuts": 25, "native": 500}  # these pools cost far more per column
+_LEAST = {
+    **{"n_initial": 1, "pool_size": 1, "restarts": 0, "min_per_class": 0, "max_rounds": 0},
+    **{"max_candidates": 1, "max_reference_rows": 1},
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`ColumnGenerationSelector` describes each field. Those still None are chosen from the table's size."""
+
+    classifier: Any
+    preset: str
+    metric: MetricChoice
+    score_on: str
+    teacher: Any
+    guard: bool
+    master: Any
+    price_out: Any
+    initial_columns: Any
+    n_initial: int | None
+    ranking: Any
+    pool: Any
+    combine: Any
+    rank_coverage: float
+    column_size: int | str
+    pool_size: int | None
+    restarts: int
+    max_size: int | float | None
+    min_per_class: int
+    max_rounds: int
+    max_candidates: int
+    max_reference_rows: int | None
+    time_limit: float | None
+    solver: Any
+    n_jobs: int | None
+    random_state: int
+
+    @classmethod
+    def of(cls, parameters: dict[str, Any]) -> Settings:
+        given = {name: value for name, value in parameters.items() if value is not None}
+        chosen = {"max_candidates": 2_000, "solver": "highs"} | _preset(given) | given
+        chosen["random_state"] = as_seed(parameters["random_state"])
+        return cls(**{field.name: chosen.get(field.name) for field in fields(cls)})  # type: ignore[arg-type]
+
+    def __post_init__(self) -> None:
+        metric_name(self.metric)
+        for name, least in _LEAST.items():
+            check_whole(name, getattr(self, name), least)
+        check_positive("rank_coverage", self.rank_coverage, most=1)
+        check_positive("time_limit", self.time_limit)
+        if not isinstance(self.column_size, str):
+            check_whole("column_size", self.column_size, 1)
+        elif self.column_size not in (rules := ("best", "greedy", "priced")):
+            raise unknown_choice("column_size", self.column_size, rules)
+        if self.guard not in (True, False):
+            raise IsoptError(f"guard must be True or False, not {self.guard!r}.")
+        if self.n_jobs is not None and (self.n_jobs == 0 or not isinstance(self.n_jobs, int)):
+            raise IsoptError(f"n_jobs must be a number of workers, or -1 for all cores, not {self.n_jobs!r}.")
+        if self.teacher is not None and self.score_on != "teacher":
+            raise IsoptError(f"A teacher has no use with score_on={self.score_on!r}: set score_on='teacher'.")
+
+    def described(self) -> dict[str, Any]:
+        """Plain values for a result. An object is described by its name."""
+        plain = {name: _describe(value) for name, value in vars(self).items() if name != "n_jobs"}
+        return plain | {"classifier": classifier_name(self.classifier), "metric": metric_name(self.metric)}
+
+
+def _preset(given: dict[str, Any]) -> dict[str, Any]:
+    balance = given.get("metric") == "class_balance_accuracy"
+    presets = {"guided": _GUIDED, "bennette": _BENNETTE_BALANCE if balance else _BENNETTE_ACCURACY}
+    if given.get("preset") not in presets:
+        raise unknown_choice("preset", given.get("preset"), presets)
+    preset: dict[str, Any] = dict(presets[given["preset"]])
+    if not isinstance(given.get("master", ""), str):
+        preset["combine"] = "integer"  # the user's own master says which columns go together
+    if isinstance(given.get("pool"), str) and given["pool"] in _SOLVER_POOL_SIZES:
+        preset["pool_size"] = _SOLVER_POOL_SIZES[given["pool"]]
+    if "teacher" in given:
+        preset["score_on"] = "teacher"
+    return preset
+
+
+def _describe(value: Any) -> Any:
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if hasattr(value, "item"):
+        return value.item()
+    text = classifier_name(value)
+    return f"<{type(value).__name__}>" if " at 0x" in text else text

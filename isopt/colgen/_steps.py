@@ -1,0 +1,32 @@
+"""The steps of a search that a user can replace. Each search works on its own copy of a step."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol
+
+from isopt._columns import Columns
+from isopt._types import Floats, Ints
+
+if TYPE_CHECKING:
+    from isopt.colgen._pricing import Pricing
+    from isopt.colgen._search import Search
+
+
+class InitialColumns(Protocol):
+    def build(self, search: Search) -> Columns:
+        """The restricted master's first columns. Those that break a constraint are repaired afterwards."""
+
+
+class Ranking(Protocol):
+    def rank(self, search: Search) -> Floats:
+        """A number for each training row, higher for a more useful one. It is scaled to [0, 1] afterwards."""
+
+
+class Pool(Protocol):
+    def draw(self, pricing: Pricing, count: int) -> Columns:
+        """Up to `count` promising columns. Repeats, cut columns and infeasible ones are dropped afterwards."""
+
+
+class Combination(Protocol):
+    def combine(self, search: Search) -> Ints:
+        """The positions of the rows to keep."""

@@ -1,0 +1,36 @@
+"""The best column seen at each size."""
+
+import numpy as np
+import pandas as pd
+
+from isopt._columns import Columns
+from isopt._types import Floats, Ints
+
+
+class Archive:
+    def __init__(self) -> None:
+        self._by_size: dict[int, tuple[Ints, float]] = {}
+
+    def add(self, columns: Columns, scores: Floats) -> None:
+        """Of equal scores the earlier column stays. NaN scores are passed over."""
+        order = np.argsort(-scores, kind="stable")[: np.count_nonzero(~np.isnan(scores))]
+        sizes, first = np.unique(columns.sizes[order], return_index=True)
+        for size, j in zip(sizes.tolist(), order[first], strict=True):
+            if size not in self._by_size or scores[j] > self._by_size[size][1]:
+                self._by_size[size] = columns[j].copy(), float(scores[j])
+
+    def best_first(self, max_size: int) -> list[tuple[Ints, float]]:
+        within = [entry for size, entry in sorted(self._by_size.items()) if size <= max_size]
+        return sorted(within, key=lambda entry: -entry[1])
+
+    def non_dominated(self) -> list[tuple[Ints, float]]:
+        """The columns that outscore every smaller one, smallest first."""
+        front: list[tuple[Ints, float]] = []
+        for _, entry in sorted(self._by_size.items()):
+            if not front or entry[1] > front[-1][1]:
+                front.append(entry)
+        return front
+
+    def curve(self) -> pd.DataFrame:
+        points = [(size, score) for size, (_, score) in sorted(self._by_size.items())]
+        return pd.DataFrame(points, columns=["size", "score"])

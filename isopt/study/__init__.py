@@ -1,0 +1,1 @@
+"""Held-out comparison, parameter tuning and before-and-after diagnostics."""
