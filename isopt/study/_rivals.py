@@ -1,0 +1,41 @@
+"""Strong classifiers that learn from all rows, to hold a selection against."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+
+from isopt._types import Data
+from isopt.tables._encoding import Schema
+
+
+def rivals(seed: int) -> dict[str, Any]:
+    """An SVM, a random forest and AdaBoost on stumps, with scikit-learn's defaults. Each takes raw X."""
+    classifiers = {
+        "svm": SVC(),
+        "random_forest": RandomForestClassifier(random_state=seed),
+        "adaboost": AdaBoostClassifier(random_state=seed),
+    }
+    return {name: make_pipeline(_AsNumbers(), classifier) for name, classifier in classifiers.items()}
+
+
+class _AsNumbers(TransformerMixin, BaseEstimator):
+    """Numbers are imputed and standardised. Levels become indicators, with one for a missing value."""
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        self.schema_ = Schema.of(X)
+        nominal = self.schema_.n_levels > 0
+        numbers = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
+        steps = [("numeric", numbers, ~nominal), ("nominal", OneHotEncoder(handle_unknown="ignore"), nominal)]
+        self.columns_ = ColumnTransformer(steps, sparse_threshold=0.05).fit(self.schema_.encode(X))
+        return self
+
+    def transform(self, X: Data) -> Data:
+        return self.columns_.transform(self.schema_.encode(X))
