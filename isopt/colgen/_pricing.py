@@ -16,8 +16,8 @@ from isopt.colgen._search import Search
 from isopt.colgen._steps import Pool
 
 _TIE_BREAK = 1e-3  # the largest perturbation of a rank; far above the solvers' tolerances
-_RESOLVES = 3  # after the solver proposes a column that was already checked
-_KEPT_CUTS = 100  # written cuts that are carried into the next round's model
+_RESOLVES = 2  # after the solver proposes a column that was already checked
+_KEPT_CUTS = 100  # written cuts that are carried into the next round by the pool that lives on them
 _FALLBACK_SOLVES = 4
 
 
@@ -64,7 +64,7 @@ class Pricing:
         self._floors = np.maximum(self._rules.floors - held, 0)
         self._instance: ConcreteModel | None = None
         self._proposed: set[int] = set()
-        del cuts.written[:-_KEPT_CUTS]
+        del cuts.written[: -_KEPT_CUTS if search._settings.pool == "cuts" else -_RESOLVES]
 
     def columns(self, choices: Columns) -> Columns:
         """Columns of training rows, from subsets of `rows` that are given by position within `rows`."""
@@ -75,7 +75,9 @@ class Pricing:
 
     def solve(self) -> Columns:
         """The best column of the Pyomo model that is neither cut off nor proposed before, or no column."""
-        return self._solve(self._perturbed, resolves=10_000)
+        column = self._solve(self._perturbed, resolves=10_000)
+        self._cuts.written.extend(column)
+        return column
 
     def _draw(self, pool: Pool, count: int) -> Columns:
         """The model's optimum, then the pool's columns: all distinct, feasible and cut off from now on."""
@@ -149,10 +151,10 @@ class Pricing:
             ):
                 break
             column = Columns.of([np.union1d(chosen_rows(instance), self._fixed)], search.n_rows)
-            self._cuts.written.append(column[0])
             if (key := int(column._keys()[0])) not in self._cuts.keys and key not in self._proposed:
                 self._proposed.add(key)
                 return column
+            self._cuts.written.extend(column)
         return nothing
 
     @property

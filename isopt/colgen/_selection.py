@@ -93,7 +93,8 @@ def _reason_to_keep_all(search: Search, rows: Ints, guard: GuardReport | None) -
         return None
     if not search._master.permits(Columns.of([everything], search.n_rows), search.n_rows):
         return None
-    if guard is not None and guard.change < 0:
+    # A loss within one standard error is no evidence of harm, and the teacher's opinion decides.
+    if guard is not None and guard.change < (guard.low - guard.change) / 2:
         return "selection did worse than all rows in cross-validation"
     if search._clock.reason is None and search._scorer.score_rows(rows) < search._scorer.score_rows(everything):
         return "no selection was found that scores as well as all rows"

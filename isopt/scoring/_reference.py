@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Data, Floats, Ints
@@ -26,7 +27,7 @@ _REFERENCE_ROWS = {"training": 10_000, "leave-one-out": 10_000, "teacher": 4_000
 
 _TEACHER_ROWS = 10_000
 _SYNTHETIC_PER_REAL = 5
-_CHUNK = 2_000  # rows that the teacher predicts at a time
+_CHUNK = 4_000  # rows that the teacher predicts at a time
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,9 @@ def teacher_reference(data: TrainingSet, teacher: Any, limit: int, rng: np.rando
     chunks = [take_rows(rows, np.arange(start, min(start + _CHUNK, rows.shape[0]))) for start in starts]
     if teacher is None:
         groups = take_rows(data.groups, taught)
-        stack = StackedTeacher(features.of(X), labels, len(data.classes), groups, rng)
-        probabilities = np.vstack([stack.predict_proba(features.of(chunk)) for chunk in chunks])
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            stack = StackedTeacher(features.of(X), labels, len(data.classes), groups, rng)
+            probabilities = np.vstack([stack.predict_proba(features.of(chunk)) for chunk in chunks])
     else:
         estimator = make_classifier(teacher, seed)
         if not hasattr(estimator, "predict_proba"):

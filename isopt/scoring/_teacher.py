@@ -35,9 +35,7 @@ class StackedTeacher:
         outputs = [members.outputs(features[rows]) for members, (_, rows) in zip(self._folds, splits, strict=True)]
         held_out = np.concatenate(outputs, axis=1)[:, np.argsort(np.concatenate([rows for _, rows in splits]))]
         self._sharpness = np.array([_sharpness(margins, labels) for margins in held_out[-len(_KERNELS) :]])
-        probabilities = self._calibrated(held_out)
-        self._weights = _stacking_weights(probabilities, np.eye(n_classes)[labels])
-        self.held_out = np.tensordot(self._weights, probabilities, 1)  # from members that did not see the row
+        self._weights = _stacking_weights(self._calibrated(held_out), np.eye(n_classes)[labels])
 
     def predict_proba(self, features: Data) -> Floats:
         mean = sum(self._calibrated(members.outputs(features)) for members in self._folds) / len(self._folds)
