@@ -1,0 +1,122 @@
+"""The steps with which the sweep prices: columns a few exchanges away from the best one within the budget."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from isopt._columns import Columns
+from isopt._types import Bools, Floats, Ints
+from isopt.colgen import Pricing, Search
+from isopt.scoring._reference import Reference
+from isopt.tables._training import TrainingSet
+
+_TRUST_POWERS = (0, 2, 8)  # from no regard for the teacher's opinion of a row to a strong one
+_STEP = 40  # columns tried before the pool moves on from the best of them
+_MERGED = np.array([2, 3, 4, 6, 9])  # how many of a step's improving exchanges are tried together
+_EXCHANGED_SHARE = 0.1  # the most of a column that one exchange replaces
+_MEMORY = 0.5  # of the ranks, from one round to the next
+
+
+def trust(data: TrainingSet, reference: Reference) -> Floats:
+    """The teacher's probability of each row's own label: the mean where it gave none, and 1 with no teacher."""
+    if reference.probabilities is None or reference.left_out is None:
+        return np.ones(len(data))
+    real = np.flatnonzero(reference.left_out >= 0)
+    rows = reference.left_out[real]
+    known = np.maximum(reference.probabilities[real, data.labels[rows]], 0.01)
+    everywhere = np.full(len(data), known.mean())
+    everywhere[rows] = known
+    return everywhere
+
+
+def seed_columns(trusted: Floats, core: Ints, sizes: Ints, rng: np.random.Generator) -> Columns:
+    """Random columns that lean towards trusted rows. Every other one holds as much of `core` as fits."""
+    columns = []
+    for number, size in enumerate(sizes):
+        keys = _TRUST_POWERS[number % len(_TRUST_POWERS)] * np.log(trusted) + rng.gumbel(size=len(trusted))
+        keys[core] += 1e3 * (number % 2)
+        columns.append(np.argpartition(keys, -size)[-size:])
+    return Columns.of(columns, len(trusted))
+
+
+@dataclass(frozen=True)
+class GivenColumns:
+    columns: Columns
+
+    def build(self, search: Search) -> Columns:
+        return self.columns
+
+
+class GainRanking:
+    """The best column's rows first, then each row by how its presence went with the scores of recent pools."""
+
+    def __init__(self) -> None:
+        self._gain: Floats | float = 0.0
+
+    def rank(self, search: Search) -> Floats:
+        order = stats.rankdata(search.checked_scores)
+        gain = search.checked.matrix().T @ (order - (len(order) + 1) / 2)
+        self._gain = _MEMORY * self._gain + gain / max(np.abs(gain).max(), 1e-9)
+        ranks = np.array(self._gain)
+        if (best := search._best()) is not None:
+            ranks[best[0]] += 1
+        return ranks
+
+
+@dataclass(frozen=True)
+class ExchangePool:
+    """A local search on true scores, which starts from the best column and hands back all that it tried."""
+
+    trusted: Floats
+
+    def draw(self, pricing: Pricing, count: int) -> Columns:
+        search, limit = pricing._search, pricing._size
+        tried = [Columns.of([], search.n_rows)]
+        if not len(pricing._incumbent):
+            return tried[0]
+        centre = np.isin(np.arange(search.n_rows), pricing._incumbent)
+        score, odds = search._scorer.score_rows(pricing._incumbent), np.cumsum(self.trusted**2)
+
+        def check(members: Bools) -> Floats:
+            tried.append(Columns.from_mask(members))
+            scores = search.score(tried[-1])
+            search._archive.add(tried[-1], scores)  # at once, so that a run that is stopped loses nothing
+            return np.nan_to_num(scores, nan=-np.inf)
+
+        steps = -(-count // _STEP)
+        for _ in range(steps):
+            search._clock.check()
+            members = _exchanges(centre, odds, limit, -(-count // steps), pricing.rng)
+            scores = check(members)
+            improving = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > score)]
+            if len(merged := _merged(centre, members[improving], limit)):
+                members, scores = np.vstack([members, merged]), np.append(scores, check(merged))
+            if scores[best := scores.argmax()] >= score:
+                centre, score = members[best], scores[best]
+        return Columns.join(*tried)
+
+
+def _exchanges(centre: Bools, odds: Floats, limit: int, count: int, rng: np.random.Generator) -> Bools:
+    """Copies of `centre` that each lose some rows, gain some, or both. `odds` accumulates the rows' chances."""
+    inside = rng.permutation(np.flatnonzero(centre))
+    amounts = (max(_EXCHANGED_SHARE * len(inside), 2.5) ** rng.random(count)).astype(int)
+    kind = rng.random(count)
+    lost = np.minimum(np.where(kind < 0.4, 0, amounts), len(inside))
+    gained = np.where((kind > 0.8) & (lost < len(inside)), 0, amounts)
+    lost = np.minimum(np.maximum(lost, len(inside) + gained - limit), len(inside))
+    gained = np.minimum(gained, limit - len(inside) + lost)
+
+    members, lines = np.tile(centre, (count, 1)), np.arange(count)
+    members[np.repeat(lines, lost), np.resize(inside, lost.sum())] = False
+    members[np.repeat(lines, gained), np.searchsorted(odds, odds[-1] * rng.random(gained.sum()))] = True
+    return members
+
+
+def _merged(centre: Bools, improving: Bools, limit: int) -> Bools:
+    """The centre with the best few of the improving exchanges made at once."""
+    changed = np.logical_or.accumulate(improving[: _MERGED[-1]] ^ centre)
+    members = changed[_MERGED[len(changed) >= _MERGED] - 1] ^ centre
+    return members[members.sum(axis=1) <= limit]

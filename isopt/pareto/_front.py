@@ -1,0 +1,239 @@
+"""The one kind of front that every method gives."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from pymoo.indicators.hv import HV
+
+from isopt import _documents
+from isopt._checks import row_count
+from isopt._columns import Columns
+from isopt._errors import InfeasibleError, IsoptError
+from isopt._types import Data, Floats
+from isopt.classifiers import KNearest
+from isopt.metrics import _FROM_MARGINS
+from isopt.pareto._held_out import HeldOut
+from isopt.pareto._point import Point, attached
+from isopt.pareto._summary import summarise
+from isopt.pareto._task import random_columns
+from isopt.scoring._learner import CLASSIFIERS, Learner
+from isopt.scoring._metric import MetricChoice, format_score
+from isopt.scoring._reference import BASIS_WORDS
+from isopt.tables._training import TrainingSet
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_RANDOM_SIZES, _RANDOM_DRAWS = 8, 5
+_PLAIN = ("method", "classifier", "metric", "score_on", "n_rows", "settings", "stop_reason", "seconds")
+_STORED = [*_PLAIN, "all_rows_score", "random_scores", "labels_checksum", "points"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Front:
+    """Selections of rising size. Its own scores are search scores; only `held_out` speaks of unseen rows.
+
+    Attributes
+    ----------
+    points
+        Smallest first. Each outscores all smaller ones, except in an ensemble, which has every vote threshold.
+    method, classifier, metric, score_on
+        Their names. `score_on` is what the search compared predictions with.
+    all_rows_score, random_scores
+        The search score of all `n_rows` rows, and a DataFrame of the mean for random subsets of some sizes.
+    settings
+        Plain values, among them the seed, and kNN's `n_neighbors`.
+    stop_reason
+        "completed", "converged" (NSGA-II bred nothing new), "time-limit" or "interrupted".
+    """
+
+    points: tuple[Point, ...]
+    method: str
+    classifier: str
+    metric: str
+    score_on: str
+    n_rows: int
+    all_rows_score: float
+    random_scores: pd.DataFrame
+    settings: dict[str, Any]
+    stop_reason: str
+    seconds: float
+    _checksum: int
+    _baseline: Learner | None  # for all rows, on which kNN may have a larger k than the points have
+    _metric: MetricChoice | None
+
+    def at(self, max_size: int | float) -> Point:
+        """The point with the best search score within a budget: an integer is a count, a float a fraction."""
+        budget = row_count(max_size, self.n_rows)
+        if self.points[0].size > budget:
+            raise InfeasibleError(f"The smallest point has {self.points[0].size:,} rows: raise max_size to that.")
+        return max((point for point in self.points if point.size <= budget), key=lambda point: point.score)
+
+    def knee(self) -> Point:
+        """The point farthest above the straight line from the smallest point to the best, or else the best."""
+        first, best = self.points[0], self.at(self.n_rows)
+        slope = (best.score - first.score) / max(best.size - first.size, 1)
+        between = [point for point in self.points if first.size < point.size < best.size]
+        return max([best, *between], key=lambda point: point.score - slope * point.size)
+
+    def smallest_within(self, tolerance: float = 0.0) -> Point:
+        """The smallest point whose search score is at most `tolerance` below that of all rows: 0.01 is one point."""
+        if isinstance(tolerance, bool) or not (isinstance(tolerance, int | float | np.number) and tolerance >= 0):
+            raise IsoptError(f"tolerance must be a number of at least 0, such as 0.01, not {tolerance!r}.")
+        for point in self.points:
+            if point.score >= self.all_rows_score - tolerance - 1e-12:
+                return point
+        best, full = (format_score(self.metric, score) for score in (self.at(self.n_rows).score, self.all_rows_score))
+        raise InfeasibleError(f"The best point scores {best} against {full} for all rows: raise the tolerance.")
+
+    def hypervolume(self, worst_score: float = 0.0) -> float:
+        """The area that the points dominate, over kept shares up to 1 and search scores from `worst_score`."""
+        objectives = np.array([(point.size / self.n_rows, -point.score) for point in self.points])
+        return float(HV(ref_point=np.array([1.0, -worst_score]))(objectives))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A line per point: `size`, `share`, `search_score`, and `row_value` or `votes` if the method has one."""
+        sizes = np.array([point.size for point in self.points])
+        frame = pd.DataFrame({"size": sizes, "share": sizes / self.n_rows})
+        frame["search_score"] = [point.score for point in self.points]
+        for name in ("row_value", "votes"):
+            if getattr(self.points[0], name) is not None:
+                frame[name] = [getattr(point, name) for point in self.points]
+        return frame
+
+    def held_out(self, X_test: Data, y_test: Data, classifier: Any = None) -> pd.DataFrame:
+        """`to_frame` with each point's `held_out_score`, and `all_rows_held_out_score` to compare it with.
+
+        Another `classifier` is fitted on the same rows, without weights. Where it cannot be, the score is NaN.
+        """
+        learner, baseline = attached(self.points[0]._learner), attached(self._baseline)
+        weights = [point.weights for point in self.points if point.weights is not None]
+        if classifier is not None:
+            learner = baseline = Learner(classifier, learner.data, self.settings["random_state"])
+            weights = []
+        test = self._test(X_test, y_test)
+        all_rows = test.of_all_rows(baseline)
+        columns = Columns.of((point.sample_indices for point in self.points), self.n_rows)
+        scores = test.of_columns(learner, columns, np.concatenate(weights) if weights else None)
+        return self.to_frame().assign(held_out_score=scores, all_rows_held_out_score=all_rows)
+
+    def summary(self, X_test: Data = None, y_test: Data = None) -> str:
+        """A table of points along the front, with their held-out scores if test rows are given."""
+        return summarise(self, self.held_out(X_test, y_test) if _given(X_test, y_test) else self.to_frame())
+
+    def plot(self, X_test: Data = None, y_test: Data = None) -> Figure:
+        """The front beside all rows and random subsets. Held-out scores get a panel of their own."""
+        from isopt.plots._front import Panel, draw_front  # Matplotlib is slow to load
+
+        name, frame, random = self.metric.replace("_", " "), self.to_frame(), self.random_scores
+        title = f"Search score: {name} {BASIS_WORDS[self.score_on]}"
+        panels = [Panel(title, frame["search_score"], self.all_rows_score, random["size"], random["search_score"])]
+        if _given(X_test, y_test):
+            frame, test = self.held_out(X_test, y_test), self._test(X_test, y_test)
+            learner, seed = attached(self.points[0]._learner), self.settings["random_state"]
+            random = random_curve(self.points, self.n_rows, seed, lambda columns: test.of_columns(learner, columns))
+            scores, all_rows = frame["held_out_score"], frame["all_rows_held_out_score"][0]
+            panels.append(Panel(f"Held-out {name}", scores, all_rows, random["size"], random.iloc[:, 1]))
+        knee = self.points.index(self.knee())
+        return draw_front(frame["size"], self.n_rows, panels, self.method, knee, self.metric in _FROM_MARGINS)
+
+    def to_json(self, path: str | PathLike[str] | None = None) -> str:
+        """The front as versioned JSON, which is also written to `path`, if given. It holds positions, not rows."""
+        points = [
+            {"sample_indices": point.sample_indices, "search_score": point.score, "row_value": point.row_value}
+            | {"votes": point.votes, "weights": point.weights}
+            for point in self.points
+        ]
+        content = {name: getattr(self, name) for name in (*_PLAIN, "all_rows_score")}
+        content |= {"random_scores": self.random_scores.to_dict("list"), "labels_checksum": self._checksum}
+        return _documents.to_json("front", content | {"points": points}, path)
+
+    @classmethod
+    def from_json(
+        cls,
+        source: str | PathLike[str],
+        *,
+        X: Data = None,
+        y: Data = None,
+        classifier: Any = None,
+        metric: MetricChoice | None = None,
+    ) -> Front:
+        """Load a front from JSON text, or from the path of a file.
+
+        Estimators and held-out scores need the training rows X and y again, and also the `classifier` and the
+        `metric` if those were objects rather than names.
+        """
+        stored = _documents.from_json("front", source, _STORED)
+        try:
+            learner, baseline = _learners(stored, X, y, classifier) if _given(X, y) else (None, None)
+            points = tuple(_stored_point(entry, stored["n_rows"], learner) for entry in stored["points"])
+            random = pd.DataFrame(stored["random_scores"]).astype({"size": int, "search_score": float})
+            all_rows_score = np.nan if stored["all_rows_score"] is None else float(stored["all_rows_score"])
+            if not points or stored["score_on"] not in BASIS_WORDS:
+                raise ValueError("no points on a known basis")
+        except IsoptError:
+            raise
+        except (KeyError, TypeError, ValueError) as error:
+            raise IsoptError(f"This front is damaged ({error}): write it again.") from None
+        return cls(
+            points,
+            **{name: stored[name] for name in _PLAIN},
+            all_rows_score=all_rows_score,
+            random_scores=random,
+            _checksum=stored["labels_checksum"],
+            _baseline=baseline,
+            _metric=metric or (stored["metric"] if stored["metric"] in _FROM_MARGINS else None),
+        )
+
+    def __repr__(self) -> str:
+        sizes = f"{self.points[0].size:,} to {self.points[-1].size:,} of {self.n_rows:,} rows"
+        return f"<Front: {len(self.points)} points by {self.method}, {sizes}>"
+
+    def _test(self, X_test: Data, y_test: Data) -> HeldOut:
+        if self._metric is None:
+            raise IsoptError(f"This front was scored by the function {self.metric}: pass it to from_json as metric.")
+        return HeldOut(X_test, y_test, self._metric)
+
+
+def random_curve(points: Sequence[Point], n_rows: int, seed: int, score: Callable[[Columns], Floats]) -> pd.DataFrame:
+    """The mean score of random subsets, at sizes that span the points. One seed gives the same subsets."""
+    sizes = np.unique(np.geomspace(points[0].size, points[-1].size, _RANDOM_SIZES).round().astype(int))
+    columns = random_columns(n_rows, sizes.repeat(_RANDOM_DRAWS), np.random.default_rng([seed, n_rows]))
+    return pd.DataFrame({"size": columns.sizes, "search_score": score(columns)}).groupby("size", as_index=False).mean()
+
+
+def labels_checksum(data: TrainingSet) -> int:
+    """Tells whether rows are the ones, in the order, that a stored front's positions refer to."""
+    return zlib.crc32(data.labels.astype("<i4").tobytes())
+
+
+def _given(X: Data, y: Data) -> bool:
+    if (X is None) != (y is None):
+        raise IsoptError("Rows and their labels go together: give both, or neither.")
+    return X is not None
+
+
+def _learners(stored: dict[str, Any], X: Data, y: Data, classifier: Any) -> tuple[Learner, Learner]:
+    """The stored front's classifier on its training rows: for the points, and for all rows."""
+    data, settings = TrainingSet.of(X, y), stored["settings"]
+    if labels_checksum(data) != stored["labels_checksum"]:
+        raise IsoptError(f"These are not the front's {stored['n_rows']:,} training rows: give those, in their order.")
+    if classifier is None and stored["classifier"] not in CLASSIFIERS:
+        raise IsoptError(f"This front was made for {stored['classifier']}: pass that to from_json as classifier.")
+    choices = [stored["classifier"] if classifier is None else classifier] * 2
+    if stored["classifier"] == choices[0] == "knn":
+        choices = [KNearest(settings["n_neighbors"]), KNearest(settings["all_rows_n_neighbors"])]
+    return Learner(choices[0], data, settings["random_state"]), Learner(choices[1], data, settings["random_state"])
+
+
+def _stored_point(entry: dict[str, Any], n_rows: int, learner: Learner | None) -> Point:
+    rows = Columns.of([entry["sample_indices"]], n_rows)[0].astype(np.int64)
+    weights = None if entry["weights"] is None else np.array(entry["weights"], dtype=float).reshape(rows.shape)
+    return Point(rows, float(entry["search_score"]), entry["row_value"], entry["votes"], weights, _learner=learner)

@@ -1,0 +1,156 @@
+"""`pareto_front`: from the user's arguments to a method's run, and from its points to a front."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from isopt._checks import as_seed, check_positive, check_whole, is_whole, row_count
+from isopt._clock import Clock
+from isopt._errors import IsoptError, unknown_choice
+from isopt._progress import progress
+from isopt._types import Data
+from isopt.classifiers import KNearest
+from isopt.colgen._settings import _describe
+from isopt.pareto._ensemble import DropEnsemble
+from isopt.pareto._front import Front, labels_checksum, random_curve
+from isopt.pareto._neighbor_count import k_by_leave_one_out, k_for_small_subsets
+from isopt.pareto._nsga2 import Evolution
+from isopt.pareto._sweep import Sweep
+from isopt.pareto._task import Task
+from isopt.scoring._learner import Learner, classifier_name
+from isopt.scoring._metric import MetricChoice, metric_name
+from isopt.scoring._reference import make_reference
+from isopt.scoring._scorer import Scorer
+from isopt.tables._training import TrainingSet
+
+Method = Sweep | Evolution | DropEnsemble
+METHODS: dict[str, type[Method]] = {"column-generation": Sweep, "nsga2": Evolution, "drop-ensemble": DropEnsemble}
+
+
+def pareto_front(
+    classifier: Any,
+    X: Data,
+    y: Data,
+    *,
+    method: str = "column-generation",
+    metric: MetricChoice = "accuracy",
+    score_on: str | None = None,
+    teacher: Any = None,
+    groups: Data = None,
+    row_data: pd.DataFrame | None = None,
+    max_size: int | float | None = None,
+    max_reference_rows: int | None = None,
+    time_limit: float | None = None,
+    solver: Any = "highs",
+    n_jobs: int | None = None,
+    random_state: Any = None,
+    verbose: bool | int = False,
+    **options: Any,
+) -> Front:
+    """The best selections found at every size, from a few rows up to `max_size`.
+
+    Parameters not listed here are as in `ColumnGenerationSelector`. The time limit and Ctrl-C end the search
+    and give the front so far.
+
+    Parameters
+    ----------
+    classifier
+        A name or a scikit-learn classifier. With the name "knn", k is chosen from 1 to 7.
+    method
+        "column-generation", "nsga2" or "drop-ensemble".
+    score_on
+        By default "teacher" for column generation; otherwise "leave-one-out" for kNN, and "training".
+    max_size
+        The largest selection to look for, as a count or a fraction. By default there is no bound.
+    **options
+        The method's own, and no others.
+        Column generation: `max_rounds` (2) for each budget, and `pool_size`.
+        NSGA-II: `population_size` (96), `generations` (200), and for kNN `weighting` (None, "keep" or
+        "to-ones") with `weight_cutoff` (0.01).
+        The ensemble: `n_members` (10), and each member's `row_share` (0.8) and `attribute_share` (1.0).
+    """
+    search = _method(method, options, solver)
+    _check(metric, max_reference_rows, time_limit, n_jobs)
+    data, seed, clock = TrainingSet.of(X, y, groups, row_data), as_seed(random_state), Clock(time_limit)
+    data.require_two_classes()
+    largest, rng = row_count(max_size, len(data)), np.random.default_rng(seed)
+
+    with threadpool_limits(1), progress(verbose) as report:
+        learner = baseline = Learner(classifier, data, seed)
+        score_on = _basis(score_on, teacher, search, learner)
+        report("Fitting the teacher" if score_on == "teacher" else "Preparing the rows", 0, 1)
+        reference = make_reference(learner, score_on, teacher, max_reference_rows, rng)
+        if isinstance(classifier, str) and classifier == "knn":
+            learner = baseline = Learner(KNearest(k_by_leave_one_out(data, metric, rng)), data, seed)
+            if isinstance(search, Sweep):
+                learner = Learner(KNearest(k_for_small_subsets(data, reference, metric, rng)), data, seed)
+        task = Task(learner, reference, largest, seed, clock, metric, n_jobs, solver, report)
+        scorer = task.scorer if baseline is learner else Scorer(baseline, reference, metric)
+        all_rows_score = scorer.score_rows(np.arange(len(data)))
+        points, stop_reason = search.run(task)
+        if not points:
+            raise IsoptError("The run ended before it found any selection: give it more time.")
+        random_scores = random_curve(points, len(data), seed, task.scorer.score)
+
+    settings = {"teacher": teacher, "max_size": max_size, "max_reference_rows": max_reference_rows}
+    settings |= {"time_limit": time_limit, "random_state": seed, **asdict(search)}
+    if isinstance(search, Sweep):
+        settings["solver"] = solver
+    if isinstance(learner.estimator, KNearest):
+        settings["n_neighbors"] = learner.estimator.n_neighbors
+        settings["all_rows_n_neighbors"] = baseline.estimator.n_neighbors
+    return Front(
+        points=tuple(replace(point, _learner=learner) for point in points),
+        method=method,
+        classifier=classifier_name(classifier),
+        metric=metric_name(metric),
+        score_on=score_on,
+        n_rows=len(data),
+        all_rows_score=all_rows_score,
+        random_scores=random_scores,
+        settings={name: _describe(value) for name, value in settings.items()},
+        stop_reason=stop_reason,
+        seconds=clock.elapsed,
+        _checksum=labels_checksum(data),
+        _baseline=baseline,
+        _metric=metric,
+    )
+
+
+def _method(method: str, options: dict[str, Any], solver: Any) -> Method:
+    if not isinstance(method, str) or method not in METHODS:
+        raise unknown_choice("method", method, METHODS)
+    owners = {field.name: name for name, kind in METHODS.items() for field in fields(kind)}
+    owners["solver"] = "column-generation"
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in [*options, *["solver"] * (solver != "highs")]:
+        if name not in owners:
+            raise unknown_choice("option", name, (option for option in owners if owners[option] == method))
+        if owners[name] != method and (name in given or name == "solver"):
+            raise IsoptError(f"The method {method!r} has no use for {name}: leave it out, or use {owners[name]!r}.")
+    if "weight_cutoff" in given and "weighting" not in given:
+        raise IsoptError("weight_cutoff has no use without weighting: leave it out, or set weighting='keep'.")
+    return METHODS[method](**given)
+
+
+def _check(metric: MetricChoice, max_reference_rows: int | None, time_limit: float | None, n_jobs: int | None) -> None:
+    metric_name(metric)
+    check_whole("max_reference_rows", max_reference_rows, 1)
+    check_positive("time_limit", time_limit)
+    if n_jobs is not None and (n_jobs == 0 or not is_whole(n_jobs)):
+        raise IsoptError(f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}.")
+
+
+def _basis(score_on: str | None, teacher: Any, search: Method, learner: Learner) -> str:
+    if teacher is not None and score_on not in (None, "teacher"):
+        raise IsoptError(f"A teacher has no use with score_on={score_on!r}: set score_on='teacher'.")
+    if score_on is not None:
+        return score_on
+    if teacher is not None or isinstance(search, Sweep):
+        return "teacher"
+    return "leave-one-out" if type(learner.estimator) is KNearest else "training"

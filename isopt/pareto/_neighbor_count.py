@@ -1,0 +1,49 @@
+"""Choosing kNN's k."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from isopt._columns import Columns
+from isopt.classifiers import KNearest
+from isopt.classifiers._heom import nearest_rows
+from isopt.classifiers._nearest_kernel import vote_each
+from isopt.pareto._exchange import seed_columns, trust
+from isopt.scoring._learner import Learner
+from isopt.scoring._metric import Judge, MetricChoice
+from isopt.scoring._reference import Reference
+from isopt.scoring._splits import sample_rows
+from isopt.tables._encoding import take_rows
+from isopt.tables._training import TrainingSet
+
+_LARGEST_K = 7
+_JUDGED_ROWS = 10_000
+_TRIAL_SHARE, _TRIAL_COLUMNS, _TRIAL_ROWS = 0.01, 24, 500
+_CLEAR_GAIN = 0.02  # a search helps k = 1 most, so a larger k must lead by this share before any search
+
+
+def k_by_leave_one_out(data: TrainingSet, metric: MetricChoice, rng: np.random.Generator) -> int:
+    """The k from 1 to 7 with which the other training rows classify each one best; the smallest of equals."""
+    judged, most = sample_rows(data.labels, _JUDGED_ROWS, rng), min(_LARGEST_K, len(data) - 1)
+    neighbours, _ = nearest_rows(data.values, data.values[judged], data.schema.n_levels, most, left_out=judged)
+    voters = (np.ascontiguousarray(neighbours[:, :k]) for k in range(1, most + 1))
+    predictions = [vote_each(rows, np.ones(rows.shape), data.labels, len(data.classes)) for rows in voters]
+    scores = Judge.of(metric, data.classes, data.labels[judged]).scores(np.array(predictions, np.int16))
+    return int(scores.argmax()) + 1
+
+
+def k_for_small_subsets(data: TrainingSet, reference: Reference, metric: MetricChoice, rng: np.random.Generator) -> int:
+    """The odd k up to 7 with which the best of some small subsets has the best search score."""
+    size = min(max(int(_TRIAL_SHARE * len(data)), len(data.classes)), len(data))
+    columns = seed_columns(trust(data, reference), np.empty(0, int), np.full(_TRIAL_COLUMNS, size), rng)
+    judged = sample_rows(reference.labels, _TRIAL_ROWS, rng)
+    judge = Judge.of(metric, data.classes, reference.labels[judged], take_rows(reference.probabilities, judged))
+
+    def best_score(k: int, columns: Columns) -> float:
+        kernel = Learner(KNearest(k), data, 0).kernel(
+            take_rows(reference.X, judged), take_rows(reference.left_out, judged)
+        )
+        score = judge.scores(kernel.predict(columns)).max()
+        return score + _CLEAR_GAIN * abs(score) * (k == 1)
+
+    return max(range(1, _LARGEST_K + 1, 2), key=lambda k: best_score(k, columns))

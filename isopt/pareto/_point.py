@@ -1,0 +1,62 @@
+"""One selection on a front."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from sklearn.base import clone
+
+from isopt._errors import IsoptError
+from isopt._types import Floats, Ints
+from isopt.scoring._learner import Learner
+from isopt.tables._encoding import take_rows
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Point:
+    """A set of rows, and the classifier that they train.
+
+    Attributes
+    ----------
+    sample_indices
+        The sorted positions of the rows.
+    score
+        The search score, on the basis that the front's `score_on` names. It is not a held-out score.
+    row_value
+        Column generation only: the budget master's dual, the search score that one more row buys here.
+    votes
+        The DROP5 ensemble only: every row was kept by at least this many members.
+    weights
+        NSGA-II with `weighting="keep"` only: each row's vote.
+    """
+
+    sample_indices: Ints
+    score: float
+    row_value: float | None = None
+    votes: int | None = None
+    weights: Floats | None = None
+    _learner: Learner | None = field(default=None, kw_only=True)
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return len(self.sample_indices)
+
+    @cached_property
+    def estimator(self) -> Any:
+        """The classifier, fitted on these rows alone when it is first asked for. It takes X as it was given."""
+        learner, rows = attached(self._learner), self.sample_indices
+        if self.weights is None:
+            return learner.fit(rows)
+        return clone(learner.estimator).fit(take_rows(learner.data.X, rows), learner.data.y[rows], self.weights)
+
+    def __repr__(self) -> str:
+        return f"<Point: {self.size:,} rows, search score {self.score:.4g}>"
+
+
+def attached(learner: Learner | None) -> Learner:
+    if learner is None:
+        raise IsoptError("A stored front holds no rows to fit on: load it with Front.from_json(source, X=X, y=y).")
+    return learner

@@ -1,0 +1,55 @@
+"""What the three methods have in common: the rows, the classifier, the scoring, and the bounds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from isopt._clock import Clock
+from isopt._columns import Columns
+from isopt._errors import InfeasibleError
+from isopt._progress import Report, silent
+from isopt._types import Ints
+from isopt.pareto._point import Point
+from isopt.scoring._learner import Learner
+from isopt.scoring._metric import MetricChoice
+from isopt.scoring._reference import Reference
+from isopt.scoring._scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Task:
+    learner: Learner
+    reference: Reference
+    max_size: int
+    seed: int
+    clock: Clock
+    metric: MetricChoice = "accuracy"
+    n_jobs: int | None = None
+    solver: Any = "highs"
+    report: Report = silent
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.learner.data)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """It keeps no clock: a method looks at `clock` between its batches, so that no batch is lost."""
+        return Scorer(self.learner, self.reference, self.metric, self.n_jobs)
+
+
+class Found(NamedTuple):
+    points: list[Point]  # smallest first
+    stop_reason: str
+
+
+def random_columns(n_rows: int, sizes: Ints, rng: np.random.Generator) -> Columns:
+    return Columns.of((rng.choice(n_rows, size, replace=False) for size in sizes), n_rows)
+
+
+def nothing_fits(max_size: int) -> InfeasibleError:
+    return InfeasibleError(f"No selection of at most {max_size:,} rows fits the classifier: raise max_size.")
