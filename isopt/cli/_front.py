@@ -1,0 +1,79 @@
+"""`isopt front`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import isopt
+from isopt._errors import IsoptError, unknown_choice
+from isopt._files import atomic_path
+from isopt.cli._job import Job
+from isopt.cli._options import Goal, Json, Output, Reading, Report, Running, Test, number_or_text, own
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def front(
+    context: typer.Context,
+    reading: Reading,
+    goal: Goal,
+    running: Running,
+    method: Annotated[str, own("NAME", "column-generation, nsga2 or drop-ensemble.")] = "column-generation",
+    pick: Annotated[
+        str | None, own("knee|SIZE", "The point to write: the knee (the default), or the best within a size.")
+    ] = None,
+    within: Annotated[
+        float | None, own("TOLERANCE", "Pick the smallest point this close to the all-rows score, such as 0.01.")
+    ] = None,
+    output: Output = None,
+    plot: Annotated[Path | None, own("FILE", "Draw the front, as .png, .svg or .pdf.")] = None,
+    report: Report = None,
+    test: Test = None,
+    as_json: Json = False,
+) -> None:
+    """Trace the score against the number of rows kept, and pick a point.
+
+    Example: isopt front loans.csv --plot front.png --pick 0.1 --output kept.csv
+    """
+    if pick is not None and within is not None:
+        raise IsoptError("--pick and --within each choose a point: give only one.")
+    if within is not None and not within >= 0:
+        raise IsoptError(f"--within must be a number from 0, such as 0.01 for one point, not {within}.")
+    if plot is not None and plot.suffix.lower() not in _PICTURES:
+        raise unknown_choice("--plot extension", plot.suffix, _PICTURES)
+    job = Job(reading, goal, running, test=test, output=output, plot=plot, report=report)
+    size, parameters = _size(pick, len(job.table.y)), job.parameters()
+    with job.working():
+        found = isopt.pareto_front(
+            parameters.pop("classifier"), job.table.X, job.table.y, method=method, **parameters, **job.per_row
+        )
+
+    point = found.at(size) if size else found.knee() if within is None else found.smallest_within(within)
+    rule = f"the best within {size:,} rows" if size else "the knee" if within is None else f"within {within:g}"
+    written = [f"Picked the point with {point.size:,} rows ({rule})."]
+    written += job.save(found, point.sample_indices, context.obj)
+    if plot is not None:
+        with atomic_path(plot.expanduser()) as scratch:
+            found.plot(**job.held_out).savefig(scratch, dpi=150)
+        written.append(f"Wrote the plot to {plot}")
+    if as_json:
+        job.print_json(found.to_json(), sample_indices=point.sample_indices, test=_test_scores(job, found))
+    else:
+        job.print_text(found.summary(**job.held_out), "\n".join(written))
+
+
+def _size(pick: str | None, n_rows: int) -> int | None:
+    from isopt._checks import row_count
+
+    if pick is None or pick == "knee":
+        return None
+    if isinstance(size := number_or_text(pick), str):
+        raise IsoptError(f"--pick takes 'knee', a number of rows or a fraction, not {pick!r}.")
+    return row_count(size, n_rows, "--pick")
+
+
+def _test_scores(job: Job, found: Any) -> dict[str, Any] | None:
+    if job.test is None:
+        return None
+    return {"n_rows": len(job.test.y), "points": found.to_frame(**job.held_out).to_dict("records")}

@@ -1,0 +1,38 @@
+"""The library's sentences, for a reader at a shell. Nothing here reads markup."""
+
+import re
+import sys
+from dataclasses import fields
+
+from isopt.cli._options import Goal, Method
+
+_FLAGS = {field.name: "--" + field.name.replace("_", "-") for group in (Goal, Method) for field in fields(group)} | {
+    **{"random_state": "--seed", "n_jobs": "--jobs", "n_splits": "--splits", "test_size": "--test-size"},
+    **{"folds": "--folds", "choose_by": "--choose-by", "method": "--method", "tolerance": "--within"},
+}
+_PARTS = re.compile(
+    rf"""
+      (?<!\w)(?:'[^']*'|"[^"]*")                    # a user's own text stays as it is
+    | `\w+`\ (?:to\ \w+\ )?\((?P<flag>--[\w-]+)\)   # `target` (--target)
+    | (?<![\w/\\.-])(?P<name>{"|".join(_FLAGS)})(?![\w/\\-]|\.\w)(?P<equals>=)?
+    """,
+    re.VERBOSE,
+)
+
+
+def in_shell_words(message: str) -> str:
+    """The message with flags where it names parameters."""
+
+    def reworded(part: re.Match[str]) -> str:
+        if not (name := part["name"]):
+            return part["flag"] or part[0]
+        if part["equals"]:
+            return f"{_FLAGS[name]} "
+        is_parameter = "_" in name or message.startswith(f"{name} must")  # "the master" is only a word
+        return _FLAGS[name] if is_parameter else name
+
+    return _PARTS.sub(reworded, message).replace(" or False (--no-header)", " or --no-header")
+
+
+def print_error(message: str) -> None:
+    print(" ".join(message.splitlines()), file=sys.stderr)

@@ -1,0 +1,129 @@
+"""The options that commands share. Each dataclass is one panel of `--help`, and each field one option."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _panel(title: str | None) -> Callable[..., Any]:
+    def option(metavar: str | None, text: str, *flags: str) -> Any:
+        return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel=title)
+
+    return option
+
+
+own = _panel(None)  # a command's own option
+_reading, _goal, _method, _running = map(_panel, ["Reading the table", "What to select for", "Method", "Running"])
+
+Json = Annotated[bool, own(None, "Print one JSON object instead of text.", "--json")]
+Test = Annotated[Path | None, own("FILE", "Held-out rows to score on. They take no part in the selection.")]
+Output = Annotated[Path | None, own("FILE", "Write the kept rows, with all their columns.", "--output", "-o")]
+Report = Annotated[Path | None, own("FILE", "Write an HTML page that explains the result.")]
+Checkpoint = Annotated[Path | None, own("FILE", "Save finished work here, so that the same command resumes.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV, TSV, UCI, Excel, Parquet, ARFF or KEEL table.")]
+    target: Annotated[
+        str | None, _reading("COL", "The classes: a name or a 0-based position. By default the last column.")
+    ] = None
+    nominal: Annotated[list[str] | None, _reading("COLS", "Columns to read as levels, as a,b,c or 'all'.")] = None
+    ignore: Annotated[list[str] | None, _reading("COLS", "Columns not to learn from.")] = None
+    keep: Annotated[list[str] | None, _reading("COLS", "Columns to learn from that look like IDs or dates.")] = None
+    groups: Annotated[str | None, _reading("COL", "A column of groups, such as patients, that no split separates.")] = (
+        None
+    )
+    header: Annotated[
+        bool | None, _reading(None, "Whether the first line names the columns.", "--header/--no-header")
+    ] = None
+    missing: Annotated[list[str] | None, _reading("TEXT", "Another spelling of a missing value. Repeatable.")] = None
+    encoding: Annotated[str, _reading("NAME", "Of a text file, such as cp1252 or utf-16.")] = "utf-8"
+    separator: Annotated[str | None, _reading("CHAR", "A character, 'tab' or 'space'.")] = None
+    decimal: Annotated[str | None, _reading("MARK", "The decimal mark: '.' or ','.")] = None
+    sheet: Annotated[str | None, _reading("NAME", "A workbook's sheet, by name or 0-based position.")] = None
+
+
+@dataclass(frozen=True)
+class Goal:
+    classifier: Annotated[str, _goal("NAME", "naive-bayes, logistic, tree or knn.")] = "naive-bayes"
+    metric: Annotated[str, _goal("NAME", "accuracy, class_balance_accuracy, balanced_accuracy or f1_macro.")] = (
+        "accuracy"
+    )
+    score_on: Annotated[
+        str | None, _goal("BASIS", "What the search compares predictions with: training, teacher or leave-one-out.")
+    ] = None
+    max_size: Annotated[str | None, _goal("SIZE", "The most rows to keep: a count (50) or a fraction (0.2).")] = None
+    time_limit: Annotated[float | None, _goal("SECONDS", "End a search then, with the best found so far.")] = None
+
+
+@dataclass(frozen=True)
+class Method:
+    preset: Annotated[
+        str, _method("NAME", "guided, or bennette for the dissertation's method. It fills in the options below.")
+    ] = "guided"
+    guard: Annotated[
+        bool | None, _method(None, "Cross-validate, and keep all rows if selection harms.", "--guard/--no-guard")
+    ] = None
+    min_per_class: Annotated[int | None, _method("N", "The fewest rows to keep of each class.")] = None
+    formulation: Annotated[Path | None, _method("FILE", "A Python file that defines master, price_out or both.")] = None
+    teacher: Annotated[str | None, _method("NAME", "A classifier in place of the teacher's ensemble.")] = None
+    master: Annotated[str | None, _method("NAME", "packing (RMP1), best-column (RMP2) or budget.")] = None
+    initial_columns: Annotated[str | None, _method("NAME", "B0, B10, FB, RB, RU or ladder.")] = None
+    n_initial: Annotated[int | None, _method("N", "How many initial columns to build.")] = None
+    ranking: Annotated[str | None, _method("NAME", "frequency, information or regression.")] = None
+    rank_coverage: Annotated[float | None, _method("R", "The share of rows that the ranking columns cover.")] = None
+    pool: Annotated[str | None, _method("NAME", "k-best, sampled, cuts, native or exact.")] = None
+    pool_size: Annotated[int | None, _method("K", "The columns checked in a round.")] = None
+    column_size: Annotated[str | None, _method("G", "The most rows in a column: a count, best, greedy or priced.")] = (
+        None
+    )
+    restarts: Annotated[int | None, _method("N", "Rounds allowed after one that admits nothing.")] = None
+    combine: Annotated[str | None, _method("NAME", "greedy, integer or best.")] = None
+    max_rounds: Annotated[int | None, _method("N", "The most pricing rounds.")] = None
+    max_candidates: Annotated[int | None, _method("N", "The most rows priced in a round.")] = None
+    max_reference_rows: Annotated[int | None, _method("N", "The most rows that a column is scored on.")] = None
+
+
+@dataclass(frozen=True)
+class Running:
+    seed: Annotated[int, _running("N", "The same seed gives the same result.")] = 0
+    solver: Annotated[
+        str, _running("NAME", "highs, cbc, glpk, gurobi, cplex, a .toml profile, or a .py file that defines solver.")
+    ] = "highs"
+    solver_option: Annotated[list[str] | None, _running("NAME=VALUE", "A native solver option. Repeatable.")] = None
+    solver_log: Annotated[bool, _running(None, "Show the solver's log on standard error.", "--solver-log")] = False
+    jobs: Annotated[int | None, _running("N", "Parallel workers, or -1 for all cores.")] = None
+    scheduler: Annotated[str | None, _running("ADDRESS", "Work on the Dask cluster with this scheduler.")] = None
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the fields of each dataclass parameter as options, and hand the command the dataclass."""
+    parameters = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
+    flat = [parameter for name, parameter in parameters.items() if name not in groups]
+    flat += [parameter for group in groups.values() for parameter in inspect.signature(group).parameters.values()]
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        built = {name: group(*[values.pop(field.name) for field in fields(group)]) for name, group in groups.items()}
+        command(**built, **values)
+
+    run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run
+
+
+def number_or_text(text: str) -> int | float | str:
+    """For an option that takes several kinds of value. The library says which kinds."""
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text
