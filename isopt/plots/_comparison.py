@@ -1,0 +1,89 @@
+"""All rows against the kept rows: classes, principal components, errors and odds ratios."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps, figure
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+
+from isopt._types import Bools, Floats, Ints
+from isopt.plots._style import AFTER, BEFORE, INK, Figure, finished, new_axes, plain
+
+_MARKERS = "os^DvP"
+_MOST_NAMED = 30  # classes in a legend, or along a confusion matrix
+
+
+def draw_class_counts(classes: Sequence[Any], before: Ints, after: Ints) -> figure.Figure:
+    ax = _named_lines("Rows", classes)
+    ax.barh(range(len(classes)), before, color=BEFORE, alpha=0.5, label="All rows")
+    ax.barh(range(len(classes)), after, height=0.5, color=AFTER, label="Kept rows")
+    ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    return finished(ax)
+
+
+def draw_odds_ratios(terms: Sequence[Any], before: Floats, after: Floats) -> figure.Figure:
+    ax, lines = _named_lines("Odds ratio", terms), np.arange(len(terms))
+    before, after = np.clip([before, after], 1e-12, 1e12)
+    ax.axvline(1, color=INK, linewidth=0.8)
+    ax.hlines(lines, before, after, color=BEFORE, linewidth=1)
+    ax.plot(before, lines, "o", color=BEFORE, markerfacecolor="white", label="All rows")
+    ax.plot(after, lines, "o", color=AFTER, label="Kept rows")
+    ax.set_xscale("log")
+    ax.set_xlim(min(ax.get_xlim()[0], 0.45), max(ax.get_xlim()[1], 2.2))
+    if np.ptp(np.log10(ax.get_xlim())) < 2.5:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    return finished(ax)
+
+
+def draw_components(points: Floats, labels: Ints, kept: Bools, classes: Sequence[Any], shares: Floats) -> figure.Figure:
+    """Colour and shape tell the class. Kept rows are solid, and dropped ones pale and hollow."""
+    names = [plain(name, 36) for name in classes[:_MOST_NAMED]]
+    per_line = min(len(names), 10, max(1, 70 // (max(map(len, names)) + 6)))
+    axis_labels = [f"Component {number} ({share:.0%} of the variance)" for number, share in enumerate(shares, 1)]
+    ax = new_axes(axis_labels[0], axis_labels[1], (6.0, 4.6 + 0.21 * np.ceil(len(names) / per_line)))
+    handles = []
+    for label in range(len(classes)):
+        colour = colormaps["tab10"](label % 10)
+        style: dict[str, Any] = {"marker": _MARKERS[(label + label // 10) % len(_MARKERS)], "linestyle": ""}
+        ax.plot(*points[(labels == label) & ~kept].T, **style, color=colour, ms=4, mfc="none", mew=0.7, alpha=0.4)
+        handles += ax.plot(
+            *points[(labels == label) & kept].T, **style, color=colour, ms=5.5, mec="white", mew=0.4, zorder=3
+        )
+    key = [Line2D([], [], marker="o", linestyle="", color=INK, mfc=face) for face in (INK, "none")]
+    legend: dict[str, Any] = {"frameon": False, "fontsize": 9, "handletextpad": 0.1, "columnspacing": 0.8}
+    ax.figure.legend(key, ["Kept", "Dropped"], loc="outside upper center", ncols=2, **legend)
+    title = f"The first {len(names)} of {len(classes):,} classes" if len(classes) > len(names) else None
+    ax.figure.legend(handles[: len(names)], names, loc="outside lower center", ncols=per_line, title=title, **legend)
+    return ax.figure.figure
+
+
+def draw_confusion(classes: Sequence[Any], before: Ints, after: Ints, rows: str) -> figure.Figure:
+    """Two matrices, shaded by each cell's share of its actual class. `rows` says which rows were predicted."""
+    named, names = len(classes) <= _MOST_NAMED, [plain(name, 18) for name in classes]
+    side = 3 + 0.2 * min(len(classes), _MOST_NAMED)
+    whole = Figure(figsize=(2 * side + 1, side + 1), layout="constrained")
+    whole.suptitle(f"Predictions for the {rows} rows")
+    for ax, counts, fitted in zip(whole.subplots(1, 2, sharey=True), (before, after), ("all", "the kept"), strict=True):
+        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        ax.set(title=f"Fitted on {fitted} rows", xlabel="Predicted", ylabel="Actual")
+        if named:
+            ax.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names)) > 3 else 0)
+            ax.set_yticks(range(len(names)), names)
+            for i, j in np.argwhere(counts):
+                colour = "white" if shares[i, j] > 0.6 else INK
+                ax.text(j, i, str(counts[i, j]), color=colour, ha="center", va="center", fontsize=8)
+        ax.label_outer()
+    return whole
+
+
+def _named_lines(x_label: str, names: Sequence[Any]) -> Axes:
+    ax = new_axes(x_label, "", (5.6, 1.2 + 0.24 * len(names)))
+    ax.set_yticks(range(len(names)), [plain(name) for name in names])
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.yaxis.grid(False)
+    return ax

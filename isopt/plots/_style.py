@@ -1,0 +1,55 @@
+"""What the figures share: colours, quiet axes, and users' names as plain text."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from matplotlib import figure
+from matplotlib.axes import Axes
+
+INK, RULE, BEFORE, AFTER = "#1f2933", "#d9dee4", "#7b8794", "#0b69a3"
+
+
+class Figure(figure.Figure):
+    """A figure that a notebook displays even if pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        with any_glyph():
+            self.savefig(image, format="png", bbox_inches="tight")
+        return image.getvalue()
+
+
+@contextmanager
+def any_glyph() -> Iterator[None]:
+    """Silence the warning that Matplotlib gives for each character that its font lacks."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
+        yield
+
+
+def new_axes(x_label: str, y_label: str, size: tuple[float, float] = (5.0, 3.4)) -> Axes:
+    ax = Figure(figsize=size, layout="constrained").add_subplot()
+    ax.set(xlabel=x_label, ylabel=y_label, axisbelow=True)
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(BEFORE)
+    ax.tick_params(which="both", color=BEFORE, labelcolor=INK, labelsize=9)
+    ax.grid(color=RULE, linewidth=0.6)
+    return ax
+
+
+def finished(ax: Axes) -> figure.Figure:
+    """The figure, with a legend above the axes for whatever has a label."""
+    whole = ax.figure.figure
+    if ax.get_legend_handles_labels()[0]:
+        whole.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9, columnspacing=1.2)
+    return whole
+
+
+def plain(name: object, longest: int = 28) -> str:
+    """One short line that is never read as mathematics. The middle goes: names often differ only at the end."""
+    line = " ".join(str(name).split())
+    if len(line) > longest:
+        line = f"{line[: longest // 2]}…{line[1 - longest // 2 :]}"
+    return line.replace("$", r"\$")

@@ -1,0 +1,68 @@
+"""The sentences that open the page."""
+
+from typing import Any
+
+from isopt.pareto import Front
+from isopt.scoring._metric import format_change, format_score
+from isopt.scoring._reference import BASIS_WORDS
+from isopt.study._diagnostics import Diagnostics
+
+_UNCHECKED = "Training scores flatter a selection, so check it on held-out rows before you use it."
+_NAMED_CLASSES = 10
+
+
+def of_selection(selector: Any, found: Diagnostics) -> list[str]:
+    if found._result is not None:
+        return [found._result.verdict(), *_on_test_rows(found)]
+    opening = f"{type(selector).__name__} kept {_kept(found)}.{_lost(found)}"
+    return [opening, *(_on_test_rows(found) or [_UNCHECKED])]
+
+
+def of_front(front: Front, found: Diagnostics) -> list[str]:
+    sizes, metric = [point.size for point in front.points], _metric_words(front.metric)
+    span = f"{len(sizes):,} selections, of {min(sizes):,} to {max(sizes):,} rows" if sizes[1:] else "one selection"
+    knee, all_rows = (format_score(front.metric, score) for score in (front.knee().score, front.all_rows_score))
+    opening = (
+        f"The front holds {span}. Its knee, past which more rows buy little, keeps {_kept(found)}. "
+        f"Its {metric} {BASIS_WORDS[front.score_on]} is {knee}, against {all_rows} with all rows.{_lost(found)}"
+    )
+    if front.stop_reason in ("time-limit", "interrupted"):
+        opening += " The search was cut short, so this is the best front found so far."
+    return [opening, *(_on_test_rows(found) or [_UNCHECKED])]
+
+
+def _metric_words(metric: str) -> str:
+    return metric.replace("_", " ")
+
+
+def _kept(found: Diagnostics) -> str:
+    kept, n_rows = len(found.sample_indices), len(found._data)
+    return f"{kept:,} of {n_rows:,} rows ({kept / n_rows:.1%})"
+
+
+def _lost(found: Diagnostics) -> str:
+    lost = found.lost_classes
+    names = ", ".join(map(str, lost[:_NAMED_CLASSES]))
+    more = f" and {len(lost) - _NAMED_CLASSES:,} more" if lost[_NAMED_CLASSES:] else ""
+    return f" Classes lost, and never predicted: {names}{more}." if lost else ""
+
+
+def _on_test_rows(found: Diagnostics) -> list[str]:
+    if found._test is None:
+        return []
+    before, after, change, low, high = found.scores.loc["test"]
+    opening = (
+        f"On the {len(found._test):,} test rows, {_metric_words(found.metric)} is {format_score(found.metric, before)}"
+    )
+    if len(found.sample_indices) == len(found._data):
+        return [f"{opening}."]
+    if low > 0:
+        reading = "The test rows favour the selection."
+    elif high < 0:
+        reading = "The test rows favour keeping all rows."
+    else:
+        reading = "The test rows show no clear difference."
+    return [
+        f"{opening} with all rows and {format_score(found.metric, after)} with the kept rows, "
+        f"a change of {format_change(found.metric, change, low, high)}. {reading}"
+    ]
