@@ -18,7 +18,7 @@ from isopt.colgen._steps import InitialColumns
 _MAX_RANDOM_COLUMNS = 1_000
 _MAX_RANDOM_SIZE = 5_000
 _CURVE_SIZES, _CURVE_DRAWS, _LEVELLED_OFF = 16, 100, 0.01
-_LADDER_SIZES, _LADDER_DRAWS = 8, 24
+_LADDER_SIZES, _LADDER_DRAWS, _LADDER_SPAN = 6, 24, 3
 _MAX_STEPWISE_ROWS = 20_000
 _STEPWISE_WORK = 10**8  # columns x steps x rows scored against
 _TIE = 1e-12
@@ -110,7 +110,7 @@ class Ladder:
 
     def build(self, search: Search) -> Columns:
         budget = min(search._budget, search._rules.column_cap)
-        smallest = min(max(search._rules.floors.sum(), budget // 8, 1), budget)
+        smallest = min(max(search._rules.floors.sum(), budget // _LADDER_SPAN, 1), budget)
         sizes = _grid(smallest, budget, _LADDER_SIZES)
         if search._master.has_budget:
             sizes = np.append(sizes, min(round(1.5 * budget), search.n_rows))

@@ -11,8 +11,9 @@ from isopt.colgen._sampling import noisy_optima, ranked_solutions
 
 MAX_ENUMERATED_ROWS = 16
 _MAX_RANKED_CELLS = 1 << 28
-_SMALLEST_SHARE = 0.75  # of G, for a sampled column's own size limit
-NOISE, COOLING, LEAST_NOISE, SPREAD = 1.5, 0.7, 0.12, 0.3
+_SMALLEST_SHARE = 0.88  # of G, for a sampled column's own size limit
+_NOISE, _COOLING, _LEAST_NOISE = 2.0, 0.68, 0.12  # in standard deviations of the weights
+_NOISE_SPREAD = 0.3  # between the columns of a pool, on a logarithmic scale
 
 
 class SampledPool:
@@ -21,8 +22,8 @@ class SampledPool:
     def draw(self, pricing: Pricing, count: int) -> Columns:
         rng, limit = pricing.rng, pricing.limit
         least = min(max(int(_SMALLEST_SHARE * limit), pricing._floors.sum(), 1), limit)
-        noise = max(NOISE / (1 + pricing._age) ** COOLING, LEAST_NOISE) * max(pricing.weights.std(), 1e-3)
-        scales = noise * rng.lognormal(sigma=SPREAD, size=count)
+        noise = max(_NOISE / (1 + pricing._age) ** _COOLING, _LEAST_NOISE) * max(pricing.weights.std(), 1e-3)
+        scales = noise * rng.lognormal(sigma=_NOISE_SPREAD, size=count)
         scales[: count // 10] *= rng.random(count // 10)  # some columns stay close to the optimum
         limits = rng.integers(least, limit + 1, size=count)
         return pricing.columns(noisy_optima(pricing.weights, pricing._labels, pricing._floors, limits, scales, rng))

@@ -39,8 +39,8 @@ _POOLS = {
 }
 _COMBINATIONS = {"greedy": GreedyUnion, "integer": IntegerUnion, "best": BestColumn}
 
-GROWTH = 1.15  # how far G may pass the size that the master prefers
-POOL_SIZE, _SLOW_POOL_SIZE, _LEAST_POOL_SIZE = 400, 60, 40
+_GROWTH = 1.15  # how far G may pass the size that the master prefers
+_POOL_SIZE, _SLOW_POOL_SIZE, _LEAST_POOL_SIZE = 400, 60, 40
 _FULL_POOL_WORK = 60_000  # rows x attributes x classes of a column up to which the pool has its full size
 
 
@@ -63,7 +63,7 @@ class Strategies:
         if rule == "priced":
             # The master weighs the size curve against the price of a row, and its solution has the best size.
             preferred = solution.primal @ search.columns.sizes / max(solution.primal.sum(), 1e-9)
-            size = min(math.ceil(GROWTH * preferred), search._budget)
+            size = min(math.ceil(_GROWTH * preferred), search._budget)
             return max(size, int(search.columns.sizes.min()) if best is None else len(best[0]))
         if self._fixed_size is None:
             if isinstance(rule, int) or best is None:
@@ -79,7 +79,7 @@ class Strategies:
             return search._settings.pool_size
         data = search._learner.data
         share = min(_FULL_POOL_WORK / (column_size * data.X.shape[1] * len(data.classes)), 1)
-        return max(int(share * (POOL_SIZE if search._learner.is_fast else _SLOW_POOL_SIZE)), _LEAST_POOL_SIZE)
+        return max(int(share * (_POOL_SIZE if search._learner.is_fast else _SLOW_POOL_SIZE)), _LEAST_POOL_SIZE)
 
 
 def _step(parameter: str, choice: Any, named: Mapping[str, Callable[[], Any]], method: str) -> Any:

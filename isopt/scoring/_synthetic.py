@@ -12,10 +12,10 @@ from isopt._types import Data, Floats, Ints
 from isopt.tables._encoding import Schema, as_frame, take_rows
 
 _LEVELS = 50  # the commonest levels of a nominal attribute that get an indicator
-_NEIGHBOURS = 10
-_SWAP_CHANCE = 0.4
-_JITTER = 0.4  # as a share of the gap between the two parents
-_CONTINUOUS = 20  # a numeric attribute with more distinct values than this is jittered
+_NEIGHBOURS = 15
+_SWAP_CHANCE = 0.3
+_JITTER = 0.3  # as a share of the gap between the two parents
+_CONTINUOUS = 10  # a numeric attribute with more distinct values than this is jittered
 
 
 class Features:
