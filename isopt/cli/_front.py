@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import isopt
-from isopt._errors import IsoptError, unknown_choice
+from isopt._errors import InfeasibleError, IsoptError, unknown_choice
 from isopt._files import atomic_path
 from isopt.cli._job import Job
 from isopt.cli._options import Goal, Json, Output, Reading, Report, Running, Test, number_or_text, own
@@ -49,8 +49,12 @@ def front(
             parameters.pop("classifier"), job.table.X, job.table.y, method=method, **parameters, **job.per_row
         )
 
-    point = found.at(size) if size else found.knee() if within is None else found.smallest_within(within)
-    rule = f"the best within {size:,} rows" if size else "the knee" if within is None else f"within {within:g}"
+    try:
+        point, rule = _picked(found, size, within)
+    except InfeasibleError as error:
+        if not as_json:
+            job.print_text(found.summary(**job.held_out))  # it shows what could be picked
+        raise InfeasibleError(str(error).replace("max_size", "--pick").replace("the tolerance", "--within")) from None
     written = [f"Picked the point with {point.size:,} rows ({rule})."]
     written += job.save(found, point.sample_indices, context.obj)
     if plot is not None:
@@ -73,7 +77,15 @@ def _size(pick: str | None, n_rows: int) -> int | None:
     return row_count(size, n_rows, "--pick")
 
 
+def _picked(found: Any, size: int | None, within: float | None) -> tuple[Any, str]:
+    if size is not None:
+        return found.at(size), f"the best within {size:,} rows"
+    if within is not None:
+        return found.smallest_within(within), f"the smallest within {within:g} of the all-rows search score"
+    return found.knee(), "the knee"
+
+
 def _test_scores(job: Job, found: Any) -> dict[str, Any] | None:
     if job.test is None:
         return None
-    return {"n_rows": len(job.test.y), "points": found.to_frame(**job.held_out).to_dict("records")}
+    return {"n_rows": len(job.test.y), "points": found.held_out(**job.held_out).to_dict("records")}

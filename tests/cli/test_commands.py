@@ -1,0 +1,152 @@
+import json
+import subprocess
+import sys
+from dataclasses import fields
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import isopt
+from isopt.classifiers import NaiveBayes
+from isopt.cli import _studies
+from isopt.cli._options import Goal, Method
+from isopt.colgen import ColumnGeneration
+
+CHEAP = "--max-rounds 2 --pool-size 30 --no-guard --score-on training"
+SETTINGS = {"max_rounds": 2, "pool_size": 30, "guard": False, "score_on": "training"}
+EVEN_ROWS = """
+from isopt.models import price_out_problem
+
+print("loading")
+price_out = price_out_problem()
+
+
+@price_out.model.Constraint(price_out.model.instances)
+def even_rows_only(m, i):
+    return m.a[i] <= 1 - i % 2
+"""
+
+
+def test_help_loads_no_heavy_library():
+    script = """
+import sys
+from isopt.cli import main
+for command in ["", "demo", "select", "front", "evaluate", "tune", "solvers"]:
+    assert main([*command.split(), "--help"]) == 0
+assert not {"numpy", "pandas", "pyomo", "numba", "matplotlib", "sklearn"} & set(sys.modules)
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert run.stdout.count("Usage:") == 7
+
+
+def test_the_module_is_the_command():
+    run = subprocess.run([sys.executable, "-m", "isopt", "--version"], capture_output=True, text=True, check=True)
+    assert run.stdout == f"isopt {isopt.__version__}\n"
+
+
+def test_every_plain_parameter_of_the_selector_has_a_flag():
+    flags = {field.name for group in (Goal, Method) for field in fields(group)}
+    named_otherwise = {"price_out", "solver", "n_jobs", "random_state", "callback", "verbose"}
+    assert set(isopt.ColumnGenerationSelector().get_params()) - flags == named_otherwise
+
+
+def test_select_gives_the_rows_and_scores_that_python_does(shell):
+    run = shell(f"select fruit.csv {CHEAP} --seed 3 --max-size 0.2 --groups farm --test test.csv -o kept.csv --json")
+    table = isopt.read_table("fruit.csv", ignore="farm")
+    test = table.read_like("test.csv")
+    selector = isopt.ColumnGenerationSelector(max_size=0.2, random_state=3, **SETTINGS).fit(table.X, table.y)
+    document, lines = json.loads(run.out), Path("fruit.csv").read_text().splitlines()
+    assert (run.status, run.err, document["n_rows"]) == (0, "", 90)
+    assert document["sample_indices"] == selector.sample_indices_.tolist()
+    assert Path("kept.csv").read_text().splitlines()[1:] == [lines[row + 1] for row in selector.sample_indices_]
+    assert document["test"]["selected_score"] == pytest.approx(selector.estimator_.score(test.X, test.y))
+    assert document["test"]["all_rows_score"] == pytest.approx(NaiveBayes().fit(table.X, table.y).score(test.X, test.y))
+
+
+def test_the_summary_says_how_the_table_was_read_and_shows_markup_as_text(shell):
+    frame = pd.read_csv("fruit.csv").rename(columns={"fruit": "[/bold]"})
+    frame.to_csv("odd.csv", sep=";", index=False)
+    run = shell(f"select odd.csv {CHEAP} --ignore farm,ripe")
+    assert all(words in run.out for words in ("semicolon", "Target: [/bold]", "Left out (2): ripe, farm", "Kept "))
+
+
+def test_trace_and_solver_log_stay_out_of_the_json_and_models_are_written(shell):
+    run = shell(f"select fruit.csv {CHEAP} --json --trace --solver-log --write-models a/b --model-format mps")
+    assert json.loads(run.out)["format_version"] == 1
+    assert "Round 2: master objective" in run.err and "HiGHS" in run.err
+    assert Path("a/b/round-2-price-out.mps").is_file()
+
+
+def test_a_formulation_file_binds_the_selection(shell):
+    Path("even.py").write_text(EVEN_ROWS)
+    rows = json.loads(shell(f"select fruit.csv {CHEAP} --formulation even.py --json").out)["sample_indices"]
+    assert {row % 2 for row in rows} == {0}
+
+
+def test_a_solver_file_does_the_solving(shell):
+    Path("mine.py").write_text("from isopt.solvers import get_solver\nsolver = get_solver('highs', log=True)")
+    run = shell(f"select fruit.csv {CHEAP} --solver mine.py")
+    assert run.status == 0 and "HiGHS" in run.err
+
+
+def test_ctrl_c_writes_the_best_selection_so_far_and_marks_it(shell, monkeypatch):
+    def press_ctrl_c(self):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(ColumnGeneration, "step", press_ctrl_c)
+    run = shell(f"select fruit.csv {CHEAP} --output kept.csv")
+    assert run.status == 0 and "interrupted" in run.out and len(pd.read_csv("kept.csv")) >= 3
+    run = shell(f"evaluate fruit.csv {CHEAP}")
+    assert (run.status, run.out) == (130, "")
+
+
+def test_evaluate_gives_the_scores_that_python_does(shell):
+    document = json.loads(shell(f"evaluate fruit.csv {CHEAP} --splits 2 --seed 4 --json").out)
+    table = isopt.read_table("fruit.csv")
+    found = isopt.evaluate(isopt.ColumnGenerationSelector(**SETTINGS), table.X, table.y, n_splits=2, random_state=4)
+    assert [split["test_selected"] for split in document["splits"]] == found.to_frame()["test_selected"].tolist()
+
+
+def test_tune_names_options_that_repeat_its_rows(shell):
+    run = shell(f"tune fruit.csv {CHEAP} --grid max-size=6,0.3 --grid ranking=frequency --output tuned.csv")
+    [options] = [line.removeprefix("As options:") for line in run.out.splitlines() if line.startswith("As options:")]
+    shell(f"select fruit.csv {CHEAP} {options} --output again.csv")
+    assert Path("tuned.csv").read_text() == Path("again.csv").read_text()
+
+
+def test_a_dask_cluster_gives_the_same_results(shell):
+    distributed = pytest.importorskip("distributed")
+    commands = [f"{name} fruit.csv {CHEAP} --json" for name in ("select", "evaluate --splits 2")]
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **loopback) as cluster:
+        there = [json.loads(shell(f"{line} --scheduler {cluster.scheduler_address}").out) for line in commands]
+    here = [json.loads(shell(line).out) for line in commands]
+    assert there[0]["sample_indices"] == here[0]["sample_indices"]
+    assert there[1]["change"] == here[1]["change"]
+
+
+def test_front_writes_the_picked_point_a_plot_and_a_report(shell):
+    line = "front fruit.csv --method drop-ensemble --test test.csv --pick 0.5 -o kept.csv"
+    document = json.loads(shell(f"{line} --plot front.png --report front.html --json").out)
+    assert len(pd.read_csv("kept.csv")) == len(document["sample_indices"]) <= 45
+    assert Path("front.png").read_bytes().startswith(b"\x89PNG")
+    assert "--seed 0" in Path("front.html").read_text(encoding="utf-8")
+
+
+def test_the_report_holds_the_command_that_repeats_the_run(shell):
+    assert shell(f"select fruit.csv {CHEAP} --report report.html").status == 0
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert f"isopt select fruit.csv {CHEAP} --report report.html --seed 0" in page
+
+
+def test_demo_compares_all_selected_and_random_rows(shell, monkeypatch):
+    monkeypatch.setattr(_studies, "_DEMO_SPLITS", 1)
+    run = shell("demo")
+    assert all(words in run.out for words in ("569 rows", "all rows", "selected rows", "as many random rows"))
+
+
+def test_solvers_says_how_to_get_a_missing_one(shell, monkeypatch):
+    monkeypatch.setattr("isopt.solvers._catalogue.is_installed", lambda name: name == "highs")
+    assert "glpk    not installed: apt-get install glpk-utils" in shell("solvers").out
+    assert json.loads(shell("solvers --json").out)["solvers"]["highs"]["installed"]
