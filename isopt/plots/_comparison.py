@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib import colormaps, figure
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator
 
 from isopt._types import Bools, Floats, Ints
-from isopt.plots._style import AFTER, BEFORE, INK, Figure, finished, new_axes, plain
+from isopt.plots._style import AFTER, BEFORE, INK, Figure, finished, log_x_axis, new_axes, plain
 
 _MARKERS = "os^DvP"
 _MOST_NAMED = 30  # classes in a legend, or along a confusion matrix
@@ -31,11 +31,7 @@ def draw_odds_ratios(terms: Sequence[Any], before: Floats, after: Floats) -> fig
     ax.hlines(lines, before, after, color=BEFORE, linewidth=1)
     ax.plot(before, lines, "o", color=BEFORE, markerfacecolor="white", label="All rows")
     ax.plot(after, lines, "o", color=AFTER, label="Kept rows")
-    ax.set_xscale("log")
-    ax.set_xlim(min(ax.get_xlim()[0], 0.45), max(ax.get_xlim()[1], 2.2))
-    if np.ptp(np.log10(ax.get_xlim())) < 2.5:
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    log_x_axis(ax)
     return finished(ax)
 
 
@@ -49,9 +45,10 @@ def draw_components(points: Floats, labels: Ints, kept: Bools, classes: Sequence
     for label in range(len(classes)):
         colour = colormaps["tab10"](label % 10)
         style: dict[str, Any] = {"marker": _MARKERS[(label + label // 10) % len(_MARKERS)], "linestyle": ""}
-        ax.plot(*points[(labels == label) & ~kept].T, **style, color=colour, ms=4, mfc="none", mew=0.7, alpha=0.4)
+        ax.plot(*points[(labels == label) & ~kept].T, **style, color=colour, ms=4, mfc="none", mew=0.7, alpha=0.55)
+        layer = 4 - np.mean(labels == label)  # small classes lie on top
         handles += ax.plot(
-            *points[(labels == label) & kept].T, **style, color=colour, ms=5.5, mec="white", mew=0.4, zorder=3
+            *points[(labels == label) & kept].T, **style, color=colour, ms=5.5, mec="white", mew=0.4, zorder=layer
         )
     key = [Line2D([], [], marker="o", linestyle="", color=INK, mfc=face) for face in (INK, "none")]
     legend: dict[str, Any] = {"frameon": False, "fontsize": 9, "handletextpad": 0.1, "columnspacing": 0.8}

@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator
 
 from isopt._types import Floats, Ints
-from isopt.plots._style import AFTER, BEFORE, INK, finished, new_axes
+from isopt.plots._style import AFTER, BEFORE, INK, finished, log_x_axis, new_axes
 
 
 def draw_master(rounds: Ints, objective: Floats, best_score: Floats) -> Figure:
@@ -31,9 +31,7 @@ def draw_size_curve(sizes: Ints, scores: Floats, selected: tuple[int, float], al
     ax.step(sizes, np.maximum.accumulate(scores), where="post", color=BEFORE, linewidth=0.8)
     ax.axhline(all_rows, color=INK, linestyle="--", linewidth=1, label="All rows")
     ax.plot(*selected, "D", color=AFTER, label="Kept rows")
-    ax.set_xscale("log")
-    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
-    ax.set_xlim(left=0.9)
+    log_x_axis(ax)
     return finished(ax)
 
 

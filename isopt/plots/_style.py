@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from matplotlib import figure
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 INK, RULE, BEFORE, AFTER = "#1f2933", "#d9dee4", "#7b8794", "#0b69a3"
 
@@ -47,9 +48,21 @@ def finished(ax: Axes) -> figure.Figure:
     return whole
 
 
-def plain(name: object, longest: int = 28) -> str:
-    """One short line that is never read as mathematics. The middle goes: names often differ only at the end."""
+def shortened(name: object, longest: int = 28) -> str:
+    """One line, without its middle if it is long: names often differ only at the end."""
     line = " ".join(str(name).split())
-    if len(line) > longest:
-        line = f"{line[: longest // 2]}…{line[1 - longest // 2 :]}"
-    return line.replace("$", r"\$")
+    return line if len(line) <= longest else f"{line[: longest // 2]}…{line[1 - longest // 2 :]}"
+
+
+def plain(name: object, longest: int = 28) -> str:
+    """A short label that Matplotlib never reads as mathematics."""
+    return shortened(name, longest).replace("$", r"\$")
+
+
+def log_x_axis(ax: Axes) -> None:
+    """Make the x axis logarithmic, with plain numbers at enough ticks. Call it once the data are drawn."""
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    if high / low < 300:
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high / low > 6 else MaxNLocator(5, steps=[1, 2, 5]))
+    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,g}"), minor_formatter=NullFormatter())

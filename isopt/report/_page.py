@@ -21,7 +21,7 @@ from isopt._files import write_text
 from isopt._types import Data
 from isopt.classifiers import C45Tree
 from isopt.pareto import Front
-from isopt.plots._style import any_glyph
+from isopt.plots._style import any_glyph, shortened
 from isopt.report import _tables, _verdict
 from isopt.scoring._metric import format_change, format_score
 from isopt.scoring._reference import BASIS_WORDS
@@ -129,7 +129,11 @@ def _environment(metric: str) -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        count="{:,}".format, number=_tables.number, percent=_tables.percent, score=partial(format_score, metric)
+        shortened=shortened,
+        count="{:,}".format,
+        number=_tables.number,
+        percent=_tables.percent,
+        score=partial(format_score, metric),
     )
     environment.tests.update(missing=pd.isna)
     environment.globals.update(

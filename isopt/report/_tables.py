@@ -67,7 +67,7 @@ def numeric(found: Diagnostics) -> Table:
 
 def nominal(found: Diagnostics) -> Table:
     summary, lines = found.nominal_attributes, []
-    counts = ["before", "after", "share_before", "share_after"]
+    counts, last = ["before", "after", "share_before", "share_after"], -1
     for name, levels in summary.groupby("attribute", sort=False):
         if len(lines) >= MOST_LINES:
             break
@@ -80,7 +80,7 @@ def nominal(found: Diagnostics) -> Table:
             for at, (level, before, after, share, kept_share) in enumerate(shown)
         ]
         last = levels.index[-1]
-    notes = ["Further attributes are not shown."] if lines and last < summary.index[-1] else []
+    notes = ["Further attributes are not shown."] if last < len(summary) - 1 else []
     return Table(["Attribute", "Level", *["Rows", "Share"] * 2], lines, 2, _both(2), notes)
 
 
@@ -115,11 +115,8 @@ def kept_rows(data: TrainingSet, rows: Ints, target: object) -> Table:
     names: dict[str, Any] = {"Position": shown}
     if isinstance(X, pd.DataFrame) and X.index.tolist() != shown.tolist():
         names["Index"] = X.index
-    values = frame.astype(object).to_numpy()
-    lines = [
-        [*map(_text, labels), *map(_text, line)]
-        for *labels, line in zip(*names.values(), data.y[shown], values, strict=True)
-    ]
+    columns = [*names.values(), data.y[shown], *(column.array for _, column in frame.items())]
+    lines = [list(map(_text, line)) for line in zip(*columns, strict=True)]
     notes = _cut("first", len(shown), len(rows), "kept rows") + _cut("first", frame.shape[1], X.shape[1], "attributes")
     header = [*names, "Class" if target is None else str(target), *map(str, frame.columns)]
     return Table(header, lines, len(names) + 1, notes=notes)
@@ -159,7 +156,7 @@ def _cut(which: str, shown: int, total: int, what: str) -> list[str]:
 
 
 def _text(value: Any) -> str:
-    if pd.isna(value) is True:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
         return NONE
     text = f"{value:.15g}" if isinstance(value, float) else str(value)
     return text if len(text) <= MOST_CHARACTERS else f"{text[:MOST_CHARACTERS]}…"
