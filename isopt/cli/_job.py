@@ -7,7 +7,7 @@ import json
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,7 +46,7 @@ class Job:
 
         from isopt.tables._read import _find, read_table
 
-        lists = {name: _columns(getattr(reading, name)) for name in ("nominal", "ignore", "keep")}
+        lists: dict[str, Any] = {name: _columns(getattr(reading, name)) for name in ("nominal", "ignore", "keep")}
         lists["ignore"] += [reading.groups] if reading.groups else []
         options = {name: value for name, value in asdict(reading).items() if name not in ("file", "groups")}
         self.table = read_table(reading.file, **options | lists)
@@ -85,8 +85,12 @@ class Job:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """The block of the long run."""
-        with on_cluster(self._running.scheduler), blaming(*filter(None, self._code.values())):
+        """The block of the long run. What Pyomo or a user's file prints there stays out of the results."""
+        with (
+            on_cluster(self._running.scheduler),
+            blaming(*filter(None, self._code.values())),
+            redirect_stdout(sys.stderr),
+        ):
             yield
 
     def reading_notes(self) -> str:

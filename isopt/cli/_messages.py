@@ -10,6 +10,7 @@ _FLAGS = {field.name: "--" + field.name.replace("_", "-") for group in (Goal, Me
     **{"random_state": "--seed", "n_jobs": "--jobs", "n_splits": "--splits", "test_size": "--test-size"},
     **{"folds": "--folds", "choose_by": "--choose-by", "method": "--method", "tolerance": "--within"},
 }
+_PHRASES = {" or False (--no-header)": " or --no-header", "pass row_data with": "give the table"}
 _PARTS = re.compile(
     rf"""
       (?<!\w)(?:'[^']*'|"[^"]*")                    # a user's own text stays as it is
@@ -31,7 +32,9 @@ def in_shell_words(message: str) -> str:
         is_parameter = "_" in name or message.startswith(f"{name} must")  # "the master" is only a word
         return _FLAGS[name] if is_parameter else name
 
-    return _PARTS.sub(reworded, message).replace(" or False (--no-header)", " or --no-header")
+    for in_python, in_shell in _PHRASES.items():
+        message = message.replace(in_python, in_shell)
+    return _PARTS.sub(reworded, message)
 
 
 def print_error(message: str) -> None:

@@ -34,10 +34,11 @@ def select(
     if model_format not in ("lp", "mps"):
         raise unknown_choice("--model-format", model_format, ("lp", "mps"))
     job = Job(reading, goal, running, method, test=test, model_folder=write_models, output=output, report=report)
+    trace_to = sys.stderr if as_json else sys.stdout
 
     def show(finished: Any) -> None:
         if trace:
-            print(finished, end="\n\n", file=sys.stderr if as_json else sys.stdout, flush=True)
+            print(finished, end="\n\n", file=trace_to, flush=True)
         if write_models is not None:
             finished.write_models(write_models, model_format)
 

@@ -24,6 +24,7 @@ price_out = price_out_problem()
 
 @price_out.model.Constraint(price_out.model.instances)
 def even_rows_only(m, i):
+    print("building")
     return m.a[i] <= 1 - i % 2
 """
 
@@ -132,6 +133,11 @@ def test_front_writes_the_picked_point_a_plot_and_a_report(shell):
     assert len(pd.read_csv("kept.csv")) == len(document["sample_indices"]) <= 45
     assert Path("front.png").read_bytes().startswith(b"\x89PNG")
     assert "--seed 0" in Path("front.html").read_text(encoding="utf-8")
+
+
+def test_front_shows_its_table_when_no_point_is_small_enough(shell):
+    run = shell("front fruit.csv --method drop-ensemble --pick 1")
+    assert run.status == 2 and "search score" in run.out and "raise --pick" in run.err
 
 
 def test_the_report_holds_the_command_that_repeats_the_run(shell):

@@ -92,6 +92,7 @@ def test_a_scheduler_that_does_not_answer_is_named(shell, monkeypatch):
 @pytest.mark.parametrize(
     ("message", "expected"),
     [
+        ("pass row_data with such a column.", "give the table such a column."),
         ("raise max_size or min_per_class.", "raise --max-size or --min-per-class."),
         ("The master has no use for pool='cuts'.", "The master has no use for --pool 'cuts'."),
         ("Column 'max_size' of runs/max_size.csv", "Column 'max_size' of runs/max_size.csv"),
