@@ -9,7 +9,7 @@ from typing import Any
 from isopt._errors import IsoptError, SolverError, unknown_choice
 from isopt.solvers._highs import Highs
 from isopt.solvers._protocol import Solver
-from isopt.solvers._pyomo import Gurobi, PyomoSolver
+from isopt.solvers._pyomo import Cplex, Gurobi, PyomoSolver
 
 HOW_TO_INSTALL = {
     "highs": "comes with isopt",
@@ -23,12 +23,7 @@ _THROUGH_PYOMO: dict[str, tuple[type[PyomoSolver], str, str, dict[str, Any]]] = 
     "cbc": (PyomoSolver, "cbc", "sec", {"ratio": 0, "allow": 0, "increment": 1e-9}),
     "glpk": (PyomoSolver, "glpk", "tmlim", {}),
     "gurobi": (Gurobi, "gurobi_direct", "TimeLimit", {"MIPGap": 0}),
-    "cplex": (
-        PyomoSolver,
-        "cplex_direct",
-        "timelimit",
-        {"mip_tolerances_mipgap": 0, "mip_tolerances_absmipgap": 0},
-    ),
+    "cplex": (Cplex, "cplex_direct", "timelimit", {"mip_tolerances_mipgap": 0, "mip_tolerances_absmipgap": 0}),
 }
 
 
@@ -41,11 +36,8 @@ def get_solver(solver: str | PathLike[str], options: Mapping[str, Any] | None = 
     name, options = fspath(solver), dict(options or {})
     if name.lower().endswith(".toml"):
         profile = _read_profile(Path(name))
-        name, options, log = (
-            profile["solver"],
-            profile.get("options", {}) | options,
-            log or profile.get("log", False),
-        )
+        name, options = profile["solver"], profile.get("options", {}) | options
+        log = log or profile.get("log", False)
     name = name.lower()
     if name not in HOW_TO_INSTALL:
         raise unknown_choice("solver", name, HOW_TO_INSTALL)

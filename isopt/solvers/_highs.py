@@ -44,7 +44,7 @@ class Highs:
             # The price-out problem's relaxation is integral until it has cuts or the user's constraints.
             if highs.getModelStatus() == _Status.kOptimal and (abs(relaxed - relaxed.round()) > 1e-9).any():
                 highs.changeColsIntegrality(len(integers), integers, np.ones(len(integers), np.uint8))
-                self._set(highs, {"solver": "choose"} | dict(self.options))
+                self._set(highs, {"solver": "choose"})  # a method for linear programs would drop the integers
                 highs.clearSolver()
                 highs.run()
                 outcome = _outcome(highs, may_be_feasible=True)
@@ -66,7 +66,7 @@ class Highs:
         defaults = {"output_flag": self.log, "mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "presolve": "off"}
         self._set(highs, defaults | {"solver": method} | dict(self.options))
         if time_limit is not None:
-            self._set(highs, {"time_limit": float(time_limit)})
+            self._set(highs, {"time_limit": min(float(time_limit), highs.getOptions().time_limit)})
         return highs
 
     @staticmethod

@@ -1,31 +1,34 @@
 """Any solver that Pyomo's SolverFactory knows."""
 
+import io
 import math
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from pyomo.common.log import LoggingIntercept
 from pyomo.core import ConcreteModel
-from pyomo.environ import SolverFactory, TerminationCondition
+from pyomo.environ import SolverFactory, SolverStatus, TerminationCondition
 
 from isopt._errors import SolverError
 from isopt._types import Bools
 from isopt.solvers._protocol import Outcome
 
+_ONE_AT_A_TIME = threading.Lock()  # a solve redirects the process's output
+_CPLEX_LIMITS = (104, 105, 106, 108)  # statuses at a limit on solutions, nodes or time
 _LICENCE_ERRORS = (10010, 1016)  # Gurobi's and CPLEX's codes for a model above the free licence's size
 _INFEASIBLE = (TerminationCondition.infeasible, TerminationCondition.infeasibleOrUnbounded)
 _LIMITED = (
-    *(
-        TerminationCondition.maxTimeLimit,
-        TerminationCondition.maxIterations,
-        TerminationCondition.maxEvaluations,
-    ),
-    *(TerminationCondition.feasible, TerminationCondition.intermediateNonInteger),
+    TerminationCondition.maxTimeLimit,
+    TerminationCondition.maxIterations,
+    TerminationCondition.maxEvaluations,
+    TerminationCondition.feasible,
+    TerminationCondition.intermediateNonInteger,
 )
 
 
@@ -56,33 +59,41 @@ class PyomoSolver:
 
     def solve(self, instance: ConcreteModel, time_limit: float | None = None) -> Outcome:
         """Solve, and load the solution and any duals into the instance."""
-        return self._run(SolverFactory(self.name), instance, time_limit, {})
+        with LoggingIntercept(module="pyomo"):
+            solver = SolverFactory(self.name)
+        return self._run(solver, instance, time_limit, {})
 
     def _run(self, solver: Any, instance: ConcreteModel, time_limit: float | None, extra: dict[str, Any]) -> Outcome:
         options = {**self.options, **extra}
         if time_limit is not None and self.time_option:
-            options[self.time_option] = max(math.ceil(time_limit), 1)
+            seconds = min(time_limit, float(options.get(self.time_option, math.inf)))
+            options[self.time_option] = max(math.ceil(seconds), 1)
         try:
-            with self._plain_errors(), redirect_stdout(sys.stderr):
+            with _ONE_AT_A_TIME, self._plain_errors():
                 results = solver.solve(instance, load_solutions=False, options=options, tee=self.log)
         except TimeoutError:
             return "unfinished"
-        ending = results.solver.termination_condition
+        ending = self._ending(solver, results)
         if ending in _INFEASIBLE or (self.name == "glpk" and ending == TerminationCondition.other):
             return "infeasible"  # GLPK calls an infeasible linear program "undefined"
         if ending != TerminationCondition.optimal:
             if ending not in _LIMITED:
                 raise SolverError(f"The solver {self.name} ended with '{ending}': check the formulation and options.")
-            if ending == TerminationCondition.intermediateNonInteger or not len(results.solution):
+            has_values = len(results.solution) and len(results.solution(0).variable)
+            if ending == TerminationCondition.intermediateNonInteger or not has_values:
                 return "unfinished"
         with LoggingIntercept(module="pyomo.core"):  # it warns of each solution that a limit cut short
             instance.solutions.load_from(results)
         return "optimal" if ending == TerminationCondition.optimal else "feasible"
 
+    def _ending(self, solver: Any, results: Any) -> Any:
+        return results.solver.termination_condition
+
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
+        output, complaints = sys.stderr if self.log else io.StringIO(), io.StringIO()
         try:
-            with LoggingIntercept(module="pyomo.opt"):
+            with LoggingIntercept(complaints, "pyomo.opt"), redirect_stdout(output), redirect_stderr(output):
                 yield
         except subprocess.TimeoutExpired:
             raise TimeoutError from None
@@ -92,8 +103,19 @@ class PyomoSolver:
                     f"This model is too large for the size-limited licence of {self.name.split('_')[0]}: "
                     "use the solver 'highs', or install a full licence."
                 ) from error
-            cause = " ".join(str(error).split()).rstrip(".")
+            if not self.available():
+                raise SolverError(f"Pyomo finds no solver {self.name!r}: install it, or use 'highs'.") from None
+            last_line = complaints.getvalue().strip().rpartition("\n")[2]  # of a solver that is a program
+            cause = " ".join((last_line or str(error)).split()).rstrip(".")
             raise SolverError(f"The solver {self.name} failed ({cause}): check it and its options.") from error
+
+
+class Cplex(PyomoSolver):
+    def _ending(self, solver: Any, results: Any) -> Any:
+        if solver._solver_model.solution.get_status() in _CPLEX_LIMITS:  # Pyomo calls these errors
+            results.solver.status = SolverStatus.aborted
+            return TerminationCondition.maxEvaluations
+        return super()._ending(solver, results)
 
 
 class Gurobi(PyomoSolver):
