@@ -44,23 +44,35 @@ class IntegerUnion:
     """The union of the columns that the master's integer program picks, if it outscores the best column."""
 
     def combine(self, search: Search) -> Ints:
-        best = search._best()
+        best = _best_permitted(search)
         if search._clock.reason is None or best is None:
             seconds = search._clock.solver_limit(_INTEGER_SECONDS)
-            picked = search._master.solve_integer(search.columns, search.scores, search._budget, seconds)
-            if picked is not None and len(picked):
-                rows = np.unique(search.columns.take(picked).rows)
+            solution = search._master.solve_integer(search.columns, search.scores, search._budget, seconds)
+            if solution is not None:
+                rows = np.unique(search.columns.take(solution.primal > 0).rows)
                 if search.allows(rows) and search._scorer.score_rows(rows) > (best[1] if best else -np.inf):
                     return rows
         return best_column(search)[0]
 
 
 def best_column(search: Search) -> tuple[Ints, float]:
-    if (best := search._best()) is None:
+    if (best := _best_permitted(search)) is None:
         raise InfeasibleError(
             "No column was found that satisfies the constraints and that the classifier can be fitted on: "
             "raise max_size or min_per_class, or relax the formulation."
         )
+    return best
+
+
+def _best_permitted(search: Search) -> tuple[Ints, float] | None:
+    """The search remembers one column of each size, which a user's master may refuse: try the known ones too."""
+    best = search._best()
+    if search._master.is_custom:
+        most = search._rules.max_size if best is None else max(search._budget, len(best[0]))
+        rivals = np.flatnonzero((search.scores > (best[1] if best else -np.inf)) & (search.columns.sizes <= most))
+        for j in rivals[np.argsort(-search.scores[rivals], kind="stable")]:
+            if _permitted(search, [search.columns[j]]):
+                return search.columns[j], float(search.scores[j])
     return best
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyomo.core import ConcreteModel, Constraint, Suffix, Var
+from pyomo.core import ConcreteModel, Constraint, Objective, Suffix, Var, maximize, value
 from scipy import sparse
 
 from isopt._clock import Clock, Stopped
@@ -17,7 +17,7 @@ from isopt._types import Floats, Ints
 from isopt.models import Master, best_column_master, budget_master, packing_master
 from isopt.models._data import instantiate
 from isopt.solvers import Solver
-from isopt.solvers._matrix import linear_rows
+from isopt.solvers._matrix import linear_rows, linear_terms
 
 _BUILT_IN = {
     "packing": packing_master,
@@ -56,11 +56,12 @@ class RestrictedMaster:
         self._row_data, self._solver = row_data, solver
         self._shift: float | None = None
         self._verified = not self.is_custom
+        self._permitted: dict[tuple[int, ...], bool] = {}
 
     def solve(self, columns: Columns, scores: Floats, budget: int, clock: Clock) -> MasterSolution:
         """The linear program's optimum and duals."""
         entered = self._undominated(columns, scores)
-        instance = self._instance(columns, scores, entered, budget, integer=False)
+        instance = self._instance(columns, self._shifted(scores), entered, budget, integer=False)
         if not self._verified:
             self._verify(instance, columns.take(entered))
         instance.dual = Suffix(direction=Suffix.IMPORT)
@@ -80,14 +81,17 @@ class RestrictedMaster:
         }
         primal = np.zeros(len(columns))
         primal[entered] = [variable.value or 0.0 for variable in instance.x.values()]
-        return MasterSolution(float(self._shifted(scores) @ primal), primal, duals, instance)
+        return MasterSolution(value(_objective(instance)), primal, duals, instance)
 
-    def solve_integer(self, columns: Columns, scores: Floats, budget: int, seconds: float | None) -> Ints | None:
-        """The positions of the columns that the integer program picks, or None if it found no solution."""
-        instance = self._instance(columns, scores, np.arange(len(columns)), budget, integer=True)
+    def solve_integer(
+        self, columns: Columns, scores: Floats, budget: int, seconds: float | None
+    ) -> MasterSolution | None:
+        """The integer program's solution, which has no duals, or None if none was found."""
+        instance = self._instance(columns, self._shifted(scores), np.arange(len(columns)), budget, integer=True)
         if self._solver.solve(instance, seconds) not in ("optimal", "feasible"):
             return None
-        return np.array([j for j, variable in instance.x.items() if (variable.value or 0) > 0.5], dtype=int)
+        primal = np.round([variable.value or 0.0 for variable in instance.x.values()])
+        return MasterSolution(value(_objective(instance)), primal, {}, instance)
 
     def reduced_costs(self, columns: Columns, scores: Floats, solution: MasterSolution) -> Floats:
         """Score minus coefficients times duals: the one formula for every master."""
@@ -105,10 +109,17 @@ class RestrictedMaster:
         """Whether these columns together satisfy the constraints that bind the final combination."""
         if not self.is_custom:
             return True
+        key = (budget, *chosen._keys().tolist())
+        if key not in self._permitted:
+            self._permitted[key] = self._is_feasible(chosen, budget)
+        return self._permitted[key]
+
+    def _is_feasible(self, chosen: Columns, budget: int) -> bool:
         instance = self._instance(chosen, np.ones(len(chosen)), np.arange(len(chosen)), budget, integer=True)
         instance.x.fix(1)
-        for name in self.formulation.search_only:
-            instance.component(name).deactivate()
+        for component in instance.component_objects(Constraint):
+            if component.name in self.formulation.search_only:
+                component.deactivate()
         rows = linear_rows(list(instance.component_data_objects(Constraint, active=True)))
         if rows.variables:
             return self._solver.solve(instance, None) == "optimal"
@@ -121,7 +132,15 @@ class RestrictedMaster:
         return scores + self._shift
 
     def _coefficients(self, columns: Columns) -> dict[str, Any]:
-        given = self.formulation.coefficients(columns, self._row_data)
+        try:
+            given = self.formulation.coefficients(columns, self._row_data)
+        except KeyError as error:
+            raise IsoptError(f"The master needs {error} for each row: pass row_data with such a column.") from error
+        for name, matrix in given.items():
+            if np.shape(matrix)[:1] != (len(columns),):
+                raise IsoptError(
+                    f"The master's coefficients for {name!r} have the wrong shape: give a line per column."
+                )
         return {
             name: matrix if sparse.issparse(matrix) else np.asarray(matrix, dtype=float).reshape(len(columns), -1)
             for name, matrix in given.items()
@@ -145,7 +164,7 @@ class RestrictedMaster:
         model, names = self.formulation.model, entered.tolist()
         data = {
             "columns": names,
-            "score": dict(zip(names, np.maximum(self._shifted(scores)[entered], 1e-9).tolist(), strict=True)),
+            "score": dict(zip(names, np.maximum(scores[entered], 1e-9).tolist(), strict=True)),
             "size": dict(zip(names, columns.sizes[entered].tolist(), strict=True)),
             "budget": budget,
             "integer": int(integer),
@@ -158,6 +177,14 @@ class RestrictedMaster:
         """A coefficient function that disagrees with its model would misprice every column without a sign."""
         if not all(variable.is_continuous() for variable in instance.component_data_objects(Var)):
             raise IsoptError("A master's variables must be continuous unless model.integer is 1, or it has no duals.")
+        objective = _objective(instance)
+        terms = linear_terms(objective.expr, objective)
+        gains = dict(zip(map(id, terms.linear_vars), terms.linear_coefs, strict=True))
+        is_scored = all(abs(gains.get(id(x), 0) - instance.score[j]) < 1e-7 for j, x in instance.x.items())
+        if objective.sense != maximize or not is_scored:
+            raise IsoptError(
+                "A master must maximise the sum of score[j] * x[j]: charge anything else to a variable of your own."
+            )
         given = self._coefficients(columns)
         components = {c.name: c for c in instance.component_objects(Constraint, active=True)}
         if unknown := (set(given) | set(self.formulation.search_only)) - set(components):
@@ -173,6 +200,13 @@ class RestrictedMaster:
                     "give them with Master.with_coefficients, as the constraint is written."
                 )
         self._verified = True
+
+
+def _objective(instance: ConcreteModel) -> Objective:
+    objectives = list(instance.component_data_objects(Objective, active=True))
+    if len(objectives) != 1:
+        raise IsoptError("A master needs exactly one active objective: deactivate total_score if you replace it.")
+    return objectives[0]
 
 
 def _rows(component: Constraint) -> list[Any]:

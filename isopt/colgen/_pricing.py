@@ -32,6 +32,13 @@ class Cuts:
         self.keys.update(columns._keys().tolist())
 
 
+def widest_column(search: Search) -> int:
+    """The largest column of the full master. A master with a budget may mix in columns above `max_size`."""
+    size = search._settings.column_size
+    widest = search.n_rows if search._master.has_budget else search._rules.max_size
+    return widest if isinstance(size, str) else min(size, widest)
+
+
 class Pricing:
     """What a pool works with.
 
@@ -49,6 +56,7 @@ class Pricing:
         if np.shape(ranks) != (search.n_rows,) or not np.isfinite(ranks).all():
             raise IsoptError(f"A ranking must return one finite number for each of the {search.n_rows:,} rows.")
         self.rng = search.rng
+        size = widest_column(search) if search._rules.exhaustive else size
         self._search, self._rules, self._cuts, self._size, self._age = search, search._rules, cuts, size, age
         self._ranks, self._prices = (
             scaled(np.asarray(ranks, float), if_constant=1),
@@ -83,6 +91,10 @@ class Pricing:
         """The model's optimum, then the pool's columns: all distinct, feasible and cut off from now on."""
         drawn = self._solve(self._perturbed, _RESOLVES)
         self._cuts.add(drawn)
+        if self._rules.exhaustive:  # the forced rows alone are a column too, and no pool lists it
+            more = self._fresh(Columns.join(pool.draw(self, count), Columns.of([self._fixed], drawn.n_rows)))
+            self._cuts.add(more)
+            return Columns.join(drawn, more)
         if count > len(drawn) and self.limit > 0:
             more = self._fresh(pool.draw(self, count - len(drawn)))
             drawn = Columns.join(drawn, more)
@@ -99,7 +111,7 @@ class Pricing:
         keep[np.unique(keys, return_index=True)[1]] = True
         keep &= np.array([key not in self._cuts.keys for key in keys.tolist()], bool) & (columns.sizes <= self._size)
         columns = columns.take(keep)
-        return columns.take(self._rules.allow(columns))
+        return columns.take(self._rules.allow(columns, any_size=self._rules.exhaustive))
 
     def _estimates(self, columns: Columns) -> Floats:
         return columns.total(self._perturbed - self._prices)
@@ -145,10 +157,8 @@ class Pricing:
             search._clock.check()
             instance = self._model(ranks)
             self._instance = instance if self._instance is None else self._instance
-            if search._solver.solve(instance, search._clock.solver_limit(SOLVER_SECONDS)) not in (
-                "optimal",
-                "feasible",
-            ):
+            outcome = search._solver.solve(instance, search._clock.solver_limit(SOLVER_SECONDS))
+            if outcome not in ("optimal", "feasible"):
                 break
             column = Columns.of([np.union1d(chosen_rows(instance), self._fixed)], search.n_rows)
             if (key := int(column._keys()[0])) not in self._cuts.keys and key not in self._proposed:
@@ -174,8 +184,6 @@ class Pricing:
             inside, outside = np.flatnonzero(line), np.flatnonzero(~line)
             if len(inside) and len(outside):
                 exchanges = self.rng.geometric(0.5)
-                line[self.rng.choice(inside, exchanges)], line[self.rng.choice(outside, exchanges)] = (
-                    False,
-                    True,
-                )
+                line[self.rng.choice(inside, exchanges)] = False
+                line[self.rng.choice(outside, exchanges)] = True
         return Columns.join(solved, self._fresh(self.columns(Columns.from_mask(members)))).take(slice(count))

@@ -24,6 +24,7 @@ from isopt.tables._training import TrainingSet
 SOLVER_SECONDS = 60.0  # for one integer program
 _SOLVER_CHECKS = 40  # columns checked at a time against constraints that have variables of their own
 _SOLVER_REPAIRS = 12
+_CELLS = 1 << 22  # values of constraints held at a time
 
 
 class Rules:
@@ -33,6 +34,8 @@ class Rules:
         self.floors = np.minimum(settings.min_per_class, data.class_counts)
         self.required = self.banned = np.zeros(len(data), bool)
         self.is_custom = settings.price_out is not None
+        self.exhaustive = settings.pool == "exact"  # no feasible column may be passed over
+        self._verdicts: dict[tuple[int, bool], bool] = {}  # the solver's, by column
         self._formulation = _as_formulation(settings.price_out)
         self.column_cap = self.max_size
         if not isinstance(settings.column_size, str):
@@ -74,10 +77,12 @@ class Rules:
             allowed &= (columns.total(self.required) == self.required.sum()) & (columns.total(self.banned) == 0)
             allowed &= self._within(rows, columns)
             if len(rows.variables) > len(self._data):
-                waiting = np.flatnonzero(allowed)
-                allowed[waiting[_SOLVER_CHECKS:]] = False
-                for j in waiting[:_SOLVER_CHECKS]:
-                    allowed[j] = self._completes(columns[j], as_selection)
+                waiting, keys = np.flatnonzero(allowed), columns._keys().tolist()
+                allowed[waiting] = False
+                for j in waiting if self.exhaustive else waiting[:_SOLVER_CHECKS]:
+                    if (key := (keys[j], as_selection)) not in self._verdicts:
+                        self._verdicts[key] = self._completes(columns[j], as_selection)
+                    allowed[j] = self._verdicts[key]
         return allowed
 
     def allow_selection(self, rows: Ints) -> bool:
@@ -136,11 +141,17 @@ class Rules:
         self.required, self.banned = _forced_rows(self._selection_rows, len(self._data))
 
     def _within(self, rows: LinearRows, columns: Columns) -> Bools:
-        """Which columns satisfy the constraints that involve several rows and no other variable."""
-        n_rows = len(self._data)
-        plain = (np.diff(rows.matrix[:, n_rows:].indptr) == 0) & np.isfinite(np.minimum(-rows.lower, rows.upper))
-        values = (columns.matrix() @ rows.matrix[plain][:, :n_rows].T).toarray()
-        return ((values >= rows.lower[plain] - 1e-7) & (values <= rows.upper[plain] + 1e-7)).all(axis=1)
+        """Which columns satisfy the constraints that have no variable of their own, given the forced rows."""
+        matrix, others = rows.matrix[:, : len(self._data)], rows.matrix[:, len(self._data) :]
+        lower, upper = rows.lower - 1e-7, rows.upper + 1e-7
+        forced, free = matrix @ self.required, ~(self.required | self.banned)
+        can_fail = (forced + matrix.minimum(0) @ free < lower) | (forced + matrix.maximum(0) @ free > upper)
+        checked = np.flatnonzero(can_fail & (np.diff(others.indptr) == 0))
+        members, within = columns.matrix(), np.ones(len(columns), bool)
+        for part in np.array_split(checked, len(checked) * len(columns) // _CELLS + 1):
+            values = (members @ matrix[part].T).toarray()
+            within &= ((values >= lower[part]) & (values <= upper[part])).all(axis=1)
+        return within
 
     def _completes(self, rows: Ints, as_selection: bool) -> bool:
         """Whether the user's other variables can take values that suit these rows."""

@@ -1,0 +1,71 @@
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from isopt import ColumnGenerationSelector, IsoptError
+from isopt.colgen._pricing import Cuts, Pricing
+from tests.solvers.support import blobs, example, installed
+
+N_ROWS, G, K = 9, 4, 10
+X, y = blobs(N_ROWS, 3)
+COSTS = np.arange(N_ROWS) % 4 + 1
+EVERY_MASK = np.array(list(product([False, True], repeat=N_ROWS)))[1:]
+
+
+def start(pool, **settings):
+    solver = installed("gurobi" if pool == "native" else "highs")
+    settings = {"initial_columns": "ladder", "n_initial": 4, "column_size": G, "pool_size": K} | settings
+    selector = ColumnGenerationSelector(preset="bennette", pool=pool, solver=solver, random_state=0, **settings)
+    return selector.start(X, y, row_data=pd.DataFrame({"cost": COSTS}))
+
+
+@pytest.mark.parametrize("pool", ["k-best", "cuts", "native"])
+@pytest.mark.parametrize("case", ["positive", "mixed", "tied", "negative", "floors", "budget"])
+def test_ranked_pools_find_the_objective_values_of_brute_force(pool, case):
+    rng = np.random.default_rng(1)
+    ranks, prices = rng.random((2, N_ROWS))
+    ranks, prices = {
+        "positive": (ranks, np.zeros(N_ROWS)),
+        "tied": (ranks.round(), np.zeros(N_ROWS)),
+        "negative": (ranks**4, ranks),
+    }.get(case, (ranks, prices))
+    feasible = EVERY_MASK.sum(axis=1) <= G
+    if case == "floors":
+        feasible &= (EVERY_MASK @ np.eye(3)[y] >= 1).all(axis=1)
+    if case == "budget":
+        feasible &= EVERY_MASK @ COSTS <= 6
+    price_out = example("models/labelling_budget.py", "labelling_budget")(6) if case == "budget" else None
+    run, cuts, drawn = start(pool, min_per_class=int(case == "floors"), price_out=price_out), Cuts(), []
+
+    for _ in range(2):  # the second pool goes on where the first was cut off
+        pricing = Pricing(run.search, ranks, prices, G, cuts, 0)
+        left = [mask for mask in EVERY_MASK[feasible] if np.flatnonzero(mask).tolist() not in drawn]
+        best = np.sort(left @ pricing.weights)[::-1][:K]
+        columns = pricing._draw(run._strategies.pool, K)
+        assert np.sort(columns.total(pricing.weights))[::-1] == pytest.approx(best, abs=1e-7)
+        drawn += [rows.tolist() for rows in columns]
+
+
+@pytest.mark.parametrize("pool", ["k-best", "sampled", "cuts", "native", "exact"])
+def test_no_column_repeats_or_comes_back_after_its_cut(pool):
+    run = start(pool, restarts=2, max_rounds=3, min_per_class=1)
+    initial = [tuple(rows) for rows in run.search.columns]
+    checked = [tuple(rows) for finished in run for rows in finished.columns]
+    assert len(checked) >= K
+    assert len(set(initial + checked)) == len(initial + checked)
+    assert all(len(rows) <= G and set(y[list(rows)]) == {0, 1, 2} for rows in checked)
+
+
+@pytest.mark.parametrize("pool", ["k-best", "cuts", "native", "exact"])
+def test_a_pool_that_runs_out_of_columns_ends_the_search(pool):
+    run = start(pool, column_size=1, pool_size=20)
+    seen = {tuple(rows) for rows in run.search.columns} | {tuple(rows) for one in run for rows in one.columns}
+    assert seen == {(i,) for i in range(N_ROWS)}
+    assert run.stop_reason == "no-improving-column"
+
+
+def test_the_native_pool_names_the_solver_that_it_needs():
+    with pytest.raises(IsoptError, match="needs the solver 'gurobi'"):
+        ColumnGenerationSelector(preset="bennette", pool="native").start(X, y)

@@ -1,0 +1,55 @@
+"""The instances in models/, against the answers worked out by hand in their comments."""
+
+import json
+
+import numpy as np
+import pytest
+from pyomo.scripting.pyomo_main import main
+from sklearn.neighbors import KNeighborsClassifier
+
+from tests.solvers.support import ROOT, example, installed
+
+
+@pytest.fixture
+def pyomo_solve(tmp_path, monkeypatch):
+    installed("glpk")
+    monkeypatch.chdir(tmp_path)
+
+    def solve(model, data, *options):
+        files = [str(ROOT / "models" / name) for name in (f"{model}.py", f"{data}.dat")]
+        main(["solve", *files, "--solver=glpk", "--save-results=results.json", "--results-format=json", *options])
+        solution = json.loads((tmp_path / "results.json").read_text())["Solution"][1]
+        [objective] = solution["Objective"].values()
+        chosen = {name: entry["Value"] for name, entry in solution["Variable"].items() if entry["Value"]}
+        return objective["Value"], chosen, solution["Constraint"]
+
+    return solve
+
+
+def test_the_master_picks_the_one_row_columns(pyomo_solve):
+    assert pyomo_solve("master", "master")[:2] == (2, {"x[c0]": 1, "x[c1]": 1, "x[c2]": 1, "x[c3]": 1})
+
+
+def test_the_restricted_master_has_the_stated_solution_and_duals(pyomo_solve):
+    objective, chosen, rows = pyomo_solve("restricted_master", "restricted_master", "--solver-suffix=dual")
+    assert (objective, chosen) == (1.5, {"x[c01]": 0.5, "x[c03]": 0.5, "x[c13]": 0.5, "x[c2]": 1})
+    assert [rows[f"used_at_most_once[{i}]"]["Dual"] for i in range(4)] == [0.25, 0.5, 0.5, 0.25]
+
+
+def test_the_price_out_problem_passes_over_the_cut_column(pyomo_solve):
+    assert pyomo_solve("price_out", "price_out")[:2] == (1, {"a[0]": 1})
+
+
+def test_three_overlapping_columns_leave_an_integrality_gap(pyomo_solve):
+    assert pyomo_solve("master", "integrality_gap")[0] == pytest.approx(0.8)
+    assert pyomo_solve("restricted_master", "integrality_gap")[0] == pytest.approx(1.2)
+
+
+@pytest.mark.parametrize(("name", "count"), [("master", 15), ("restricted_master", 4)])
+def test_the_written_scores_are_those_of_one_nearest_neighbour(name, count):
+    X, y = np.array([[0], [2], [5], [9]]), np.array(list("ABBA"))
+    instance = example(f"models/{name}.py", "model").create_instance(str(ROOT / "models" / f"{name}.dat"))
+    assert len({tuple(rows) for rows in instance.members.values()}) == count
+    for j in instance.columns:
+        rows = list(instance.members[j])
+        assert instance.score[j] == KNeighborsClassifier(1).fit(X[rows], y[rows]).score(X, y)
