@@ -66,7 +66,7 @@ def draw_confusion(classes: Sequence[Any], before: Ints, after: Ints, rows: str)
     whole.suptitle(f"Predictions for the {rows} rows")
     for ax, counts, fitted in zip(whole.subplots(1, 2, sharey=True), (before, after), ("all", "the kept"), strict=True):
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-        ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
         ax.set(title=f"Fitted on {fitted} rows", xlabel="Predicted", ylabel="Actual")
         if named:
             ax.set_xticks(range(len(names)), names, rotation=90 if max(map(len, names)) > 3 else 0)

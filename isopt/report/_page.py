@@ -101,7 +101,7 @@ def _selection_content(selector: Any, found: Diagnostics) -> dict[str, Any]:
         "verdict": _verdict.of_selection(selector, found),
         "classifier": result.classifier if result else f"knn, with {selector.n_neighbors} neighbours",
         "settings": result.settings if result else selector.get_params(),
-        "call": re.sub(r" at 0x[0-9a-fA-F]+", "", seeded.__repr__(N_CHAR_MAX=10_000)),
+        "call": re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(seeded.__repr__(N_CHAR_MAX=10_000).split())),
     }
 
 

@@ -66,7 +66,8 @@ def numeric(found: Diagnostics) -> Table:
 
 
 def nominal(found: Diagnostics) -> Table:
-    summary, lines = found.nominal_attributes, []
+    summary = found.nominal_attributes
+    lines: list[list[str]] = []
     counts, last = ["before", "after", "share_before", "share_after"], -1
     for name, levels in summary.groupby("attribute", sort=False):
         if len(lines) >= MOST_LINES:
@@ -157,6 +158,6 @@ def _cut(which: str, shown: int, total: int, what: str) -> list[str]:
 
 def _text(value: Any) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
-        return NONE
+        return ""
     text = f"{value:.15g}" if isinstance(value, float) else str(value)
     return text if len(text) <= MOST_CHARACTERS else f"{text[:MOST_CHARACTERS]}…"

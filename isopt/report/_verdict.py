@@ -9,6 +9,7 @@ from isopt.study._diagnostics import Diagnostics
 
 _UNCHECKED = "Training scores flatter a selection, so check it on held-out rows before you use it."
 _NAMED_CLASSES = 10
+_FEWEST_TEST_ROWS = 20  # below this, a bootstrap interval is too narrow to trust
 
 
 def of_selection(selector: Any, found: Diagnostics) -> list[str]:
@@ -23,9 +24,13 @@ def of_front(front: Front, found: Diagnostics) -> list[str]:
     span = f"{len(sizes):,} selections, of {min(sizes):,} to {max(sizes):,} rows" if sizes[1:] else "one selection"
     knee, all_rows = (format_score(front.metric, score) for score in (front.knee().score, front.all_rows_score))
     opening = (
-        f"The front holds {span}. Its knee, past which more rows buy little, keeps {_kept(found)}. "
+        f"The front holds {span}. Its knee, where the gain per row slows, keeps {_kept(found)}. "
         f"Its {metric} {BASIS_WORDS[front.score_on]} is {knee}, against {all_rows} with all rows.{_lost(found)}"
     )
+    if (best := front.at(front.n_rows)) is not front.knee():
+        opening += (
+            f" The best-scoring selection keeps {best.size:,} rows, for {format_score(front.metric, best.score)}."
+        )
     if front.stop_reason in ("time-limit", "interrupted"):
         opening += " The search was cut short, so this is the best front found so far."
     return [opening, *(_on_test_rows(found) or [_UNCHECKED])]
@@ -56,7 +61,9 @@ def _on_test_rows(found: Diagnostics) -> list[str]:
     )
     if len(found.sample_indices) == len(found._data):
         return [f"{opening}."]
-    if low > 0:
+    if len(found._test) < _FEWEST_TEST_ROWS:
+        reading = "So few test rows cannot settle which is better."
+    elif low > 0:
         reading = "The test rows favour the selection."
     elif high < 0:
         reading = "The test rows favour keeping all rows."

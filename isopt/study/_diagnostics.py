@@ -229,7 +229,8 @@ class Diagnostics:
             raise IsoptError("Only the built-in 'tree' classifier is drawn: for scikit-learn's, read tree_rules.")
         tree = self.estimators.before if before else self.estimators.after
         with any_glyph():
-            figure = NotebookFigure(figsize=tree.plot(max_depth).get_size_inches())
+            width, height = tree.plot(max_depth).get_size_inches()
+            figure = NotebookFigure(figsize=(width, height))
             return tree.plot(max_depth, figure.add_axes((0, 0, 1, 1)))
 
     def plot_odds_ratios(self) -> Figure:

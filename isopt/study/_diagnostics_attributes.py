@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from isopt._errors import IsoptError
-from isopt._types import Bools, Data, Floats
+from isopt._types import Array, Bools, Data, Floats
 from isopt.tables._encoding import Schema, as_frame
 
 _SPARSE_COLUMNS, _SPARSE_CELLS = 1_000, 20_000_000  # the most of a sparse matrix that is made dense
@@ -42,7 +42,7 @@ class Attributes:
         return cls(usable.select_dtypes("number"), usable.select_dtypes("category"), note)
 
     def numeric_summary(self, kept: Bools) -> pd.DataFrame:
-        summary = {}
+        summary: dict[str, Array] = {}
         for when, rows in {"before": self.numeric, "after": self.numeric[kept]}.items():
             found = rows.mean(), rows.min(), rows.max(), rows.isna().sum()
             summary |= {f"{name}_{when}": values.to_numpy() for name, values in zip(_STATISTICS, found, strict=True)}
@@ -67,7 +67,7 @@ class Attributes:
     def outlier_shares(self, kept: Bools) -> tuple[float, float]:
         if self.numeric.empty:
             return np.nan, np.nan
-        outlying = (abs(self.standardised()) > 2).any(axis=1)
+        outlying = abs(self.standardised()).max(axis=1) > 2
         return float(outlying.mean()), float(outlying[kept].mean())
 
 

@@ -51,7 +51,17 @@ def test_the_page_leads_with_the_verdict_and_says_how_to_repeat_the_run(mixed, r
     selector = select("logistic", X, y, max_size=30, guard=True, random_state=None)
     page = report(selector, X, y, X_test=X_test, y_test=y_test, notes="Read as CSV.", command="isopt select a.csv")
     text = words(page)
-    assert sections(page) == [*"verdict classes attributes overlap errors model search rows settings".split()]
+    assert sections(page) == [
+        "verdict",
+        "classes",
+        "attributes",
+        "overlap",
+        "errors",
+        "model",
+        "search",
+        "rows",
+        "settings",
+    ]
     assert re.findall(r'href="#(\w+)"', page) == sections(page)[1:]
     assert f"{selector.result_.verdict()} On the 40 test rows" in text
     assert f"{selector.estimator_.score(X_test, y_test):.1%} with the kept rows" in text
@@ -95,6 +105,15 @@ def test_a_run_that_kept_all_rows_says_why(report):
     text = words(report(select("naive-bayes", X, y), X, y, X_test=X, y_test=y))
     assert "Kept all 3 rows, because" in text
     assert "On the 3 test rows, accuracy is 100.0%." in text
+
+
+def test_a_handful_of_test_rows_settles_nothing(report):
+    X, y = [[0], [1], [2], [3], [1.4]], list("aaaab")
+    with pytest.warns(UserWarning, match="kept no row"):
+        selector = EditedNeighborsSelector().fit(X, y)
+    text = words(report(selector, X, y, X_test=[[1.4]], y_test=["a"]))
+    assert "Classes lost, and never predicted: b." in text
+    assert "So few test rows cannot settle" in text
 
 
 def test_a_front_comes_before_the_analyses_of_its_knee(mixed, report):
