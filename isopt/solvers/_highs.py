@@ -62,7 +62,7 @@ class Highs:
         highs = highspy.Highs()
         highs.setOptionValue("log_to_console", False)
         if self.log:
-            highs.cbLogging.subscribe(lambda event: sys.stderr.write(event.message))
+            highs.cbLogging.subscribe(lambda event: print(event.message, end="", file=sys.stderr))
         defaults = {"output_flag": self.log, "mip_rel_gap": 0.0, "mip_abs_gap": 0.0, "presolve": "off"}
         self._set(highs, defaults | {"solver": method} | dict(self.options))
         if time_limit is not None:
@@ -82,7 +82,7 @@ def _relaxation(rows: LinearRows, costs: tuple[float, ...], maximising: bool) ->
     program.sense_ = highspy.ObjSense.kMaximize if maximising else highspy.ObjSense.kMinimize
     program.col_cost_ = np.pad(np.array(costs, dtype=float), (0, len(rows.variables) - len(costs)))
     program.col_lower_, program.col_upper_ = np.array([limits(*x.bounds) for x in rows.variables], dtype=float).T
-    program.row_lower_, program.row_upper_ = rows.lower, rows.upper
+    program.row_lower_, program.row_upper_ = np.array([rows.lower, rows.upper], dtype=float)
     matrix = program.a_matrix_
     matrix.format_ = highspy.MatrixFormat.kRowwise
     matrix.start_, matrix.index_, matrix.value_ = rows.matrix.indptr, rows.matrix.indices, rows.matrix.data
