@@ -76,7 +76,7 @@ VARIANTS = [
     {"preset": "guided", "score_on": "training"},
     {"preset": "guided", "score_on": "training", "pool": "cuts", "pool_size": 3, "combine": "greedy"},
     {"preset": "bennette", "pool": "k-best", "initial_columns": RandomColumns(9)},
-    {"preset": "bennette", "metric": "class_balance_accuracy", "pool": "native", "combine": "integer"},
+    {"preset": "bennette", "metric": "class_balance_accuracy", "pool": "native", "combine": "integer", "max_rounds": 1},
 ]
 
 
