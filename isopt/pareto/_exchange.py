@@ -14,9 +14,10 @@ from isopt.scoring._reference import Reference
 from isopt.tables._training import TrainingSet
 
 _TRUST_POWERS = (0, 2, 8)  # from no regard for the teacher's opinion of a row to a strong one
-_STEP = 40  # columns tried before the pool moves on from the best of them
+_STEP = 25  # columns tried before the pool moves on from the best of them
 _MERGED = np.array([2, 3, 4, 6, 9])  # how many of a step's improving exchanges are tried together
 _EXCHANGED_SHARE = 0.1  # the most of a column that one exchange replaces
+_MISTAKE_ODDS = 7  # how much likelier a row is to be added when the column gets it wrong
 _MEMORY = 0.5  # of the ranks, from one round to the next
 
 
@@ -68,17 +69,22 @@ class GainRanking:
 
 @dataclass(frozen=True)
 class ExchangePool:
-    """A local search on true scores, which starts from the best column and hands back all that it tried."""
+    """A local search on true scores, which hands back all that it tried.
+
+    A budget's first round starts from the best of its seeds, for the best column so far is apt to be a local
+    optimum already. Later rounds start from the best column.
+    """
 
     trusted: Floats
 
     def draw(self, pricing: Pricing, count: int) -> Columns:
         search, limit = pricing._search, pricing._size
-        tried = [Columns.of([], search.n_rows)]
-        if not len(pricing._incumbent):
+        tried, start = [Columns.of([], search.n_rows)], pricing._incumbent
+        if pricing._age == 0 and len(search.checked):
+            start = search.checked[search.checked_scores.argmax()]
+        if not 0 < len(start) <= limit:
             return tried[0]
-        centre = np.isin(np.arange(search.n_rows), pricing._incumbent)
-        score, odds = search._scorer.score_rows(pricing._incumbent), np.cumsum(self.trusted**2)
+        centre, score = np.isin(np.arange(search.n_rows), start), search._scorer.score_rows(start)
 
         def check(members: Bools) -> Floats:
             tried.append(Columns.from_mask(members))
@@ -89,14 +95,26 @@ class ExchangePool:
         steps = -(-count // _STEP)
         for _ in range(steps):
             search._clock.check()
+            odds = np.cumsum(self.trusted**2 * np.where(_mistaken(search, centre), _MISTAKE_ODDS, 1))
             members = _exchanges(centre, odds, limit, -(-count // steps), pricing.rng)
             scores = check(members)
             improving = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > score)]
             if len(merged := _merged(centre, members[improving], limit)):
                 members, scores = np.vstack([members, merged]), np.append(scores, check(merged))
-            if scores[best := scores.argmax()] >= score:
-                centre, score = members[best], scores[best]
+            if np.isfinite(scores).any():  # even downhill, which is the way out of a local optimum
+                centre, score = members[scores.argmax()], scores.max()
         return Columns.join(*tried)
+
+
+def _mistaken(search: Search, column: Bools) -> Bools:
+    """The training rows that the column's classifier is known to get wrong: those among the reference rows."""
+    rows, wrong = search._reference.left_out, np.zeros(search.n_rows, bool)
+    if rows is None and len(search._reference.labels) == search.n_rows:
+        rows = np.arange(search.n_rows)
+    if rows is not None:
+        [predicted], real = search._scorer.evaluate.kernel.predict(Columns.from_mask(column[None])), rows >= 0
+        wrong[rows[real]] = predicted[real] != search.labels[rows[real]]
+    return wrong
 
 
 def _exchanges(centre: Bools, odds: Floats, limit: int, count: int, rng: np.random.Generator) -> Bools:
@@ -112,7 +130,7 @@ def _exchanges(centre: Bools, odds: Floats, limit: int, count: int, rng: np.rand
     members, lines = np.tile(centre, (count, 1)), np.arange(count)
     members[np.repeat(lines, lost), np.resize(inside, lost.sum())] = False
     members[np.repeat(lines, gained), np.searchsorted(odds, odds[-1] * rng.random(gained.sum()))] = True
-    return members
+    return members[(members != centre).any(axis=1)]
 
 
 def _merged(centre: Bools, improving: Bools, limit: int) -> Bools:

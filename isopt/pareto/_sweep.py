@@ -17,8 +17,8 @@ from isopt.pareto._task import Found, Task, nothing_fits
 
 _ROWS_PER_BUDGET_ROW = (10_000, 2_000, 500, 200, 100, 50, 20, 10, 5, 2)  # from 0.01% through 2, 5, 10, 20 to 50%
 _CANDIDATES = 60  # rows in the price-out model; the pool looks at them all
-_SEEDS = 12  # random columns that each budget starts with
-_POOL_SIZE, _SLOW_POOL_SIZE, _LEAST_POOL_SIZE = 600, 40, 10
+_SEEDS = 30  # the most random columns that a budget starts with
+_POOL_SIZE, _SLOW_POOL_SIZE, _LEAST_POOL_SIZE = 500, 40, 10
 _FULL_POOL_ROWS = 60  # the budget up to which a pool has its full size
 
 
@@ -34,7 +34,7 @@ class Sweep:
     def run(self, task: Task) -> Found:
         data, clock = task.learner.data, task.clock
         ladder, trusted = budgets(task.n_rows, len(data.classes), task.max_size), trust(data, task.reference)
-        sizes = np.unique(np.geomspace(1, ladder[0], 4).round().astype(int)).repeat(_SEEDS)
+        sizes = np.unique(np.geomspace(1, ladder[0], 4).round().astype(int)).repeat(_SEEDS // 3)
         initial = seed_columns(trusted, np.empty(0, int), np.append(sizes, ladder), np.random.default_rng(task.seed))
         steps = {"initial_columns": GivenColumns(initial), "ranking": GainRanking(), "pool": ExchangePool(trusted)}
         search = Search(data, self._settings(task, steps), clock, task.reference)
@@ -46,9 +46,10 @@ class Sweep:
                 clock.check()
                 task.report(f"Pricing columns of at most {budget:,} rows", done, len(ladder))
                 search._budget = run._strategies._fixed_size = budget
-                search._settings = replace(search._settings, pool_size=self._pool_size(task, budget))
+                pool_size = self._pool_size(task, budget)
+                search._settings = replace(search._settings, pool_size=pool_size)
                 core = np.empty(0, int) if (best := search._best()) is None else best[0]
-                search._check(seed_columns(trusted, core, np.full(_SEEDS, budget), search.rng))
+                search._check(seed_columns(trusted, core, np.full(min(_SEEDS, pool_size), budget), search.rng))
                 search._admit(np.argsort(-search.checked_scores, kind="stable")[:1])
                 run._restart()
                 for _ in run:

@@ -1,0 +1,174 @@
+"""Kordos's experiment, with column generation beside it: python -m benchmarks.fronts [--jobs 2] [--report-only]
+
+Each run leaves a record under benchmarks/runs/fronts, and runs that have one are skipped. Folds go in order
+over all datasets, so a run that is cut short still reports whole folds.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import time
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.model_selection import KFold
+from threadpoolctl import threadpool_limits
+
+from benchmarks import datasets
+from benchmarks.fronts_report import CLASSIFIERS, FOLDS, SHARES, write_report
+from isopt._clock import Clock
+from isopt._columns import Columns
+from isopt._files import write_text
+from isopt.classifiers import KNearest
+from isopt.pareto._ensemble import DropEnsemble
+from isopt.pareto._held_out import HeldOut
+from isopt.pareto._neighbor_count import k_by_leave_one_out, k_for_small_subsets
+from isopt.pareto._nsga2 import Evolution
+from isopt.pareto._sweep import Sweep
+from isopt.pareto._task import Task, random_columns
+from isopt.scoring._learner import Learner
+from isopt.scoring._reference import Reference, make_reference
+from isopt.tables._training import TrainingSet
+
+RUNS = Path(__file__).parent / "runs" / "fronts"
+RANDOM_DRAWS = 5
+UNTIL_TIME_IS_UP = Evolution(generations=10**9)
+
+Record = dict[str, Any]
+
+
+class ProcessClock(Clock):
+    """Counts CPU seconds, so that other work on the machine takes no time from a search."""
+
+    def __init__(self, limit: float | None = None) -> None:
+        super().__init__(limit)
+        self._start = time.process_time()
+
+    @property
+    def elapsed(self) -> float:
+        return time.process_time() - self._start
+
+
+class Fold:
+    """One fold of one dataset, with what its runs share. The methods run as `pareto_front` runs them."""
+
+    def __init__(self, name: str, fold: int) -> None:
+        X, y = datasets.load(name)
+        train, test = list(KFold(FOLDS, shuffle=True, random_state=0).split(X))[fold]
+        self.name, self.fold = name, fold
+        self.data, self.y_test = TrainingSet.of(X.iloc[train], y.iloc[train]), y.iloc[test].to_numpy()
+        self.test = HeldOut(X.iloc[test], self.y_test, "accuracy")
+
+    @cached_property
+    def teacher(self) -> tuple[Reference, float]:
+        """The teacher's reference rows and their cost, which is charged in full to every run that uses them."""
+        clock = ProcessClock()
+        reference = make_reference(Learner("tree", self.data, self.fold), "teacher", None, None, self.rng())
+        return reference, clock.elapsed
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.fold)
+
+    def learner(self, classifier: str, for_small_subsets: bool) -> Learner:
+        if classifier != "knn":
+            return Learner(classifier, self.data, self.fold)
+        if for_small_subsets:
+            k = k_for_small_subsets(self.data, self.teacher[0], "accuracy", self.rng())
+        else:
+            k = k_by_leave_one_out(self.data, "accuracy", self.rng())
+        return Learner(KNearest(k), self.data, self.fold)
+
+    def search(self, classifier: str, method: Any, *, taught: bool, seconds: float | None = None) -> Record:
+        reference, charged = self.teacher if taught else (None, 0.0)
+        clock = ProcessClock(seconds)
+        learner = self.learner(classifier, taught)
+        if reference is None:
+            basis = "leave-one-out" if classifier == "knn" else "training"
+            reference = make_reference(learner, basis, None, None, self.rng())
+        points, _ = method.run(Task(learner, reference, len(self.data), self.fold, clock))
+        times = {"seconds": charged + clock.elapsed, "teacher_seconds": charged}
+        columns = Columns.of((point.sample_indices for point in points), len(self.data))
+        scores, tested = np.array([point.score for point in points]), self.test.of_columns(learner, columns)
+        majority = float(np.mean(self.y_test == self.data.classes[self.data.class_counts.argmax()]))
+        counts = np.searchsorted(columns.sizes, self.budgets(), side="right")
+        at_budgets = [tested[scores[:count].argmax()] if count else majority for count in counts]
+        curve = {"sizes": columns.sizes.tolist(), "search": scores.tolist(), "test": tested.tolist()}
+        return times | curve | {"at_budgets": at_budgets, "k": getattr(learner.estimator, "n_neighbors", None)}
+
+    def budgets(self) -> list[int]:
+        return [len(self.data) * percent // 100 for percent in SHARES]
+
+    def all_rows(self, classifier: str) -> Record:
+        return {"at_budgets": [self.test.of_all_rows(self.learner(classifier, False))] * len(SHARES)}
+
+    def random_rows(self, classifier: str) -> Record:
+        columns = random_columns(len(self.data), np.repeat(self.budgets(), RANDOM_DRAWS), self.rng())
+        tested = self.test.of_columns(self.learner(classifier, True), columns)
+        return {"at_budgets": tested.reshape(len(SHARES), -1).mean(axis=1).tolist()}
+
+    def run(self, classifier: str, folder: Path) -> None:
+        def recorded(method: str, measure: Callable[[], Record]) -> Record:
+            path = folder / f"{self.name}-{self.fold}-{classifier}-{method}.json"
+            if not path.exists():
+                facts = {"dataset": self.name, "fold": self.fold, "classifier": classifier, "method": method}
+                write_text(path, json.dumps(facts | {"n_rows": len(self.data)} | measure()))
+            return json.loads(path.read_text())
+
+        sweep = recorded("column-generation", lambda: self.search(classifier, Sweep(), taught=True))
+        whole, searching = sweep["seconds"], sweep["seconds"] - sweep["teacher_seconds"]
+        recorded("nsga2", lambda: self.search(classifier, UNTIL_TIME_IS_UP, taught=False, seconds=whole))
+        recorded("nsga2-teacher", lambda: self.search(classifier, UNTIL_TIME_IS_UP, taught=True, seconds=searching))
+        if classifier == "knn":
+            recorded("drop-ensemble", lambda: self.search(classifier, DropEnsemble(), taught=False))
+        if classifier == "knn" and self.fold == 0:  # for time against rows: the paper's 20 to 200 generations
+            generations = round(np.interp(np.log(len(self.data)), np.log([300, 17_000]), [20, 200]))
+            recorded("nsga2-paper", lambda: self.search(classifier, Evolution(generations=generations), taught=False))
+        recorded("random", lambda: self.random_rows(classifier))
+        recorded("all-rows", lambda: self.all_rows(classifier))
+
+
+_warmed_up: list[bool] = []
+
+
+def warm_up() -> None:
+    """Load the compiled kernels and the solver once per process, so that no run is charged for them."""
+    if not _warmed_up:
+        fold = Fold("bupa", 0)
+        for classifier in CLASSIFIERS:
+            fold.search(classifier, Sweep(max_rounds=1, pool_size=10), taught=True)
+        fold.search("knn", Evolution(generations=1), taught=False)
+        fold.search("knn", DropEnsemble(n_members=1), taught=False)
+        _warmed_up.append(True)
+
+
+def run_fold(name: str, number: int, folder: Path) -> None:
+    with threadpool_limits(1):
+        warm_up()
+        fold, clock = Fold(name, number), ProcessClock()
+        for classifier in CLASSIFIERS:
+            fold.run(classifier, folder)
+    print(f"fold {number + 1} of {name}: {clock.elapsed:.0f} s", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--folds", type=int, default=FOLDS, choices=range(1, FOLDS + 1), help="how many to run")
+    parser.add_argument("--datasets", nargs="+", default=datasets.KORDOS, choices=datasets.KORDOS)
+    parser.add_argument("--runs", type=Path, default=RUNS, help="the folder of records")
+    parser.add_argument("--report-only", action="store_true")
+    arguments = parser.parse_args()
+    arguments.runs.mkdir(parents=True, exist_ok=True)
+    if not arguments.report_only:
+        work = [(name, fold, arguments.runs) for fold in range(arguments.folds) for name in arguments.datasets]
+        Parallel(arguments.jobs, batch_size=1)(delayed(run_fold)(*job) for job in work)
+    write_report(arguments.runs, arguments.datasets)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,206 @@
+import itertools
+
+import numpy as np
+import pytest
+from scipy.optimize import linprog
+from sklearn.base import clone
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.metrics import accuracy_score
+from sklearn.model_selection import LeaveOneOut, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import minmax_scale
+
+from isopt import DropSelector, InfeasibleError, IsoptError, pareto_front, score_columns
+from isopt.classifiers import KNearest
+from isopt.pareto._sweep import budgets
+
+QUICK = {
+    "column-generation": {"score_on": "training", "max_rounds": 1, "pool_size": 20},
+    "nsga2": {"population_size": 16, "generations": 5},
+    "drop-ensemble": {},
+}
+every_method = pytest.mark.parametrize("method", QUICK)
+
+
+def quick_front(classifier, X, y, method, **options):
+    return pareto_front(classifier, X, y, method=method, **{"random_state": 0} | QUICK[method] | options)
+
+
+def outline(front):
+    return [(point.sample_indices.tolist(), point.score) for point in front.points]
+
+
+@pytest.mark.parametrize("method", ["column-generation", "nsga2"])
+@pytest.mark.parametrize("classifier", ["naive-bayes", "tree", KNearest(1)], ids=str)
+def test_the_front_of_twelve_rows_is_the_exact_one(twelve, classifier, method):
+    subsets = np.array(list(itertools.product([False, True], repeat=12))[1:])
+    scores, exact = score_columns(classifier, *twelve, subsets), {}
+    for size in range(1, 13):
+        if (best := scores[subsets.sum(axis=1) == size].max()) > max(exact.values(), default=0):
+            exact[size] = best
+    options = {"generations": 20} if method == "nsga2" else {}
+    front = pareto_front(classifier, *twelve, method=method, score_on="training", random_state=0, **options)
+    assert {point.size: point.score for point in front.points} == pytest.approx(exact)
+
+
+@every_method
+@pytest.mark.parametrize("classifier", ["naive-bayes", "knn"])
+def test_a_score_is_that_of_the_classifier_refitted_on_the_rows_alone(mixed, classifier, method):
+    X, y = mixed
+    front = quick_front(classifier, X, y, method, score_on="training")
+    assert [point.size for point in front.points] == sorted({point.size for point in front.points})
+    for point in front.points[::2]:
+        refitted = clone(point.estimator).fit(X.iloc[point.sample_indices], y.iloc[point.sample_indices])
+        assert refitted.score(X, y) == point.estimator.score(X, y) == pytest.approx(point.score)
+
+
+@every_method
+def test_one_seed_gives_one_front_whatever_the_workers(mixed, method):
+    assert outline(quick_front("tree", *mixed, method)) == outline(quick_front("tree", *mixed, method, n_jobs=2))
+
+
+@every_method
+def test_no_point_passes_max_size(mixed, method):
+    assert quick_front("knn", *mixed, method, max_size=0.1).points[-1].size <= 12
+
+
+def test_a_row_is_worth_what_it_adds_to_the_budget_masters_optimum(mixed):
+    front = quick_front("naive-bayes", *mixed, "column-generation")
+    sizes, scores = front.to_frame()[["size", "search_score"]].to_numpy().T
+
+    def optimum(budget):
+        return -linprog(-scores, A_ub=[np.ones(len(sizes)), sizes], b_ub=[1, budget]).fun
+
+    gains = [optimum(size + 1) - optimum(size) for size in sizes]
+    assert gains[0] > 0
+    assert [point.row_value for point in front.points] == pytest.approx(gains, abs=1e-7)
+
+
+def test_the_ladder_lands_on_round_shares_and_ends_at_the_bound():
+    assert budgets(1_000, 3, 300) == [3, 5, 10, 20, 50, 100, 200, 300]
+    assert budgets(1_000, 3, 2) == [2]
+
+
+@pytest.mark.parametrize("method", ["column-generation", "nsga2"])
+def test_with_a_teacher_the_score_is_its_probability_of_the_predicted_class(twelve, method):
+    X, y = twelve
+    options = {"score_on": "teacher", "teacher": GaussianNB(), "max_reference_rows": 12}  # no synthetic rows
+    point = quick_front("naive-bayes", X, y, method, **options).points[-1]
+    expected = GaussianNB().fit(X, y).predict_proba(X)[np.arange(12), point.estimator.predict(X)].mean()
+    assert point.score == pytest.approx(expected, abs=1e-5)
+
+
+def test_column_generation_consults_a_teacher_by_default_and_its_points_carry_their_k(mixed):
+    front = pareto_front("knn", *mixed, max_rounds=1, pool_size=10, random_state=0)
+    assert (front.method, front.score_on, front.stop_reason) == ("column-generation", "teacher", "completed")
+    assert front.knee().estimator.n_neighbors == front.settings["n_neighbors"]
+
+
+@pytest.mark.parametrize("method", ["nsga2", "drop-ensemble"])
+def test_k_is_the_best_by_leave_one_out(method):
+    y = np.arange(30) % 2
+    X = minmax_scale(np.random.default_rng(1).normal(size=(30, 2)) + y[:, None])
+    by_k = {k: cross_val_score(KNeighborsClassifier(k), X, y, cv=LeaveOneOut()).mean() for k in (1, 3, 5, 7)}
+    front = quick_front("knn", X, y, method)  # with two classes, an even k votes as k - 1 does
+    assert front.settings["n_neighbors"] == max(by_k, key=by_k.get) > 1
+    assert (front.score_on, front.all_rows_score) == ("leave-one-out", pytest.approx(max(by_k.values())))
+
+
+def test_nsga2_keeps_both_ends_of_the_front():
+    y = np.repeat(np.arange(40), 2)  # every class needs a row, so each further row gains
+    front = quick_front(KNearest(1), y[:, None], y, "nsga2", score_on="training", population_size=96, generations=80)
+    assert (front.points[0].size, front.points[-1].size, front.points[-1].score) == (1, 40, 1.0)
+
+
+def test_kept_weights_pass_the_cutoff_and_reach_the_estimator(mixed):
+    front = quick_front(KNearest(3), *mixed, "nsga2", weighting="keep", weight_cutoff=0.3, score_on="training")
+    for point, tested in zip(front.points, front.held_out(*mixed)["held_out_score"], strict=True):
+        assert 0.3 <= point.weights.min() <= point.weights.max() <= 1
+        assert point.estimator.score(*mixed) == tested == pytest.approx(point.score)
+
+
+def test_weights_turned_to_ones_are_scored_again(mixed):
+    front = quick_front(KNearest(3), *mixed, "nsga2", weighting="to-ones", score_on="training")
+    unweighted = score_columns(KNearest(3), *mixed, [point.sample_indices for point in front.points])
+    assert [point.score for point in front.points] == pytest.approx(unweighted)
+    assert front.points[-1].weights is None
+
+
+def test_members_that_see_everything_all_vote_for_drop5s_rows(mixed):
+    [point] = pareto_front(KNearest(3), *mixed, method="drop-ensemble", row_share=1.0, n_members=3).points
+    assert point.votes == 3
+    assert point.sample_indices.tolist() == DropSelector(5, 3).fit(*mixed).sample_indices_.tolist()
+
+
+@pytest.mark.parametrize("bagging", [{}, {"row_share": 1.0, "attribute_share": 0.5}], ids=["rows", "attributes"])
+def test_lower_vote_thresholds_give_nested_larger_selections(mixed, bagging):
+    points = quick_front("knn", *mixed, "drop-ensemble", **bagging).points
+    assert len(points) > 2
+    for strict, lenient in itertools.pairwise(points):
+        assert strict.votes > lenient.votes
+        assert set(strict.sample_indices) < set(lenient.sample_indices)
+
+
+@every_method
+@pytest.mark.parametrize("classifier", ["knn", KNearest(7)], ids=str)
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        (np.arange(20.0)[:, None], np.arange(20) > 17),
+        (np.array([[0.0], [1.0]]), np.array([0, 1])),
+        (np.ones((10, 2)), np.arange(10) % 2),
+    ],
+    ids=["class smaller than k", "table smaller than k", "all duplicates"],
+)
+def test_degenerate_tables_give_a_usable_front(X, y, classifier, method):
+    front = quick_front(classifier, X, y, method)
+    assert set(front.knee().estimator.predict(X)) <= set(y)
+    assert 0 <= front.hypervolume() <= 1
+    assert "all rows" in front.summary(X, y)
+
+
+@every_method
+def test_a_budget_that_fits_no_classifier_is_refused(twelve, method):
+    with pytest.raises(InfeasibleError, match="raise max_size"):
+        quick_front(QuadraticDiscriminantAnalysis(), *twelve, method, max_size=2)
+
+
+@every_method
+def test_the_time_limit_gives_the_front_so_far(mixed, method):
+    front = quick_front("tree", *mixed, method, time_limit=1e-6)
+    assert front.stop_reason == "time-limit"
+    assert "found so far" in " ".join(front.summary().split())
+
+
+@pytest.mark.parametrize("method", ["column-generation", "nsga2"])
+def test_ctrl_c_gives_the_front_so_far(mixed, method):
+    calls = itertools.count()
+
+    def interrupted(y_true, y_pred):
+        if next(calls) == 70:
+            raise KeyboardInterrupt
+        return accuracy_score(y_true, y_pred)
+
+    front = quick_front("tree", *mixed, method, metric=interrupted)
+    assert front.stop_reason == "interrupted"
+    assert front.points[-1].estimator.score(*mixed) == pytest.approx(front.points[-1].score)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"method": "nsga"}, "did you mean 'nsga2'"),
+        ({"generations": 5}, "no use for generations"),
+        ({"method": "nsga2", "solver": "cbc"}, "no use for solver"),
+        ({"method": "nsga2", "generation": 5}, "did you mean 'generations'"),
+        ({"method": "nsga2", "weighting": "keep"}, "is for the 'knn' classifier"),
+        ({"method": "nsga2", "weight_cutoff": 0.1}, "no use without weighting"),
+        ({"method": "drop-ensemble", "row_share": 80}, "row_share must be"),
+        ({"max_size": 0.01}, "less than one row"),
+        ({"teacher": GaussianNB(), "score_on": "training"}, "teacher has no use"),
+    ],
+)
+def test_mistakes_are_named(twelve, arguments, message):
+    with pytest.raises(IsoptError, match=message):
+        pareto_front("tree", *twelve, **arguments)
