@@ -16,7 +16,7 @@ RESULTS = Path(__file__).parent / "results"
 
 
 def run_missing(name: str, measure: Callable[..., list[dict]], cases: Iterable[tuple], jobs: int = 1) -> None:
-    """Store `measure(*case)` under runs/NAME/ for each case that has no record yet. Delete the folder to start afresh."""
+    """Store `measure(*case)` under runs/NAME/ for each case that has no record there yet."""
     (RUNS / name).mkdir(parents=True, exist_ok=True)
     Parallel(jobs, batch_size=1)(delayed(_run)(RUNS / name, measure, case) for case in cases)
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from isopt._clock import Clock
 from isopt._errors import InfeasibleError
-from isopt._types import Array, Ints
 from isopt.colgen._driver import ColumnGeneration
 from isopt.colgen._search import Search
 from isopt.colgen._settings import Settings
-from isopt.scoring._metric import MetricChoice, score_labels
+from isopt.scoring._intervals import bootstrap_change
+from isopt.scoring._metric import score_labels
 from isopt.scoring._splits import folds, sample_rows
 from isopt.tables._encoding import take_rows
 from isopt.tables._training import TrainingSet
@@ -21,7 +21,6 @@ from isopt.tables._training import TrainingSet
 FOLDS = 3
 _MIN_ROWS = 15
 _HELD_OUT_ROWS = 7_000  # per fold
-_RESAMPLES = 200
 
 
 @dataclass(frozen=True)
@@ -65,30 +64,7 @@ def cross_validate(data: TrainingSet, settings: Settings, clock: Clock, report: 
             raise Unchecked(f"{cause} on a cross-validation fold") from error
     rows = np.concatenate(judged)
     units = rows if data.groups is None else data.groups[rows]
-    labels = data.y[rows], np.concatenate(before), np.concatenate(after)
-    return _compare(settings.metric, *labels, units, len(splits), rng)
-
-
-def _compare(
-    metric: MetricChoice,
-    true: Array,
-    before: Array,
-    after: Array,
-    units: Ints,
-    n_folds: int,
-    rng: np.random.Generator,
-) -> GuardReport:
-    classes, codes = np.unique(np.array([true, before, after]), return_inverse=True)
-    labels = classes[codes] if callable(metric) else codes
-    _, unit_of_row = np.unique(units, return_inverse=True)
-    n_units = unit_of_row.max() + 1
-
-    def scores(rows: Ints) -> list[float]:
-        return [score_labels(metric, labels[0, rows], predicted[rows]) for predicted in labels[1:]]
-
-    everything = np.arange(len(true))
-    draws = (np.bincount(rng.integers(n_units, size=n_units), minlength=n_units) for _ in range(_RESAMPLES))
-    changes = np.diff([scores(np.repeat(everything, times[unit_of_row])) for times in draws])
-    all_rows, selected = scores(everything)
-    change, margin = selected - all_rows, 1.96 * float(np.nanstd(changes, ddof=1))
-    return GuardReport(all_rows, selected, change, change - margin, change + margin, n_folds)
+    true, predictions = data.y[rows], (np.concatenate(before), np.concatenate(after))
+    change = bootstrap_change(settings.metric, true, *predictions, units, rng)
+    all_rows, selected = (score_labels(settings.metric, true, predicted) for predicted in predictions)
+    return GuardReport(all_rows, selected, change.estimate, change.low, change.high, len(splits))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from isopt._clock import Clock
@@ -39,16 +41,14 @@ class Search:
     def __init__(self, data: TrainingSet, settings: Settings, clock: Clock, reference: Reference | None = None) -> None:
         data.require_two_classes()
         self.n_rows, self.labels, self.row_data = len(data), data.labels, data.row_data
-        teacher_rng, self.rng = np.random.default_rng(settings.random_state).spawn(2)
+        self._teacher_rng, self.rng = np.random.default_rng(settings.random_state).spawn(2)
         self._settings, self._clock = settings, clock
         self._solver = settings.solver if hasattr(settings.solver, "solve") else get_solver(settings.solver)
         self._rules = Rules(data, settings, self._solver)
         self._master = RestrictedMaster(settings.master, data.row_data, self._solver)
         self._learner = Learner(settings.classifier, data, settings.random_state)
-        self._reference = reference or make_reference(
-            self._learner, settings.score_on, settings.teacher, settings.max_reference_rows, teacher_rng
-        )
-        self._scorer = Scorer(self._learner, self._reference, settings.metric, settings.n_jobs, clock)
+        if reference is not None:
+            self._reference = reference
         self._archive = Archive()
         self._budget = self._rules.max_size
         if settings.max_size is None and self._master.has_budget:
@@ -56,6 +56,18 @@ class Search:
             self._budget = int(max(min(len(data) // 2, _DEFAULT_BUDGET_ROWS), least))
         self.columns = self.checked = Columns.of([], len(data))
         self.scores = self.checked_scores = np.empty(0)
+
+    @cached_property
+    def _reference(self) -> Reference:
+        """Made on first use, so that a wrong setting is refused before the teacher is fitted."""
+        settings = self._settings
+        return make_reference(
+            self._learner, settings.score_on, settings.teacher, settings.max_reference_rows, self._teacher_rng
+        )
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self._learner, self._reference, self._settings.metric, self._settings.n_jobs, self._clock)
 
     def score(self, columns: Columns) -> Floats:
         """Each column's score, from the real classifier; NaN where it cannot be fitted. Nothing is scored twice."""

@@ -10,6 +10,7 @@ import pandas as pd
 
 from isopt._clock import Clock
 from isopt._columns import Columns
+from isopt._errors import IsoptError
 from isopt._progress import Report
 from isopt._types import Ints
 from isopt.colgen._driver import ColumnGeneration
@@ -28,6 +29,8 @@ def select(
     data: TrainingSet, settings: Settings, callback: Callback | None, report: Report
 ) -> tuple[SelectionResult, Any]:
     """The result, and the classifier fitted on its rows."""
+    if callback is not None and not callable(callback):
+        raise IsoptError(f"callback must be a function of one round, not {callback!r}.")
     clock, metric = Clock(settings.time_limit), metric_name(settings.metric)
     search = Search(data, settings, clock)
     report("Building the initial columns", 0, settings.max_rounds)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
+from os import PathLike
 from typing import Any
 
 from isopt._checks import as_seed, check_positive, check_whole
@@ -82,6 +83,8 @@ class Settings:
             raise IsoptError(f"guard must be True or False, not {self.guard!r}.")
         if self.n_jobs is not None and (self.n_jobs == 0 or not isinstance(self.n_jobs, int)):
             raise IsoptError(f"n_jobs must be a number of workers, or -1 for all cores, not {self.n_jobs!r}.")
+        if not (isinstance(self.solver, str | PathLike) or hasattr(self.solver, "solve")):
+            raise IsoptError("solver must be a name, the path of a .toml profile, or an object with a solve() method.")
         if self.teacher is not None and self.score_on != "teacher":
             raise IsoptError(f"A teacher has no use with score_on={self.score_on!r}: set score_on='teacher'.")
 

@@ -7,13 +7,14 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from isopt._types import Floats
 
 # Lengths are in points.
+from isopt.plots._style import Figure, shortened
+
 _FONT, _LINE, _PAD, _GAP = 9.0, 22.0, 4.0, 12.0
 _LONGEST = 40  # characters
 _INK, _RULE = "#1f2933", "#9aa5b1"
@@ -32,8 +33,8 @@ class Box(NamedTuple):
 
 def draw_tree(boxes: Sequence[Box], ax: Axes | None = None) -> Figure:
     """Draw on a new figure of the size that the text needs, or shrink the text to fit `ax`."""
-    conditions = [_shorten(box.condition) for box in boxes]
-    texts = [f"{_shorten(box.text)} {box.note}".rstrip() for box in boxes]
+    conditions = [shortened(box.condition, _LONGEST) for box in boxes]
+    texts = [f"{shortened(box.text, _LONGEST)} {box.note}".rstrip() for box in boxes]
     widths = np.array([_width(text) + 2 * _PAD for text in texts])
     left, y = _lefts(boxes, widths, [_width(condition) for condition in conditions]), _heights(boxes)
     size = np.array([(left + widths).max() + _GAP, y.max() + _LINE])
@@ -91,12 +92,6 @@ def _frame(box: Box, scale: float) -> dict[str, object]:
 
 def _tint(label: int) -> tuple[float, ...]:
     return tuple(0.65 + 0.35 * part for part in colormaps["tab10"](label % 10)[:3])
-
-
-def _shorten(text: str) -> str:
-    """One line, without its middle if it is long: names often differ only at the end."""
-    line = " ".join(text.split())
-    return line if len(line) <= _LONGEST else f"{line[: _LONGEST // 2]}…{line[1 - _LONGEST // 2 :]}"
 
 
 def _width(text: str) -> float:

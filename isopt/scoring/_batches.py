@@ -1,7 +1,9 @@
 """Spreading batches of columns over threads, processes or a Dask cluster, through joblib."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -76,11 +78,20 @@ class BatchRunner:
         self._batches_timed += 1
 
     def _sent_to_cluster(self) -> object:
-        """A handle to the kernel and its data, which go to every worker once, and again only if all lose them."""
-        if getattr(self._on_cluster, "status", None) != "finished":
-            client = get_active_backend()[0].client
-            [self._on_cluster] = client.scatter([self._evaluate], broadcast=True, hash=False)
+        """A handle to the kernel and its data, which are sent once.
+
+        They go as a task's result. Scattered data would be lost for good with the last worker that held it.
+        """
+        if self._on_cluster is None:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                client = get_active_backend()[0].client
+                self._on_cluster = client.submit(partial(_kernel_and_data, self._evaluate), pure=False)
         return self._on_cluster
+
+
+def _kernel_and_data(evaluate: Evaluate) -> Evaluate:
+    return evaluate
 
 
 def _apply(evaluate: Evaluate, columns: Columns) -> Floats:

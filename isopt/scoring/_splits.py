@@ -1,11 +1,8 @@
-"""Splits that never separate a group, and the interval for a paired difference."""
-
-from dataclasses import dataclass
+"""Splits that never separate a group, and samples that keep the classes' shares."""
 
 import numpy as np
-from scipy import stats
 
-from isopt._types import Floats, Ints
+from isopt._types import Ints
 
 
 def fold_numbers(labels: Ints, groups: Ints | None, n_folds: int, rng: np.random.Generator) -> Ints:
@@ -38,19 +35,3 @@ def stratified_order(labels: Ints, rng: np.random.Generator) -> Ints:
 def sample_rows(labels: Ints, limit: int, rng: np.random.Generator) -> Ints:
     """The sorted positions of at most `limit` rows that stand for all of them."""
     return np.arange(len(labels)) if len(labels) <= limit else np.sort(stratified_order(labels, rng)[:limit])
-
-
-@dataclass(frozen=True)
-class Interval:
-    """An estimate and its 95% confidence interval."""
-
-    estimate: float
-    low: float
-    high: float
-
-
-def paired_interval(differences: Floats) -> Interval:
-    """Student's t interval for the mean. It is NaN at both ends for a single difference."""
-    mean, count = float(np.mean(differences)), len(differences)
-    margin = stats.t.ppf(0.975, count - 1) * np.std(differences, ddof=1) / count**0.5 if count > 1 else np.nan
-    return Interval(mean, mean - float(margin), mean + float(margin))

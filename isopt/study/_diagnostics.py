@@ -13,13 +13,13 @@ from isopt._errors import IsoptError
 from isopt._types import Array, Data, Ints
 from isopt.classifiers import C45Tree, KNearest
 from isopt.colgen import SelectionResult
-from isopt.colgen._guard import _compare
 from isopt.neighbors import DropSelector, EditedNeighborsSelector
 from isopt.pareto._front import Front, labels_checksum
 from isopt.pareto._point import attached
 from isopt.plots import _comparison, _search
 from isopt.plots._style import Figure as NotebookFigure
 from isopt.plots._style import any_glyph
+from isopt.scoring._intervals import bootstrap_change
 from isopt.scoring._learner import Learner
 from isopt.scoring._metric import MetricChoice, metric_name, score_labels
 from isopt.study import _diagnostics_models as models
@@ -161,8 +161,9 @@ class Diagnostics:
         lines = {"training": (before, after, after - before, np.nan, np.nan)}
         if self._test is not None:
             units, rng = np.arange(len(self._test)), np.random.default_rng(0)
-            paired = _compare(self._metric, self._test.y, *self._predictions, units, 1, rng)
-            lines["test"] = paired.all_rows_score, paired.selected_score, paired.change, paired.low, paired.high
+            before, after = (score_labels(self._metric, self._test.y, labels) for labels in self._predictions)
+            change = bootstrap_change(self._metric, self._test.y, *self._predictions, units, rng)
+            lines["test"] = before, after, change.estimate, change.low, change.high
         return pd.DataFrame.from_dict(lines, orient="index", columns=["before", "after", "change", "low", "high"])
 
     @cached_property

@@ -29,7 +29,7 @@ class TrainingSet:
         if sparse.issparse(X):
             X = X.tocsr()
         elif isinstance(X, list | tuple):
-            X = as_frame(X).to_numpy()
+            X = as_frame(X).to_numpy() if len(X) else np.empty((0, 0))
         elif not isinstance(X, pd.DataFrame):
             X = np.asarray(X)
         if X.ndim != 2:

@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import train_test_split
+
+from isopt import ColumnGenerationSelector
+from isopt.classifiers import KNearest, NaiveBayes
+from isopt.scoring._intervals import bootstrap_change
+
+
+def guarded(classifier="naive-bayes", **options):
+    return ColumnGenerationSelector(classifier, **{"max_rounds": 3, "pool_size": 50, "random_state": 0} | options)
+
+
+@pytest.fixture(scope="module")
+def needs_every_row():
+    """Forty tight clusters with alternating labels: a small selection must miss most of them."""
+    rng = np.random.default_rng(0)
+    return np.repeat(np.arange(40.0), 3)[:, None] + rng.normal(0, 0.01, (120, 1)), np.repeat(np.arange(40) % 2, 3)
+
+
+def test_all_rows_are_kept_when_selection_harms(needs_every_row):
+    result = guarded(KNearest(1), score_on="training", column_size=6).fit(*needs_every_row).result_
+    assert len(result.sample_indices) == 120
+    assert result.guard.high < 0
+    assert "Kept all 120 rows, because selection did worse" in result.verdict()
+
+
+def test_max_size_returns_a_subset_and_states_its_cost(needs_every_row):
+    result = guarded(KNearest(1), score_on="training", max_size=6).fit(*needs_every_row).result_
+    assert len(result.sample_indices) <= 6
+    assert "cost of staying within your constraints" in result.verdict()
+
+
+def test_on_shuffled_labels_the_estimate_stays_at_chance():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(150, 10)), rng.permutation(np.arange(150) % 2)
+    guard = guarded("tree", max_size=0.5).fit(X, y).result_.guard
+    assert guard.selected_score < 0.5 + 1.96 * (0.25 / 150) ** 0.5
+
+
+def test_no_fold_shows_its_teacher_a_held_out_row_or_part_of_a_group():
+    seen = []
+
+    class Spy(NaiveBayes):
+        def fit(self, X, y):
+            seen.append(set(X.index))
+            return super().fit(X, y)
+
+    X, groups = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2))), np.arange(60) // 5
+    guarded(teacher=Spy()).fit(X, np.arange(60) % 2, groups=groups)
+    held_out = [seen[0] - rows for rows in seen[1:]]
+    assert sorted(row for rows in held_out for row in rows) == list(range(60))
+    assert all(len(rows) == 5 * len(set(groups[list(rows)])) for rows in held_out)
+
+
+def test_the_interval_matches_the_standard_error_of_paired_differences():
+    rng = np.random.default_rng(0)
+    true, before, after = np.zeros(2000, int), *(rng.random((2, 2000)) < [[0.3], [0.2]]).astype(int)
+    differences = before - after
+    report = bootstrap_change("accuracy", true, before, after, np.arange(2000), rng)
+    assert report.estimate == pytest.approx(differences.mean())
+    assert report.high - report.estimate == pytest.approx(1.96 * differences.std() / 2000**0.5, rel=0.15)
+
+
+@pytest.mark.parametrize("n_rows", [2, 3, 9])
+def test_a_tiny_table_is_selected_from_without_the_guard(n_rows):
+    result = guarded().fit(np.arange(n_rows)[:, None], np.arange(n_rows) >= n_rows // 2).result_
+    assert "too few rows" in result.verdict()
+    assert not result.lost_classes
+
+
+@pytest.mark.parametrize("preset", ["guided", "bennette"])
+def test_naive_bayes_gains_on_unseen_credit_applications(shared_data, preset):
+    table = pd.read_csv(shared_data / "column-generation" / "credit.csv")
+    X, X_test, y, y_test = train_test_split(table.drop(columns="class"), table["class"], random_state=0)
+    selector = guarded(preset=preset, pool_size=300, guard=False).fit(X, y)
+    assert selector.estimator_.score(X_test, y_test) > NaiveBayes().fit(X, y).score(X_test, y_test) + 0.02
