@@ -33,7 +33,7 @@ class Queries(NamedTuple):
 class Model(NamedTuple):
     """Every array has a line per class."""
 
-    count: Floats
+    members: Floats
     log_prior: Floats
     known: Floats  # values that are not missing
     mean: Floats
@@ -79,7 +79,7 @@ def empty_model(training: Training, n_classes: int) -> Model:
 
 @compiled
 def fit(training: Training, rows: Ints, smoothing: Smoothing, model: Model) -> None:
-    count, labels = model.count, training.labels
+    count, labels = model.members, training.labels
     count[:] = 0
     for row in rows:
         count[labels[row]] += 1
@@ -149,7 +149,7 @@ def _fit_densities(smoothing: Smoothing, model: Model) -> None:
                 variance += smoothing.variance_share * largest
             else:
                 variance = max(variance, smoothing.variance_share * pooled_variance[j])
-            informative = variance > 1e-300 and model.count[c] > 0
+            informative = variance > 1e-300 and model.members[c] > 0
             squares[c, j] = 0.5 / variance if informative else 0.0
             log_height[c, j] = -0.5 * np.log(variance) if informative else 0.0
 
@@ -169,7 +169,7 @@ def _fit_frequencies(training: Training, rows: Ints, alpha: float, model: Model)
             table[label, slots[line, j]] += 1
     for c in range(len(table)):
         table[c, -1] = 0
-        for j in range(slots.shape[1] if model.count[c] else 0):
+        for j in range(slots.shape[1] if model.members[c] else 0):
             total = 0.0
             for slot in range(first_slot[j], first_slot[j + 1]):
                 total += table[c, slot] + alpha
@@ -213,7 +213,7 @@ def _predict(
     density, best, winner = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
     for column in range(len(predictions)):
         fit(training, rows[starts[column] : starts[column + 1]], smoothing, model)
-        present = np.flatnonzero(model.count)
+        present = np.flatnonzero(model.members)
         for first in range(0, n_queries, _BLOCK):
             count = min(_BLOCK, n_queries - first)
             log_joint(model, present[0], queries, first, best[:count])

@@ -33,7 +33,8 @@ class ColumnGeneration:
         self._strategies = Strategies(search)
         self._records: list[tuple[Any, ...]] = []
         self._solution: MasterSolution | None = None
-        self._restart()
+        self._cuts = Cuts()
+        self._age = self._failures = 0  # rounds so far, and the latest ones that admitted nothing
         starting_columns(search, self._strategies.initial)
 
     def step(self) -> Round:
@@ -51,7 +52,7 @@ class ColumnGeneration:
         reduced_costs = master.reduced_costs(search.checked, search.checked_scores, solution)
         admitted = np.flatnonzero(reduced_costs > _IMPROVING)
         if len(admitted) and not master.formulation.admit_all:
-            admitted = reduced_costs.argmax(keepdims=True)
+            admitted = np.array([reduced_costs.argmax()])
         search._admit(admitted)
 
         self._age += 1
@@ -91,7 +92,7 @@ class ColumnGeneration:
     def _restart(self) -> None:
         """Count rounds afresh, as after a change of budget. The known columns stay."""
         self._age = self._failures = 0
-        self._cuts, self._solution, self.stop_reason = Cuts(), None, None
+        self._solution = self.stop_reason = None
 
     def _solve_master(self) -> MasterSolution:
         search, previous = self.search, self._solution

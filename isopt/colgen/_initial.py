@@ -34,7 +34,7 @@ def starting_columns(search: Search, method: InitialColumns) -> None:
         search._check(columns)
         search._admit(np.arange(len(search.checked)))
     # The last resorts: one of the columns that time ran out on, then ever larger random ones.
-    sizes = np.repeat(_grid(min(search._budget, rules.column_cap), rules.column_cap, 3), 5)
+    sizes = np.repeat(_grid(min(search._budget, rules.column_cap), rules.column_cap, 3), 5).tolist()
     for rows in itertools.chain(columns.take(slice(1)), (_random_columns(search, [size])[0] for size in sizes)):
         if len(search.columns) and (search._master.is_custom or search._best() is not None):
             return

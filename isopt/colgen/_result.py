@@ -117,7 +117,8 @@ class SelectionResult:
             [content[name]] = _with_nan([content[name]])
         if guard := content["guard"]:
             content["guard"] = GuardReport(**dict(zip(guard, _with_nan(guard.values()), strict=True)))
-        return cls(**content | {"sample_indices": np.array(content["sample_indices"], dtype=np.int64)})
+        content["sample_indices"] = np.array(content["sample_indices"], dtype=np.int64)
+        return cls(**content)
 
     def __repr__(self) -> str:
         return f"<SelectionResult: {len(self.sample_indices):,} of {self.n_rows:,} rows, {self.stop_reason}>"

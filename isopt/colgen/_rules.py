@@ -9,6 +9,7 @@ import numpy as np
 from pyomo.core import AbstractModel, ConcreteModel, Constraint
 
 from isopt._checks import row_count
+from isopt._clock import Clock
 from isopt._columns import Columns
 from isopt._errors import InfeasibleError, IsoptError
 from isopt._types import Bools, Floats, Ints
@@ -28,8 +29,8 @@ _CELLS = 1 << 22  # values of constraints held at a time
 
 
 class Rules:
-    def __init__(self, data: TrainingSet, settings: Settings, solver: Solver) -> None:
-        self._data, self._solver = data, solver
+    def __init__(self, data: TrainingSet, settings: Settings, solver: Solver, clock: Clock) -> None:
+        self._data, self._solver, self._clock = data, solver, clock
         self.max_size = row_count(settings.max_size, len(data))
         self.floors = np.minimum(settings.min_per_class, data.class_counts)
         self.required = self.banned = np.zeros(len(data), bool)
@@ -98,7 +99,8 @@ class Rules:
         feasible = Columns.join(columns.take(allowed), mended.take(self.allow(mended, any_size=any_size)))
         if self.is_custom and len(feasible) < len(columns) / 2:
             spread = np.unique(np.linspace(0, len(broken) - 1, _SOLVER_REPAIRS).astype(int))
-            solved = Columns.of((self.nearest_feasible(broken[j], rng) for j in spread), columns.n_rows)
+            in_time = (j for j in spread if self._clock.remaining)
+            solved = Columns.of((self.nearest_feasible(broken[j], rng) for j in in_time), columns.n_rows)
             feasible = Columns.join(feasible, solved)
         return feasible
 

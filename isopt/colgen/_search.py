@@ -44,7 +44,7 @@ class Search:
         self._teacher_rng, self.rng = np.random.default_rng(settings.random_state).spawn(2)
         self._settings, self._clock = settings, clock
         self._solver = settings.solver if hasattr(settings.solver, "solve") else get_solver(settings.solver)
-        self._rules = Rules(data, settings, self._solver)
+        self._rules = Rules(data, settings, self._solver, clock)
         self._master = RestrictedMaster(settings.master, data.row_data, self._solver)
         self._learner = Learner(settings.classifier, data, settings.random_state)
         if reference is not None:
@@ -55,7 +55,8 @@ class Search:
             least = max(self._rules.floors.sum(), self._rules.required.sum(), 1)
             self._budget = int(max(min(len(data) // 2, _DEFAULT_BUDGET_ROWS), least))
         self.columns = self.checked = Columns.of([], len(data))
-        self.scores = self.checked_scores = np.empty(0)
+        self.scores: Floats = np.empty(0)
+        self.checked_scores = self.scores
 
     @cached_property
     def _reference(self) -> Reference:

@@ -10,6 +10,7 @@ from isopt._checks import as_seed, check_positive, check_whole
 from isopt._errors import IsoptError, unknown_choice
 from isopt.scoring._learner import classifier_name
 from isopt.scoring._metric import MetricChoice, metric_name
+from isopt.scoring._reference import check_basis
 
 _GUIDED = {
     **{"score_on": "teacher", "guard": True, "master": "budget", "initial_columns": "ladder"},
@@ -71,6 +72,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         metric_name(self.metric)
+        check_basis(self.score_on)
         for name, least in _LEAST.items():
             check_whole(name, getattr(self, name), least)
         check_positive("rank_coverage", self.rank_coverage, most=1)

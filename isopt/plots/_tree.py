@@ -7,14 +7,14 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from isopt._types import Floats
+from isopt.plots import _style
 
 # Lengths are in points.
-from isopt.plots._style import Figure, shortened
-
 _FONT, _LINE, _PAD, _GAP = 9.0, 22.0, 4.0, 12.0
 _LONGEST = 40  # characters
 _INK, _RULE = "#1f2933", "#9aa5b1"
@@ -33,13 +33,13 @@ class Box(NamedTuple):
 
 def draw_tree(boxes: Sequence[Box], ax: Axes | None = None) -> Figure:
     """Draw on a new figure of the size that the text needs, or shrink the text to fit `ax`."""
-    conditions = [shortened(box.condition, _LONGEST) for box in boxes]
-    texts = [f"{shortened(box.text, _LONGEST)} {box.note}".rstrip() for box in boxes]
+    conditions = [_style.shortened(box.condition, _LONGEST) for box in boxes]
+    texts = [f"{_style.shortened(box.text, _LONGEST)} {box.note}".rstrip() for box in boxes]
     widths = np.array([_width(text) + 2 * _PAD for text in texts])
     left, y = _lefts(boxes, widths, [_width(condition) for condition in conditions]), _heights(boxes)
     size = np.array([(left + widths).max() + _GAP, y.max() + _LINE])
     if ax is None:
-        ax = Figure(figsize=tuple(size / 72)).add_axes((0, 0, 1, 1))
+        ax = _style.Figure(figsize=tuple(size / 72)).add_axes((0, 0, 1, 1))
     figure = ax.figure.figure
     scale = min(1.0, *(np.array(ax.bbox.size) * 72 / figure.dpi / size))
     style = {"fontsize": _FONT * scale, "color": _INK, "parse_math": False, "usetex": False}

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -39,7 +40,7 @@ class BatchRunner:
         workers, done = effective_n_jobs(n_jobs), 0
         while done < len(columns):
             count = max(int(_BATCH_SECONDS / self._seconds_per_column), 1)
-            if on_dask or (workers > 1 and self._repays_workers(len(columns) - done)):
+            if workers > 1 and (on_dask or self._repays_workers(len(columns) - done)):
                 count = max(count, 1 if self._batches_timed else 64) * workers * _TASKS_PER_WORKER
                 scores = self._in_parallel(columns.take(slice(done, done + count)), n_jobs, workers, on_dask)
             else:
@@ -94,5 +95,6 @@ def _kernel_and_data(evaluate: Evaluate) -> Evaluate:
     return evaluate
 
 
-def _apply(evaluate: Evaluate, columns: Columns) -> Floats:
-    return evaluate(columns)
+def _apply(evaluate: Any, columns: Columns) -> Floats:
+    # When a cluster shrinks to one thread, joblib runs the tasks here, where nothing has resolved the handle.
+    return (evaluate if callable(evaluate) else evaluate.result())(columns)

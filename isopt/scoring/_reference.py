@@ -38,12 +38,16 @@ class Reference:
     left_out: Ints | None = None  # each row's position among the training rows, which kNN may not use, or -1
 
 
+def check_basis(score_on: str) -> None:
+    if score_on not in BASIS_WORDS:
+        raise unknown_choice("score_on", score_on, BASIS_WORDS)
+
+
 def make_reference(
     learner: Learner, score_on: str, teacher: Any, limit: int | None, rng: np.random.Generator
 ) -> Reference:
     """At most `limit` rows to score on. Nothing but the learner's training rows goes into them."""
-    if score_on not in BASIS_WORDS:
-        raise unknown_choice("score_on", score_on, BASIS_WORDS)
+    check_basis(score_on)
     data, limit = learner.data, limit or _REFERENCE_ROWS[score_on]
     if score_on == "teacher":
         return teacher_reference(data, teacher, limit, rng)
