@@ -82,7 +82,8 @@ class Evolution:
                         best[size] = score, genome.copy()
             objectives = np.where(np.isnan(scores)[:, None], _UNFIT, np.column_stack([sizes, -scores]))
             algorithm.tell(infills=Population.new(X=genomes, F=objectives))
-            genomes = breeder.offspring(*algorithm.pop.get("X", "rank", "crowding"), self.population_size)
+            parents, ranks, crowding = algorithm.pop.get("X", "rank", "crowding")
+            genomes = breeder.offspring(parents, ranks, crowding, self.population_size)
             if not len(genomes):
                 return "converged"
         return "completed"

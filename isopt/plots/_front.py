@@ -29,7 +29,7 @@ def draw_front(sizes: Ints, n_rows: int, panels: Sequence[Panel], name: str, kne
         axes.plot(sizes, panel.scores, "o-", color=_FRONT, markersize=3.5, linewidth=1.4, label=name, zorder=3)
         at_knee = np.asarray(sizes)[knee], np.asarray(panel.scores)[knee]
         ring = {"markersize": 11, "markerfacecolor": "none", "markeredgewidth": 1.6}
-        axes.plot(*at_knee, "o", color=_KNEE, label=f"knee (size {at_knee[0]:,})", zorder=4, **ring)  # type: ignore[arg-type]
+        axes.plot(*at_knee, "o", color=_KNEE, label=f"knee (size {at_knee[0]:,})", zorder=4, **ring)
         axes.axhline(panel.all_rows_score, color=_ALL_ROWS, linestyle="--", linewidth=1, label=f"all {n_rows:,} rows")
         axes.plot(panel.random_sizes, panel.random_scores, ".:", color=_RANDOM, label="random subsets")
         axes.set_title(panel.title, fontsize=10, loc="left", parse_math=False, wrap=True)
