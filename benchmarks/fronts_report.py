@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
 from scipy import stats
 
+from benchmarks.records import markdown
 from isopt._files import atomic_path, write_text
 
 ROOT = Path(__file__).parents[1]
@@ -59,7 +60,7 @@ def write_report(folder: Path, names: Sequence[str], root: Path = ROOT) -> None:
             at_share = own.assign(accuracy=100 * own["at_budgets"].str[position])
             table.loc[f"mean at {share}%"] = by_dataset(at_share).mean()
         table.loc["**mean**"] = by_dataset(own).mean()
-        sections.append(f"## {classifier}\n\n{markdown(table.rename(columns=NAMES), 'dataset')}")
+        sections.append(f"## {classifier}\n\n{markdown(table.rename(columns=NAMES))}\n")
     nearest = runs[runs["classifier"] == "knn"]
     write_text(root / "benchmarks" / "results" / "fronts.md", "\n".join([*sections, findings(nearest)]))
     (root / "docs" / "images").mkdir(exist_ok=True)
@@ -121,7 +122,8 @@ def findings(nearest: pd.DataFrame) -> str:
 
 CPU seconds for one front, on the first fold. Column generation's include its teacher.
 
-{markdown(table, "dataset (training rows)", digits=2)}
+{markdown(table.rename_axis("dataset (training rows)"), digits=2)}
+
 ![Seconds against rows](../../docs/images/front-times.png)
 """
 
@@ -129,12 +131,6 @@ CPU seconds for one front, on the first fold. Column generation's include its te
 def first_fold_seconds(nearest: pd.DataFrame) -> pd.DataFrame:
     table = nearest[nearest["fold"] == 0].pivot_table("seconds", ["dataset", "n_rows"], "method")
     return table[list(TIMED)].sort_index(level="n_rows")
-
-
-def markdown(table: pd.DataFrame, corner: str, digits: int = 1) -> str:
-    lines = [f"| {corner} | {' | '.join(table.columns)} |", "| --- |" + " ---: |" * table.shape[1]]
-    lines += [f"| {name} | {' | '.join(f'{value:.{digits}f}' for value in line)} |" for name, line in table.iterrows()]
-    return "\n".join(lines) + "\n"
 
 
 def along_grid(run: pd.Series) -> list[float]:

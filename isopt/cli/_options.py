@@ -12,7 +12,7 @@ import typer
 
 def _panel(title: str | None) -> Callable[..., Any]:
     def option(metavar: str | None, text: str, *flags: str) -> Any:
-        return typer.Option(*flags, metavar=metavar, help=text, rich_help_panel=title)
+        return typer.Option(*flags, metavar=metavar or " ", help=text, rich_help_panel=title)
 
     return option
 

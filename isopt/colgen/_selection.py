@@ -13,6 +13,7 @@ from isopt._columns import Columns
 from isopt._errors import IsoptError
 from isopt._progress import Report
 from isopt._types import Ints
+from isopt.classifiers import KNearest
 from isopt.colgen._driver import ColumnGeneration
 from isopt.colgen._guard import FOLDS, GuardReport, Unchecked, cross_validate
 from isopt.colgen._result import SelectionResult
@@ -20,9 +21,13 @@ from isopt.colgen._round import Round
 from isopt.colgen._search import Search
 from isopt.colgen._settings import Settings
 from isopt.scoring._metric import format_score, metric_name, score_labels
+from isopt.scoring._splits import sample_rows
+from isopt.tables._encoding import take_rows
 from isopt.tables._training import TrainingSet
 
 Callback = Callable[[Round], bool | None]
+
+_MAX_PAIRS = 50_000**2
 
 
 def select(
@@ -57,8 +62,8 @@ def select(
         score_on=settings.score_on,
         search_score=scorer.score_rows(rows),
         all_rows_search_score=scorer.score_rows(everything),
-        training_score=score_labels(settings.metric, data.y, estimator.predict(data.X)),
-        all_rows_training_score=score_labels(settings.metric, data.y, learner.on_all_rows.predict(data.X)),
+        training_score=_training_score(search, estimator),
+        all_rows_training_score=_training_score(search, learner.on_all_rows),
         guard=guard,
         unchecked_because=unchecked_because,
         kept_all_because=kept_all_because,
@@ -72,6 +77,16 @@ def select(
         settings=settings.described(),
     )
     return result, estimator
+
+
+def _training_score(search: Search, fitted: Any) -> float:
+    """On all training rows, except that kNN on a huge table, which would compare every pair, gets a sample."""
+    data = search._learner.data
+    X, y = data.X, data.y
+    if isinstance(fitted, KNearest) and len(data) ** 2 > _MAX_PAIRS:
+        rows = sample_rows(data.labels, max(_MAX_PAIRS // len(data), 2_000), np.random.default_rng(0))
+        X, y = take_rows(X, rows), y[rows]
+    return score_labels(search._settings.metric, y, fitted.predict(X))
 
 
 def _guard(

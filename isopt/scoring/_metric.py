@@ -96,7 +96,7 @@ def format_score(metric: str, score: float) -> str:
 
 def format_change(metric: str, change: float, low: float, high: float) -> str:
     if metric in _FROM_MARGINS:
-        amount, ends = f"{100 * change:+.1f} points", f"{100 * low:+.1f} to {100 * high:+.1f}"
+        amount, ends = f"{100 * change:+z.1f} points", f"{100 * low:+.1f} to {100 * high:+.1f}"
     else:
         amount, ends = f"{change:+.3g}", f"{low:+.3g} to {high:+.3g}"
     return amount if np.isnan(low) else f"{amount} (95% interval {ends})"
