@@ -41,7 +41,10 @@ def starting_columns(search: Search, method: InitialColumns) -> None:
         search._check(Columns.of([rules.nearest_feasible(rows, rng)], search.n_rows))
         search._admit(np.arange(len(search.checked)))
     if not len(search.columns):
-        raise InfeasibleError("The classifier cannot be fitted on any initial column: raise max_size or min_per_class.")
+        raise InfeasibleError(
+            "No initial column has a score, because the classifier fails on each or the metric is not finite: "
+            "raise max_size or min_per_class, or check the metric."
+        )
 
 
 @dataclass(frozen=True)

@@ -147,11 +147,11 @@ class ColumnGenerationSelector(Sampler):
     def fit(self, X: Data, y: Data, *, groups: Data = None, row_data: pd.DataFrame | None = None) -> Self:
         """Choose the rows to keep. No internal split separates a group, and formulations read `row_data`."""
         settings, data = Settings.of(self.get_params(deep=False)), TrainingSet.of(X, y, groups, row_data)
+        validate_data(self, X, skip_check_array=True)
         # The matrices here are small: threads come from `n_jobs` alone, and never change a sum.
         with threadpool_limits(1), progress(self.verbose) as report:
             self.result_, self.estimator_ = select(data, settings, self.callback, report)
         self.sample_indices_ = self.result_.sample_indices
-        validate_data(self, X, skip_check_array=True)
         return self
 
     def start(self, X: Data, y: Data, *, groups: Data = None, row_data: pd.DataFrame | None = None) -> ColumnGeneration:

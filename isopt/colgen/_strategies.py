@@ -66,7 +66,7 @@ class Strategies:
             size = min(math.ceil(_GROWTH * preferred), search._budget)
             return max(size, int(search.columns.sizes.min()) if best is None else len(best[0]))
         if self._fixed_size is None:
-            if isinstance(rule, int) or best is None:
+            if not isinstance(rule, str) or best is None:
                 self._fixed_size = search._rules.column_cap
             else:
                 self._fixed_size = len(best[0] if rule == "best" else GreedyUnion().combine(search))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -114,14 +116,21 @@ class Learner:
 
     def _raise_if_unfit(self) -> None:
         """A failure on all rows is the user's to see; only failures on subsets mark a column as unusable."""
-        try:
+        with failure_explained(type(self.estimator).__name__):
             self.on_all_rows.predict(take_rows(self.data.X, np.arange(min(len(self.data), 100))))
-        except ValueError as error:
-            cause = str(error).strip().splitlines()[0].rstrip(".")
-            raise IsoptError(
-                f"{type(self.estimator).__name__} fails on the whole table ({cause}): mend its settings, give it "
-                "a Pipeline that prepares the data, or use a built-in classifier such as 'logistic'."
-            ) from error
+
+
+@contextmanager
+def failure_explained(name: str) -> Iterator[None]:
+    """Turn the failure of a user's estimator on the whole table into one sentence."""
+    try:
+        yield
+    except ValueError as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise IsoptError(
+            f"{name} fails on the whole table ({cause}): mend its settings, give it a Pipeline that prepares the "
+            "data, or use a built-in classifier such as 'logistic'."
+        ) from error
 
 
 def class_probabilities(fitted: Any, X: Data, classes: Array) -> Floats:

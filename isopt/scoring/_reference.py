@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 from sklearn import config_context
@@ -11,7 +12,7 @@ from sklearn import config_context
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Data, Floats, Ints
 from isopt.classifiers import KNearest
-from isopt.scoring._learner import Learner, class_probabilities, make_classifier
+from isopt.scoring._learner import Learner, class_probabilities, failure_explained, make_classifier
 from isopt.scoring._splits import sample_rows
 from isopt.scoring._synthetic import Features, synthetic_rows
 from isopt.scoring._teacher import StackedTeacher
@@ -71,14 +72,16 @@ def teacher_reference(data: TrainingSet, teacher: Any, limit: int, rng: np.rando
     chunks = [take_rows(rows, np.arange(start, min(start + _CHUNK, rows.shape[0]))) for start in starts]
     if teacher is None:
         groups = take_rows(data.groups, taught)
-        with config_context(assume_finite=True, skip_parameter_validation=True):
+        # The user can do nothing about the members' warnings.
+        with config_context(assume_finite=True, skip_parameter_validation=True), catch_warnings(action="ignore"):
             stack = StackedTeacher(features.of(X), labels, len(data.classes), groups, rng)
             probabilities = np.vstack([stack.predict_proba(features.of(chunk)) for chunk in chunks])
     else:
         estimator = make_classifier(teacher, seed)
         if not hasattr(estimator, "predict_proba"):
             raise IsoptError(f"The teacher {teacher!r} has no predict_proba: pass a classifier that has one.")
-        estimator.fit(X, data.classes[labels])
+        with failure_explained(f"The teacher {type(estimator).__name__}"):
+            estimator.fit(X, data.classes[labels])
         probabilities = np.vstack([class_probabilities(estimator, chunk, data.classes) for chunk in chunks])
     drawn = (probabilities.cumsum(axis=1)[:, :-1] < rng.random((len(probabilities), 1))).sum(axis=1)
     left_out = np.concatenate([taught[real], np.full(len(probabilities) - len(real), -1)])

@@ -12,6 +12,7 @@ from isopt._types import Data, Floats, Ints
 from isopt.tables._encoding import Schema, as_frame, take_rows
 
 _LEVELS = 50  # the commonest levels of a nominal attribute that get an indicator
+_LARGEST = 1e150  # the square of a larger number overflows
 _NEIGHBOURS = 15
 _SWAP_CHANCE = 0.3
 _JITTER = 0.3  # as a share of the gap between the two parents
@@ -30,6 +31,9 @@ class Features:
         except IsoptError as error:
             raise IsoptError(f"{str(error)[:-1]}, or do without the teacher (score_on='training').") from None
         values = self._schema.encode(X)
+        if (too_large := (np.abs(values) > _LARGEST).any(axis=0)).any():
+            name = self._schema.names[too_large.argmax()]
+            raise IsoptError(f"Column {name!r} holds a number past {_LARGEST:g}: rescale it, or mark it as missing.")
         self._numeric = np.flatnonzero((self._schema.n_levels == 0) & ~np.isnan(values).all(axis=0))
         self._scaler = StandardScaler().fit(values[:, self._numeric]) if self._numeric.size else None
         self._levels = {

@@ -39,6 +39,8 @@ class TrainingSet:
                 f"The table is empty: it has {X.shape[0]} rows and {X.shape[1]} feature(s) (shape={X.shape}) "
                 "while a minimum of 1 is required."
             )
+        if isinstance(X, pd.DataFrame) and X.columns.has_duplicates:
+            raise IsoptError(f"X has two columns called {X.columns[X.columns.duplicated()][0]!r}: rename one.")
         classes, labels = encode_labels(y)
         facts = pd.DataFrame(index=range(X.shape[0])) if row_data is None else pd.DataFrame(row_data)
         for name, aligned in {"y": labels, "groups": groups, "row_data": facts}.items():

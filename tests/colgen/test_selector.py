@@ -99,6 +99,11 @@ def test_every_metric_improves_under_a_teacher(mixed, metric):
     assert result.search_score > result.all_rows_search_score
 
 
+def test_numpy_integers_count_as_integers(mixed):
+    history = quick(column_size=np.int64(9), n_jobs=np.int64(1)).fit(*mixed).result_.history
+    assert set(history.column_size) == {9}
+
+
 def test_leave_one_out_never_counts_a_row_as_its_own_neighbour():
     X, y = np.arange(20.0)[:, None], np.arange(20) % 2
     assert quick("knn", score_on="leave-one-out").fit(X, y).result_.all_rows_search_score < 0.2
@@ -242,6 +247,8 @@ class TestStoredResults:
         ({"time_limit": -1}, "time_limit must be"),
         ({"rank_coverage": 25}, "at most 1"),
         ({"random_state": -1}, "random_state must be"),
+        ({"metric": lambda true, predicted: np.nan}, "metric is not finite"),
+        ({"score_on": "teacher", "teacher": GaussianNB(priors=[1.0])}, "The teacher GaussianNB fails"),
         ({"callback": 3}, "callback must be"),
     ],
 )
@@ -261,6 +268,8 @@ def test_a_wrong_setting_gets_one_sentence(options, message):
         (IRIS[0], IRIS[1][:9], "150 rows but y has 9"),
         (pd.DataFrame({"x": []}), [], "empty"),
         ([], [], "empty"),
+        (pd.DataFrame(np.eye(2), columns=["a", "a"]), [0, 1], "two columns called 'a'"),
+        (np.eye(2) * 1e200, [0, 1], "past 1e"),
         (np.full((4, 1), np.inf), [0, 1] * 2, "infinite"),
         (pd.DataFrame({"day": pd.date_range("2020", periods=4)}), [0, 1] * 2, "'day' holds datetime"),
         (np.zeros((2002, 1)), np.arange(2002) // 2, "limit of 1,000 classes"),
@@ -268,7 +277,7 @@ def test_a_wrong_setting_gets_one_sentence(options, message):
 )
 def test_unusable_data_gets_one_sentence(X, y, message):
     with pytest.raises(IsoptError, match=message):
-        quick().fit(X, y)
+        quick(score_on="teacher").fit(X, y)
 
 
 @pytest.mark.parametrize(
