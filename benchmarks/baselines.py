@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import datasets, weka
-from isopt.classifiers._logistic import Logistic
-from isopt.classifiers._naive_bayes import NaiveBayes
-from isopt.classifiers._tree import C45Tree
+from isopt.classifiers import C45Tree, Logistic, NaiveBayes
 
 SPLITS = 20
 CLASSIFIERS = {"naive-bayes": NaiveBayes, "logistic": Logistic, "tree": C45Tree}

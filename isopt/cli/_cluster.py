@@ -16,7 +16,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise IsoptError("--scheduler needs Dask: pip install 'isopt[dask]', or use --jobs.") from None
+        raise IsoptError("--scheduler needs Dask: pip install 'dask[distributed]', or use --jobs.") from None
     from joblib import parallel_config
 
     try:

@@ -25,7 +25,7 @@ class ParquetSource(Source):
 
 def require_pyarrow() -> None:
     if not find_spec("pyarrow"):
-        raise IsoptError("Parquet files need pyarrow: run pip install 'isopt[parquet]'.")
+        raise IsoptError("Parquet files need pyarrow: run pip install pyarrow.")
 
 
 def read_parquet(path: Path) -> ParquetSource:

@@ -77,7 +77,7 @@ def test_a_mistake_exits_with_one_sentence_and_touches_no_file(shell, line, word
 
 def test_a_scheduler_needs_dask(shell, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    assert_one_sentence(shell("select fruit.csv --scheduler cluster"), "isopt[dask]")
+    assert_one_sentence(shell("select fruit.csv --scheduler cluster"), "dask[distributed]")
 
 
 def test_a_scheduler_that_does_not_answer_is_named(shell, monkeypatch):
