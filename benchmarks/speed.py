@@ -82,36 +82,12 @@ def compile_seconds(classifier: str) -> float:
         return float(subprocess.check_output([sys.executable, "-c", program], env=environment))
 
 
-def two_cores() -> pd.DataFrame:
-    X, y = load("waveform")
-    rng = np.random.default_rng(0)
-    jobs = {"large": (20_000, 1), "small": (100, 15)}
-    records = {}
-    for name, (count, repeats) in jobs.items():
-        columns = rng.random((count, len(X))) < 0.15
-        times = [[seconds(score_columns, "tree", X, y, columns, n_jobs=n) for n in (1, 2)] for _ in range(repeats)]
-        one, two = np.median(times, axis=0)
-        records[f"{name}: {count:,} tree columns on waveform"] = {"one core, s": one, "two cores, s": two}
-    selectors = [
-        ColumnGenerationSelector("tree", preset="bennette", max_rounds=3, n_jobs=n, random_state=0) for n in (1, 2)
-    ]
-    one, two = (seconds(selector.fit, X, y) for selector in selectors)
-    same = np.array_equal(*(selector.sample_indices_ for selector in selectors))
-    records[f"a selection with K = 10,000 ({'identical' if same else 'DIFFERENT'} rows)"] = {
-        "one core, s": one,
-        "two cores, s": two,
-    }
-    table = pd.DataFrame(records).T.rename_axis("job")
-    return table.assign(**{"speed-up": table["one core, s"] / table["two cores, s"]})
-
-
 def main() -> None:
     X, y = load("credit")
     for classifier in PEERS:  # load the compiled code
         ColumnGenerationSelector(classifier, max_rounds=1, guard=False).fit(X, y)
     with threadpool_limits(1):
         runs = pd.DataFrame([record for dataset in BENNETTE for record in measure(dataset)])
-        cores = two_cores()
     medians = runs.groupby("classifier", sort=False).median()
     medians["first call compiles for, s"] = [compile_seconds(classifier) for classifier in medians.index]
     publish(
@@ -121,7 +97,7 @@ def main() -> None:
         f"{COLUMN_ROWS} rows and is scored on the training split. isopt's time is `score_columns` on {COLUMNS:,} "
         "columns of the raw table, encoding included; scikit-learn's is a fit-and-score loop on ready-encoded "
         "arrays; Weka's is taken inside a warm JVM. A default run includes the guard, and a forest has 100 trees.",
-        *(markdown(medians), "## Two cores", markdown(cores, digits=3)),
+        markdown(medians),
     )
 
 

@@ -70,6 +70,9 @@ class Columns:
 
     def take(self, which: ArrayLike | slice) -> Columns:
         """The columns at these positions, or where this boolean vector is true."""
+        if isinstance(which, slice) and (span := range(len(self))[which]) and span.step == 1:
+            starts = self.starts[span.start : span.stop + 1]  # neighbours need no copy
+            return Columns(starts - starts[0], self.rows[starts[0] : starts[-1]], self.n_rows)
         chosen = np.arange(len(self))[which if isinstance(which, slice) else np.asarray(which)]
         starts = _starts(self.sizes[chosen])
         return Columns(starts, _gather(self.starts, self.rows, chosen, starts), self.n_rows)

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ Evaluate = Callable[[Columns], Floats]
 _BATCH_SECONDS = 0.25  # of work between two looks at the clock
 _WORTH_THREADS = 0.04  # seconds of waiting work from which joblib's threads repay their start
 _WORTH_PROCESSES = 3.0  # seconds of work, done and waiting, from which new processes do
-_TASKS_PER_WORKER = 4
+_TASKS_PER_WORKER = 8  # small tasks, so that the workers finish together
 
 
 class BatchRunner:
@@ -41,12 +42,10 @@ class BatchRunner:
         while done < len(columns):
             count = max(int(_BATCH_SECONDS / self._seconds_per_column), 1)
             if workers > 1 and (on_dask or self._repays_workers(len(columns) - done)):
-                count = max(count, 1 if self._batches_timed else 64) * workers * _TASKS_PER_WORKER
-                scores = self._in_parallel(columns.take(slice(done, done + count)), n_jobs, workers, on_dask)
+                batch = columns.take(slice(done, done + workers * max(4 * count, _TASKS_PER_WORKER)))
+                scores = self._in_parallel(batch, n_jobs, workers, on_dask)
             else:
-                scores = self._in_series(
-                    columns if count >= len(columns) and not done else columns.take(slice(done, done + count))
-                )
+                scores = self._in_series(columns.take(slice(done, done + count)))
             done += len(scores)
             yield scores
 
@@ -66,7 +65,8 @@ class BatchRunner:
 
     def _in_parallel(self, columns: Columns, n_jobs: int | None, workers: int, on_dask: bool) -> Floats:
         evaluate = self._sent_to_cluster() if on_dask else self._evaluate
-        parts = np.array_split(np.arange(len(columns)), min(len(columns), workers * _TASKS_PER_WORKER))
+        edges = np.linspace(0, len(columns), min(len(columns), workers * _TASKS_PER_WORKER) + 1).astype(int)
+        parts = [slice(first, last) for first, last in pairwise(edges)]
         start = time.perf_counter()
         parallel = Parallel(n_jobs, prefer=self._prefer, batch_size=1, pre_dispatch="all")
         scores = np.concatenate(parallel(delayed(_apply)(evaluate, columns.take(part)) for part in parts))

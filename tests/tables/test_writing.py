@@ -104,7 +104,7 @@ def test_the_input_is_never_overwritten(file, tmp_path, link):
         (".", "is a folder"),
         ("a.xls", "did you mean '.xlsx'"),
         ("a.xlsx.gz", "Only text formats"),
-        ("a.parquet", r"isopt\[parquet\]"),
+        ("a.parquet", "pip install pyarrow"),
     ],
 )
 def test_a_bad_output_path_is_refused_before_any_work(file, tmp_path, monkeypatch, name, message):
