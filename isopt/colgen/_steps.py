@@ -13,20 +13,28 @@ if TYPE_CHECKING:
 
 
 class InitialColumns(Protocol):
+    """Where a search starts."""
+
     def build(self, search: Search) -> Columns:
         """The restricted master's first columns. Those that break a constraint are repaired afterwards."""
 
 
 class Ranking(Protocol):
+    """How promising each row is."""
+
     def rank(self, search: Search) -> Floats:
         """A number for each training row, higher for a more useful one. It is scaled to [0, 1] afterwards."""
 
 
 class Pool(Protocol):
+    """Which columns of a price-out problem are checked."""
+
     def draw(self, pricing: Pricing, count: int) -> Columns:
         """Up to `count` promising columns. Repeats, cut columns and infeasible ones are dropped afterwards."""
 
 
 class Combination(Protocol):
+    """How the known columns become one selection."""
+
     def combine(self, search: Search) -> Ints:
         """The positions of the rows to keep."""

@@ -7,8 +7,10 @@ from pyomo.common.log import LoggingIntercept
 from pyomo.core import AbstractModel, ConcreteModel, Param
 
 from isopt._errors import IsoptError
+from isopt._pyomo_lock import one_at_a_time
 
 
+@one_at_a_time
 def instantiate(model: AbstractModel, data: dict[str, Any], row_data: pd.DataFrame) -> ConcreteModel:
     """An instance with those entries of `data` that the model declares. A dict is indexed, the rest is not.
 

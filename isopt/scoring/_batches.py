@@ -36,7 +36,7 @@ class BatchRunner:
 
     def run(self, columns: Columns) -> Iterator[Floats]:
         """The columns' scores, in order, a batch at a time."""
-        on_dask = type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"
+        on_dask = is_on_dask()
         n_jobs = -1 if on_dask and self._n_jobs is None else self._n_jobs
         workers, done = effective_n_jobs(n_jobs), 0
         while done < len(columns):
@@ -89,6 +89,10 @@ class BatchRunner:
                 client = get_active_backend()[0].client
                 self._on_cluster = client.submit(partial(_kernel_and_data, self._evaluate), pure=False)
         return self._on_cluster
+
+
+def is_on_dask() -> bool:
+    return type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"
 
 
 def _kernel_and_data(evaluate: Evaluate) -> Evaluate:

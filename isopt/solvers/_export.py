@@ -6,8 +6,10 @@ from pyomo.core import ConcreteModel, Objective, maximize, minimize
 from pyomo.core.base.label import AlphaNumericTextLabeler, ShortNameLabeler
 
 from isopt._files import atomic_path
+from isopt._pyomo_lock import one_at_a_time
 
 
+@one_at_a_time
 def write_model(instance: ConcreteModel, path: Path) -> None:
     """The extension chooses the format.
 

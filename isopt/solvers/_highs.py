@@ -5,7 +5,6 @@ than HiGHS takes to solve them.
 """
 
 import sys
-import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,10 +14,10 @@ import numpy as np
 from pyomo.core import ConcreteModel, Constraint, Objective, maximize
 
 from isopt._errors import SolverError
+from isopt._pyomo_lock import one_at_a_time
 from isopt.solvers._matrix import LinearRows, limits, linear_rows, linear_terms
 from isopt.solvers._protocol import Outcome
 
-_ONE_AT_A_TIME = threading.Lock()  # HiGHS hangs when two Python threads solve at once
 _INTERIOR_POINT_FROM = 50_000  # non-zeros; large packing programs are too degenerate for the simplex method
 _Status = highspy.HighsModelStatus
 
@@ -28,6 +27,7 @@ class Highs:
     options: Mapping[str, Any] = field(default_factory=dict)
     log: bool = False
 
+    @one_at_a_time
     def solve(self, instance: ConcreteModel, time_limit: float | None = None) -> Outcome:
         constraints = list(instance.component_data_objects(Constraint, active=True))
         [objective] = instance.component_data_objects(Objective, active=True)
@@ -36,21 +36,20 @@ class Highs:
         if not rows.variables:
             return "optimal" if (rows.lower <= 1e-9).all() and (rows.upper >= -1e-9).all() else "infeasible"
         integers = np.flatnonzero([variable.is_integer() for variable in rows.variables]).astype(np.int32)
-        with _ONE_AT_A_TIME:
-            highs = self._configured(time_limit, "ipm" if rows.matrix.nnz > _INTERIOR_POINT_FROM else "choose")
-            highs.passModel(_relaxation(rows, terms.linear_coefs, objective.sense == maximize))
+        highs = self._configured(time_limit, "ipm" if rows.matrix.nnz > _INTERIOR_POINT_FROM else "choose")
+        highs.passModel(_relaxation(rows, terms.linear_coefs, objective.sense == maximize))
+        highs.run()
+        relaxed = np.array(highs.getSolution().col_value)[integers]
+        # The price-out problem's relaxation is integral until it has cuts or the user's constraints.
+        if highs.getModelStatus() == _Status.kOptimal and (abs(relaxed - relaxed.round()) > 1e-9).any():
+            highs.changeColsIntegrality(len(integers), integers, np.ones(len(integers), np.uint8))
+            self._set(highs, {"solver": "choose"})  # a method for linear programs would drop the integers
+            highs.clearSolver()
             highs.run()
-            relaxed = np.array(highs.getSolution().col_value)[integers]
-            # The price-out problem's relaxation is integral until it has cuts or the user's constraints.
-            if highs.getModelStatus() == _Status.kOptimal and (abs(relaxed - relaxed.round()) > 1e-9).any():
-                highs.changeColsIntegrality(len(integers), integers, np.ones(len(integers), np.uint8))
-                self._set(highs, {"solver": "choose"})  # a method for linear programs would drop the integers
-                highs.clearSolver()
-                highs.run()
-                outcome = _outcome(highs, may_be_feasible=True)
-            else:
-                outcome = _outcome(highs, may_be_feasible=False)
-            solution = highs.getSolution()
+            outcome = _outcome(highs, may_be_feasible=True)
+        else:
+            outcome = _outcome(highs, may_be_feasible=False)
+        solution = highs.getSolution()
         if outcome in ("optimal", "feasible"):
             for variable, value in zip(rows.variables, solution.col_value, strict=True):
                 variable.set_value(value, skip_validation=True)

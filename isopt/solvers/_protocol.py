@@ -9,5 +9,7 @@ Outcome = Literal["optimal", "feasible", "infeasible", "unfinished"]
 
 
 class Solver(Protocol):
+    """Anything that solves a Pyomo instance in place."""
+
     def solve(self, instance: ConcreteModel, time_limit: float | None = None) -> Outcome:
         """Solve a linear or mixed-integer instance. Load the solution, and the duals if it has a `dual` suffix."""

@@ -16,6 +16,7 @@ from pyomo.core import ConcreteModel
 from pyomo.environ import SolverFactory, SolverStatus, TerminationCondition
 
 from isopt._errors import SolverError
+from isopt._pyomo_lock import one_at_a_time
 from isopt._types import Bools
 from isopt.solvers._protocol import Outcome
 
@@ -53,10 +54,12 @@ class PyomoSolver:
     time_option: str | None = None
     log: bool = False
 
+    @one_at_a_time
     def available(self) -> bool:
         with LoggingIntercept(module="pyomo"):
             return bool(SolverFactory(self.name).available(exception_flag=False))
 
+    @one_at_a_time
     def solve(self, instance: ConcreteModel, time_limit: float | None = None) -> Outcome:
         """Solve, and load the solution and any duals into the instance."""
         with LoggingIntercept(module="pyomo"):
@@ -119,6 +122,7 @@ class Cplex(PyomoSolver):
 
 
 class Gurobi(PyomoSolver):
+    @one_at_a_time
     def solution_pool(
         self, instance: ConcreteModel, binaries: Sequence[Any], count: int, time_limit: float | None
     ) -> Bools:

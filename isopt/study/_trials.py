@@ -7,7 +7,6 @@ from contextlib import nullcontext
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
-from joblib.parallel import get_active_backend
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +16,7 @@ from isopt._progress import progress
 from isopt._sampler import Sampler
 from isopt._types import Ints
 from isopt.classifiers import KNearest
+from isopt.scoring._batches import is_on_dask
 from isopt.study._checkpoint import Checkpoint, Record
 from isopt.tables._training import TrainingSet
 
@@ -29,7 +29,7 @@ def run_trials(
     """Add the trials that the checkpoint lacks to it. Ctrl-C ends this quietly, and keeps the finished ones."""
     if n_jobs is not None and not (is_whole(n_jobs) and n_jobs):
         raise IsoptError(f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}.")
-    if n_jobs is None and type(get_active_backend()[0]).__name__ == "DaskDistributedBackend":
+    if n_jobs is None and is_on_dask():
         n_jobs = -1
     waiting = [name for name in trials if name not in checkpoint.records]
     done, side_by_side = len(trials) - len(waiting), effective_n_jobs(n_jobs) > 1

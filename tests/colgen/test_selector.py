@@ -1,5 +1,6 @@
 import json
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from isopt import ColumnGenerationSelector, DropSelector, IsoptError, SelectedClassifier, SelectionResult
 from isopt.classifiers import NaiveBayes
+from isopt.solvers import PyomoSolver
 
 IRIS = load_iris(return_X_y=True)
 
@@ -97,6 +99,15 @@ def test_every_metric_improves_under_a_teacher(mixed, metric):
         quick(metric=metric, score_on="teacher", teacher="logistic", max_rounds=5, pool_size=100).fit(*mixed).result_
     )
     assert result.search_score > result.all_rows_search_score
+
+
+@pytest.mark.parametrize("solver", ["highs", PyomoSolver("appsi_highs")])
+def test_selectors_in_several_threads_agree_with_one_alone(solver):
+    def rows(_):
+        return quick(solver=solver, max_rounds=4).fit(*IRIS).sample_indices_.tolist()
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(rows, range(4))) == [rows(0)] * 4
 
 
 def test_numpy_integers_count_as_integers(mixed):
