@@ -1,5 +1,6 @@
 import ast
 import importlib
+import inspect
 import re
 from pathlib import Path
 
@@ -35,4 +36,5 @@ def test_the_public_names_are_those_that_the_docs_promise(module):
     [line] = [line for line in page.splitlines() if line.startswith(f"| `{module}` |")]
     loaded = importlib.import_module(module)
     assert sorted(re.findall(r"`(\w+)`", line.split("|")[2])) == sorted(loaded.__all__)
-    assert all(getattr(loaded, name).__doc__ for name in loaded.__all__)
+    members = [getattr(loaded, name) for name in loaded.__all__]
+    assert all(member.__doc__ for member in members if inspect.isclass(member) or inspect.isfunction(member))

@@ -56,7 +56,7 @@ class Search:
             self._budget = int(max(min(len(data) // 2, _DEFAULT_BUDGET_ROWS), least))
         self.columns = self.checked = Columns.of([], len(data))
         self.scores: Floats = np.empty(0)
-        self.checked_scores = self.scores
+        self.checked_scores: Floats = self.scores
 
     @cached_property
     def _reference(self) -> Reference:

@@ -4,7 +4,6 @@ import io
 import math
 import subprocess
 import sys
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
@@ -20,7 +19,6 @@ from isopt._pyomo_lock import one_at_a_time
 from isopt._types import Bools
 from isopt.solvers._protocol import Outcome
 
-_ONE_AT_A_TIME = threading.Lock()  # a solve redirects the process's output
 _CPLEX_LIMITS = (104, 105, 106, 108)  # statuses at a limit on solutions, nodes or time
 _LICENCE_ERRORS = (10010, 1016)  # Gurobi's and CPLEX's codes for a model above the free licence's size
 _INFEASIBLE = (TerminationCondition.infeasible, TerminationCondition.infeasibleOrUnbounded)
@@ -72,7 +70,7 @@ class PyomoSolver:
             seconds = min(time_limit, float(options.get(self.time_option, math.inf)))
             options[self.time_option] = max(math.ceil(seconds), 1)
         try:
-            with _ONE_AT_A_TIME, self._plain_errors():
+            with self._plain_errors():
                 results = solver.solve(instance, load_solutions=False, options=options, tee=self.log)
         except TimeoutError:
             return "unfinished"
