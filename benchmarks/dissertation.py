@@ -129,7 +129,7 @@ def _controls_section(runs: pd.DataFrame, controls: pd.DataFrame) -> list[str]:
     names = {"test_before": "all rows", "test_after": "guided", "random": "random rows"}
     shown = [*names.values(), "ENN", "CNN", "tuned", "teacher"]
     strong = [name for name in controls.columns if name not in (*keys, *shown)]
-    comparison = runs.pivot_table("test_after", "dataset", ["preset", "classifier"])
+    comparison = runs[runs.seed.isin(controls.seed)].pivot_table("test_after", "dataset", ["preset", "classifier"])
     comparison.columns = comparison.columns.map(", ".join)
     comparison = 100 * comparison.join(controls.groupby("dataset")[strong].mean())
     comparison.loc["mean"] = comparison.mean()
@@ -139,7 +139,7 @@ def _controls_section(runs: pd.DataFrame, controls: pd.DataFrame) -> list[str]:
         "standardised and one-hot attributes. Tuned is the classifier with its parameters chosen by five-fold "
         "cross-validation on all rows.",
         markdown(100 * guided.rename(columns=names).groupby("classifier")[shown].mean()),
-        "## Selection beside strong classifiers",
+        "## Selection beside strong classifiers, on the same splits",
         markdown(comparison),
     ]
 
