@@ -26,6 +26,11 @@ def check_positive(name: str, value: Any, most: float = math.inf) -> None:
         raise IsoptError(f"{name} must be a number above 0{bound}, not {value!r}.")
 
 
+def check_jobs(n_jobs: Any) -> None:
+    if n_jobs is not None and not (is_whole(n_jobs) and n_jobs):
+        raise IsoptError(f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}.")
+
+
 def row_count(size: Any, n_rows: int, name: str = "max_size") -> int:
     """An integer is a count, and a float a fraction of `n_rows`, rounded down. None is all of them."""
     if size is None:

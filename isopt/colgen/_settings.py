@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from os import PathLike
 from typing import Any
 
-from isopt._checks import as_seed, check_positive, check_whole, is_whole
+from isopt._checks import as_seed, check_jobs, check_positive, check_whole
 from isopt._errors import IsoptError, unknown_choice
 from isopt.scoring._learner import classifier_name
 from isopt.scoring._metric import MetricChoice, metric_name
@@ -83,8 +83,7 @@ class Settings:
             raise unknown_choice("column_size", self.column_size, rules)
         if self.guard not in (True, False):
             raise IsoptError(f"guard must be True or False, not {self.guard!r}.")
-        if self.n_jobs is not None and (self.n_jobs == 0 or not is_whole(self.n_jobs)):
-            raise IsoptError(f"n_jobs must be a number of workers, or -1 for all cores, not {self.n_jobs!r}.")
+        check_jobs(self.n_jobs)
         if not (isinstance(self.solver, str | PathLike) or hasattr(self.solver, "solve")):
             raise IsoptError("solver must be a name, the path of a .toml profile, or an object with a solve() method.")
         if self.teacher is not None and self.score_on != "teacher":

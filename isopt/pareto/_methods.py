@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from isopt._checks import as_seed, check_positive, check_whole, is_whole, row_count
+from isopt._checks import as_seed, check_jobs, check_positive, check_whole, row_count
 from isopt._clock import Clock
 from isopt._errors import IsoptError, unknown_choice
 from isopt._progress import progress
@@ -142,8 +142,7 @@ def _check(metric: MetricChoice, max_reference_rows: int | None, time_limit: flo
     metric_name(metric)
     check_whole("max_reference_rows", max_reference_rows, 1)
     check_positive("time_limit", time_limit)
-    if n_jobs is not None and (n_jobs == 0 or not is_whole(n_jobs)):
-        raise IsoptError(f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}.")
+    check_jobs(n_jobs)
 
 
 def _basis(score_on: str | None, teacher: Any, search: Method, learner: Learner) -> str:

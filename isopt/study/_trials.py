@@ -10,7 +10,7 @@ from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from isopt._checks import is_whole
+from isopt._checks import check_jobs
 from isopt._errors import IsoptError
 from isopt._progress import progress
 from isopt._sampler import Sampler
@@ -27,8 +27,7 @@ def run_trials(
     trials: Mapping[str, Trial], checkpoint: Checkpoint, title: str, n_jobs: int | None, verbose: bool | int
 ) -> None:
     """Add the trials that the checkpoint lacks to it. Ctrl-C ends this quietly, and keeps the finished ones."""
-    if n_jobs is not None and not (is_whole(n_jobs) and n_jobs):
-        raise IsoptError(f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}.")
+    check_jobs(n_jobs)
     if n_jobs is None and is_on_dask():
         n_jobs = -1
     waiting = [name for name in trials if name not in checkpoint.records]
