@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -28,6 +30,22 @@ def test_synthetic_rows_keep_dtypes_ranges_levels_and_codes(mixed):
     assert set(rows.colour.dropna()) <= set(X.colour.dropna())
     assert rows.weight.between(X.weight.min(), X.weight.max()).all()
     assert rows.weight.nunique() > 400
+
+
+@pytest.mark.parametrize(("twins", "rate"), [(0, 0), (20, 0.4), (50, 1)])
+def test_synthetic_rows_copy_training_rows_no_more_often_than_those_repeat(twins, rate):
+    rng = np.random.default_rng(0)
+    cells = rng.permutation(list(product(range(5), repeat=3)))
+    X = np.vstack([cells[: 100 - twins], cells[:twins]])
+    rows = synthetic_rows(X, Features(X), np.arange(100), 300, rng)[100:]
+    copies = (rows[:, None] == X).all(axis=2).any(axis=1)
+    assert len(rows) > 50
+    assert copies.mean() > 0.6 if rate == 1 else copies.mean() == pytest.approx(rate, abs=0.03)
+
+
+def test_a_table_of_every_possible_row_gets_no_synthetic_ones():
+    X = pd.DataFrame(product("abc", [True, False], [1.0, np.nan]))
+    assert synthetic_rows(X, Features(X), np.arange(12), 60, np.random.default_rng(0)).equals(X)
 
 
 def test_a_users_teacher_supplies_the_probabilities(mixed):
