@@ -24,13 +24,11 @@ KORDOS = (
     *("vehicle", "magic", "page-blocks", "twonorm", "penbased"),
 )
 _ALL_NOMINAL = {"spect", "tic-tac-toe"}
-_OPENML = {
-    **{"balance": "balance-scale", "credit": "credit-approval", "diabetes": "diabetes", "ecoli": "ecoli"},
-    **{"glass": "glass", "horse": "colic", "ionosphere": "ionosphere", "landsat": "satimage", "spect": "SPECT"},
-    **{"tic-tac-toe": "tic-tac-toe", "waveform": "waveform-5000", "wisconsin": "breast-w", "yeast": "yeast"},
-    **{"led7digit": "LED-display-domain-7digit", "vehicle": "vehicle", "magic": "MagicTelescope"},
-    **{"page-blocks": "page-blocks", "twonorm": "twonorm", "penbased": "pendigits", "letter": "letter"},
-    **{"adult": "adult", "thoracic-surgery": "thoracic-surgery"},
+_OPENML_IDS = {  # a name on OpenML may stand for several tables
+    **{"balance": 11, "credit": 29, "diabetes": 37, "ecoli": 39, "glass": 41, "horse": 27, "ionosphere": 59},
+    **{"landsat": 182, "spect": 336, "tic-tac-toe": 50, "waveform": 60, "wisconsin": 15, "yeast": 181},
+    **{"led7digit": 40496, "vehicle": 54, "magic": 1120, "page-blocks": 30, "twonorm": 1507, "penbased": 32},
+    **{"letter": 6, "adult": 1590, "thoracic-surgery": 1506},
 }
 _SAMPLED_ROWS = {"landsat": 444, "waveform": 800}  # the dissertation used samples of these
 
@@ -51,14 +49,19 @@ def split(name: str, seed: int) -> list:
 
 
 def _from_openml(name: str) -> tuple[pd.DataFrame, pd.Series]:
-    if name not in _OPENML:
+    if name not in _OPENML_IDS:
         raise SystemExit(f"There is no {name}.csv under {DATA}: set ISOPT_DATA to a folder that has it.")
     try:
-        X, y = fetch_openml(_OPENML[name], as_frame=True, return_X_y=True)
+        X, y = fetch_openml(data_id=_OPENML_IDS[name], as_frame=True, return_X_y=True)
     except OSError as error:
         raise SystemExit(
             f"Cannot fetch {name} from OpenML ({error}): set ISOPT_DATA to a folder with {name}.csv."
         ) from None
+    if name == "horse":  # OpenML's class is the kind of lesion, and the dissertation's is the outcome
+        known = X.dropna(subset="outcome")
+        X, y = known.drop(columns="outcome"), known["outcome"]
+    if name == "waveform":  # OpenML's has 19 more attributes, of pure noise
+        X = X.iloc[:, :21]
     if name in _SAMPLED_ROWS:
         X, _, y, _ = train_test_split(X, y, train_size=_SAMPLED_ROWS[name], stratify=y, random_state=2014)
     return X, y.astype(str)
