@@ -78,7 +78,7 @@ class Method:
     n_initial: Annotated[int | None, _method("N", "How many initial columns to build.")] = None
     ranking: Annotated[str | None, _method("NAME", "frequency, information or regression.")] = None
     rank_coverage: Annotated[float | None, _method("R", "The share of rows that the ranking columns cover.")] = None
-    pool: Annotated[str | None, _method("NAME", "k-best, sampled, cuts, native or exact.")] = None
+    pool: Annotated[str | None, _method("NAME", "k-best, sampled, refining, cuts, native or exact.")] = None
     pool_size: Annotated[int | None, _method("K", "The columns checked in a round.")] = None
     column_size: Annotated[str | None, _method("G", "The most rows in a column: a count, best, greedy or priced.")] = (
         None

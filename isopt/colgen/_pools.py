@@ -6,6 +6,7 @@ import numpy as np
 
 from isopt._columns import Columns
 from isopt._errors import IsoptError
+from isopt.colgen._exchange import ExchangePool
 from isopt.colgen._pricing import Pricing
 from isopt.colgen._sampling import noisy_optima, ranked_solutions
 
@@ -14,6 +15,7 @@ _MAX_RANKED_CELLS = 1 << 28
 _SMALLEST_SHARE = 0.88  # of G, for a sampled column's own size limit
 _NOISE, _COOLING, _LEAST_NOISE = 2.0, 0.68, 0.12  # in standard deviations of the weights
 _NOISE_SPREAD = 0.3  # between the columns of a pool, on a logarithmic scale
+_SAMPLED_ROUNDS = 12
 
 
 class SampledPool:
@@ -27,6 +29,14 @@ class SampledPool:
         scales[: count // 10] *= rng.random(count // 10)  # some columns stay close to the optimum
         limits = rng.integers(least, limit + 1, size=count)
         return pricing.columns(noisy_optima(pricing.weights, pricing._labels, pricing._floors, limits, scales, rng))
+
+
+class RefiningPool:
+    """Sampled columns until the ranks have settled, then exchanges of rows, which find what no linear rank can."""
+
+    def draw(self, pricing: Pricing, count: int) -> Columns:
+        is_sampled = pricing._age < _SAMPLED_ROUNDS or pricing._rules.needs_solver
+        return (SampledPool() if is_sampled else ExchangePool()).draw(pricing, count)
 
 
 class KBestPool:

@@ -50,6 +50,11 @@ class Rules:
         if self.is_custom:
             self._read_custom_constraints()
 
+    @property
+    def needs_solver(self) -> bool:
+        """Whether the user's constraints have variables of their own, so that checking a column takes a solve."""
+        return self.is_custom and len(self._column_rows.variables) > len(self._data)
+
     def instance(
         self, rows: Ints, ranks: Floats, prices: Floats, limit: int, floors: Ints, cuts: Sequence[Ints] = ()
     ) -> ConcreteModel:

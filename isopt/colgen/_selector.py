@@ -48,7 +48,7 @@ class ColumnGenerationSelector(Sampler):
     ranking
         "frequency", "information", "regression" or a `Ranking` object.
     pool
-        "k-best", "sampled", "cuts", "native", "exact" or a `Pool` object.
+        "k-best", "sampled", "refining", "cuts", "native", "exact" or a `Pool` object.
     combine
         "greedy", "integer", "best" or a `Combination` object.
     rank_coverage

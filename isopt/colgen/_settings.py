@@ -14,7 +14,7 @@ from isopt.scoring._reference import check_basis
 
 _GUIDED = {
     **{"score_on": "teacher", "guard": True, "master": "budget", "initial_columns": "ladder"},
-    **{"ranking": "regression", "pool": "sampled", "combine": "best", "rank_coverage": 0.25},
+    **{"ranking": "regression", "pool": "refining", "combine": "best", "rank_coverage": 0.25},
     **{"column_size": "priced", "restarts": 10, "min_per_class": 1, "max_rounds": 20},
 }
 _BENNETTE_ACCURACY = {

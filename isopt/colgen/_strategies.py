@@ -12,7 +12,7 @@ from isopt._errors import IsoptError, unknown_choice
 from isopt.colgen._combine import BestColumn, GreedyUnion, IntegerUnion
 from isopt.colgen._initial import Backward, ForwardBackward, Ladder, RandomColumns, RandomLikeBest
 from isopt.colgen._master import MasterSolution
-from isopt.colgen._pools import CutsPool, ExactPool, KBestPool, NativePool, SampledPool
+from isopt.colgen._pools import CutsPool, ExactPool, KBestPool, NativePool, RefiningPool, SampledPool
 from isopt.colgen._ranking import FrequencyRanking, InformationRanking, RegressionRanking
 from isopt.colgen._search import Search
 from isopt.colgen._steps import Combination, InitialColumns, Pool, Ranking
@@ -33,6 +33,7 @@ _RANKINGS = {
 _POOLS = {
     "k-best": KBestPool,
     "sampled": SampledPool,
+    "refining": RefiningPool,
     "cuts": CutsPool,
     "native": NativePool,
     "exact": ExactPool,

@@ -8,7 +8,8 @@ from isopt._columns import Columns
 from isopt.classifiers import KNearest
 from isopt.classifiers._heom import nearest_rows
 from isopt.classifiers._nearest_kernel import vote_each
-from isopt.pareto._exchange import seed_columns, trust
+from isopt.colgen._exchange import trust
+from isopt.pareto._sweep_steps import seed_columns
 from isopt.scoring._learner import Learner
 from isopt.scoring._metric import Judge, MetricChoice
 from isopt.scoring._reference import Reference

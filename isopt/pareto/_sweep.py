@@ -10,9 +10,10 @@ from isopt._checks import check_whole
 from isopt._clock import Clock
 from isopt._columns import Columns
 from isopt.colgen import ColumnGeneration, Search
+from isopt.colgen._exchange import ExchangePool, trust
 from isopt.colgen._settings import Settings
-from isopt.pareto._exchange import ExchangePool, GainRanking, GivenColumns, seed_columns, trust
 from isopt.pareto._point import Point
+from isopt.pareto._sweep_steps import GainRanking, GivenColumns, seed_columns
 from isopt.pareto._task import Found, Task, nothing_fits
 
 _ROWS_PER_BUDGET_ROW = (10_000, 2_000, 500, 200, 100, 50, 20, 10, 5, 2)  # from 0.01% through 2, 5, 10, 20 to 50%
@@ -36,7 +37,7 @@ class Sweep:
         ladder, trusted = budgets(task.n_rows, len(data.classes), task.max_size), trust(data, task.reference)
         sizes = np.unique(np.geomspace(1, ladder[0], 4).round().astype(int)).repeat(_SEEDS // 3)
         initial = seed_columns(trusted, np.empty(0, int), np.append(sizes, ladder), np.random.default_rng(task.seed))
-        steps = {"initial_columns": GivenColumns(initial), "ranking": GainRanking(), "pool": ExchangePool(trusted)}
+        steps = {"initial_columns": GivenColumns(initial), "ranking": GainRanking(), "pool": ExchangePool()}
         search = Search(data, self._settings(task, steps), clock, task.reference)
         search._scorer = task.scorer
         run = ColumnGeneration(search)

@@ -109,6 +109,15 @@ def test_every_column_and_the_selection_satisfy_the_extension(extension, variant
     assert all(holds(rows) for one in rounds for rows in (*one.known, *one.columns))
 
 
+@pytest.mark.parametrize("extension", EXTENSIONS)
+def test_exchanges_of_rows_satisfy_the_extension(extension, monkeypatch):
+    monkeypatch.setattr("isopt.colgen._pools._SAMPLED_ROUNDS", 1)
+    price_out, holds = EXTENSIONS[extension]
+    done, rounds = fitted(price_out=price_out, preset="guided", score_on="training", pool_size=30, max_rounds=3)
+    assert holds(done.sample_indices_)
+    assert all(len(one.columns) and all(map(holds, one.columns)) for one in rounds)
+
+
 @pytest.mark.parametrize("extension", ["quotas", "budget", "forced", "groups"])
 def test_the_guard_cross_validates_an_extension_and_never_falls_back_to_breaking_it(extension):
     price_out, holds = EXTENSIONS[extension]

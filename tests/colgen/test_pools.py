@@ -1,10 +1,11 @@
-from itertools import product
+from itertools import combinations, product
+from math import comb
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from isopt import ColumnGenerationSelector, IsoptError
+from isopt import ColumnGenerationSelector, IsoptError, score_columns
 from isopt.colgen._pricing import Cuts, Pricing
 from tests.solvers.support import blobs, example, installed
 
@@ -48,8 +49,9 @@ def test_ranked_pools_find_the_objective_values_of_brute_force(pool, case):
         drawn += [rows.tolist() for rows in columns]
 
 
-@pytest.mark.parametrize("pool", ["k-best", "sampled", "cuts", "native", "exact"])
-def test_no_column_repeats_or_comes_back_after_its_cut(pool):
+@pytest.mark.parametrize("pool", ["k-best", "sampled", "refining", "cuts", "native", "exact"])
+def test_no_column_repeats_or_comes_back_after_its_cut(pool, monkeypatch):
+    monkeypatch.setattr("isopt.colgen._pools._SAMPLED_ROUNDS", 1)
     run = start(pool, restarts=2, max_rounds=3, min_per_class=1)
     initial = [tuple(rows) for rows in run.search.columns]
     checked = [tuple(rows) for finished in run for rows in finished.columns]
@@ -64,6 +66,17 @@ def test_a_pool_that_runs_out_of_columns_ends_the_search(pool):
     seen = {tuple(rows) for rows in run.search.columns} | {tuple(rows) for one in run for rows in one.columns}
     assert seen == {(i,) for i in range(N_ROWS)}
     assert run.stop_reason == "no-improving-column"
+
+
+def test_exchanges_reach_the_best_column_that_brute_force_finds(monkeypatch):
+    monkeypatch.setattr("isopt.colgen._pools._SAMPLED_ROUNDS", 0)
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(24, 2)), np.arange(24) % 2
+    best = score_columns("knn", X, y, list(combinations(range(24), 5))).max()
+    options = {"score_on": "training", "guard": False, "max_size": 5, "column_size": 5, "pool_size": 200}
+    result = ColumnGenerationSelector("knn", max_rounds=10, random_state=0, **options).fit(X, y).result_
+    assert result.training_score >= best
+    assert result.columns_scored < comb(24, 5) / 10
 
 
 def test_the_native_pool_names_the_solver_that_it_needs():

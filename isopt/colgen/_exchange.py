@@ -1,24 +1,59 @@
-"""The steps with which the sweep prices: columns a few exchanges away from the best one within the budget."""
+"""Pricing by local search: columns a few exchanges of rows away from the best one."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
-from scipy import stats
 
 from isopt._columns import Columns
-from isopt._types import Bools, Floats, Ints
-from isopt.colgen import Pricing, Search
+from isopt._types import Bools, Floats
+from isopt.colgen._pricing import Pricing
+from isopt.colgen._search import Search
 from isopt.scoring._reference import Reference
 from isopt.tables._training import TrainingSet
 
-_TRUST_POWERS = (0, 2, 8)  # from no regard for the teacher's opinion of a row to a strong one
 _STEP = 25  # columns tried before the pool moves on from the best of them
 _MERGED = np.array([2, 3, 4, 6, 9])  # how many of a step's improving exchanges are tried together
 _EXCHANGED_SHARE = 0.1  # the most of a column that one exchange replaces
 _MISTAKE_ODDS = 7  # how much likelier a row is to be added when the column gets it wrong
-_MEMORY = 0.5  # of the ranks, from one round to the next
+
+
+class ExchangePool:
+    """A local search on true scores, which hands back all that it tried.
+
+    A budget's first round starts from the best of its seeds, for the best column so far is apt to be a local
+    optimum already. Later rounds start from the best column.
+    """
+
+    def draw(self, pricing: Pricing, count: int) -> Columns:
+        search, limit = pricing._search, pricing._size
+        tried, start = [Columns.of([], search.n_rows)], pricing._incumbent
+        if pricing._age == 0 and len(search.checked):
+            start = search.checked[search.checked_scores.argmax()]
+        if not 0 < len(start) <= limit:
+            return tried[0]
+        centre, score = np.isin(np.arange(search.n_rows), start), search._scorer.score_rows(start)
+        trusted = trust(search._learner.data, search._reference)
+
+        def check(members: Bools) -> Floats:
+            columns, scores = Columns.from_mask(members), np.full(len(members), np.nan)
+            allowed = search._rules.allow(columns)
+            tried.append(columns if allowed.all() else columns.take(allowed))
+            scores[allowed] = search.score(tried[-1])
+            search._archive.add(columns, scores)  # at once, so that a run that is stopped loses nothing
+            return np.nan_to_num(scores, nan=-np.inf)
+
+        steps = -(-count // _STEP)
+        for _ in range(steps):
+            search._clock.check()
+            odds = np.cumsum(trusted**2 * np.where(_mistaken(search, centre), _MISTAKE_ODDS, 1))
+            members = _exchanges(centre, odds, limit, -(-count // steps), pricing.rng)
+            scores = check(members)
+            improving = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > score)]
+            if len(merged := _merged(centre, members[improving], limit)):
+                members, scores = np.vstack([members, merged]), np.append(scores, check(merged))
+            if np.isfinite(scores).any():  # even downhill, which is the way out of a local optimum
+                centre, score = members[scores.argmax()], scores.max()
+        return Columns.join(*tried)
 
 
 def trust(data: TrainingSet, reference: Reference) -> Floats:
@@ -31,79 +66,6 @@ def trust(data: TrainingSet, reference: Reference) -> Floats:
     everywhere = np.full(len(data), known.mean())
     everywhere[rows] = known
     return everywhere
-
-
-def seed_columns(trusted: Floats, core: Ints, sizes: Ints, rng: np.random.Generator) -> Columns:
-    """Random columns that lean towards trusted rows. Every other one holds as much of `core` as fits."""
-    columns = []
-    for number, size in enumerate(sizes):
-        keys = _TRUST_POWERS[number % len(_TRUST_POWERS)] * np.log(trusted) + rng.gumbel(size=len(trusted))
-        keys[core] += 1e3 * (number % 2)
-        columns.append(np.argpartition(keys, -size)[-size:])
-    return Columns.of(columns, len(trusted))
-
-
-@dataclass(frozen=True)
-class GivenColumns:
-    columns: Columns
-
-    def build(self, search: Search) -> Columns:
-        return self.columns
-
-
-class GainRanking:
-    """The best column's rows first, then each row by how its presence went with the scores of recent pools."""
-
-    def __init__(self) -> None:
-        self._gain: Floats | float = 0.0
-
-    def rank(self, search: Search) -> Floats:
-        order = stats.rankdata(search.checked_scores)
-        gain = search.checked.matrix().T @ (order - (len(order) + 1) / 2)
-        self._gain = _MEMORY * self._gain + gain / max(np.abs(gain).max(), 1e-9)
-        ranks = np.array(self._gain)
-        if (best := search._best()) is not None:
-            ranks[best[0]] += 1
-        return ranks
-
-
-@dataclass(frozen=True)
-class ExchangePool:
-    """A local search on true scores, which hands back all that it tried.
-
-    A budget's first round starts from the best of its seeds, for the best column so far is apt to be a local
-    optimum already. Later rounds start from the best column.
-    """
-
-    trusted: Floats
-
-    def draw(self, pricing: Pricing, count: int) -> Columns:
-        search, limit = pricing._search, pricing._size
-        tried, start = [Columns.of([], search.n_rows)], pricing._incumbent
-        if pricing._age == 0 and len(search.checked):
-            start = search.checked[search.checked_scores.argmax()]
-        if not 0 < len(start) <= limit:
-            return tried[0]
-        centre, score = np.isin(np.arange(search.n_rows), start), search._scorer.score_rows(start)
-
-        def check(members: Bools) -> Floats:
-            tried.append(Columns.from_mask(members))
-            scores = search.score(tried[-1])
-            search._archive.add(tried[-1], scores)  # at once, so that a run that is stopped loses nothing
-            return np.nan_to_num(scores, nan=-np.inf)
-
-        steps = -(-count // _STEP)
-        for _ in range(steps):
-            search._clock.check()
-            odds = np.cumsum(self.trusted**2 * np.where(_mistaken(search, centre), _MISTAKE_ODDS, 1))
-            members = _exchanges(centre, odds, limit, -(-count // steps), pricing.rng)
-            scores = check(members)
-            improving = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > score)]
-            if len(merged := _merged(centre, members[improving], limit)):
-                members, scores = np.vstack([members, merged]), np.append(scores, check(merged))
-            if np.isfinite(scores).any():  # even downhill, which is the way out of a local optimum
-                centre, score = members[scores.argmax()], scores.max()
-        return Columns.join(*tried)
 
 
 def _mistaken(search: Search, column: Bools) -> Bools:
