@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from isopt.study._diagnostics import diagnose
     from isopt.tables import read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ColumnGenerationSelector",
     "DropSelector",
