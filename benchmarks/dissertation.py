@@ -114,6 +114,7 @@ def report() -> None:
     ]
     trees = runs[runs.classifier == "tree"].groupby("preset")[["leaves_before", "leaves_after"]].mean()
     page += ["## Mean leaves of the tree", markdown(trees.rename(columns=lambda name: name.replace("_", " ")))]
+    page += _guard_section(runs)
     if len(controls := stored("controls")):
         page += _controls_section(runs, _complete(controls, ["classifier"]))
     for (preset, classifier), group in groups:
@@ -121,6 +122,19 @@ def report() -> None:
         table.loc["mean"] = table.drop(columns=["gain from", "gain to"]).mean()
         page += [f"## {preset}, {classifier} ({group.seed.nunique()} splits)", markdown(table)]
     publish("dissertation", *page)
+
+
+def _guard_section(runs: pd.DataFrame) -> list[str]:
+    selecting = runs[runs.guard.notna() & (runs.kept < 1)]
+    changes = {
+        "estimated change": selecting.guard.map(lambda guard: guard["change"]),
+        "test change": selecting.test_after - selecting.test_before,
+    }
+    return [
+        "## The guard's estimate beside the test rows",
+        "Means in points, over the guided runs that did not keep all rows.",
+        markdown(100 * pd.DataFrame(changes).groupby(selecting.classifier).mean()),
+    ]
 
 
 def _controls_section(runs: pd.DataFrame, controls: pd.DataFrame) -> list[str]:
