@@ -132,7 +132,7 @@ class Fold:
         recorded("all-rows", lambda: self.all_rows(classifier))
 
 
-_warmed_up: list[bool] = []
+_warmed_up: list[bool] = []  # a functools.cache in __main__ cannot be pickled for the workers
 
 
 def warm_up() -> None:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
-from scipy import stats
 
 from benchmarks.records import markdown
 from isopt._files import atomic_path, write_text
+from isopt.scoring._intervals import paired_interval
 
 ROOT = Path(__file__).parents[1]
 FOLDS, SHARES, CLASSIFIERS = 10, (2, 5, 10, 20), ("naive-bayes", "tree", "knn")
@@ -92,10 +92,10 @@ def targets(runs: pd.DataFrame) -> str:
     for classifier, rival, least in (*TARGETS, *((name, "nsga2-teacher", None) for name in CLASSIFIERS)):
         table = by_dataset(runs[runs["classifier"] == classifier])
         leads = table["column-generation"] - table[rival]
-        low, high = stats.t.interval(0.95, len(leads) - 1, leads.mean(), leads.sem())
-        target = "" if least is None else f"at least {least}: {'met' if leads.mean() >= least else '**missed**'}"
+        lead = paired_interval(leads.to_numpy())
+        target = "" if least is None else f"at least {least}: {'met' if lead.estimate >= least else '**missed**'}"
         lines.append(
-            f"| {classifier} | {NAMES[rival]} | {leads.mean():+.1f} | {low:+.1f} to {high:+.1f} "
+            f"| {classifier} | {NAMES[rival]} | {lead.estimate:+.1f} | {lead.low:+.1f} to {lead.high:+.1f} "
             f"| {(leads > 0).sum()} of {len(leads)} | {target} |"
         )
     return "\n".join(lines) + "\n"

@@ -53,7 +53,7 @@ class Rules:
     @property
     def needs_solver(self) -> bool:
         """Whether the user's constraints have variables of their own, so that checking a column takes a solve."""
-        return self.is_custom and len(self._column_rows.variables) > len(self._data)
+        return self.is_custom and self._has_own_variables(self._column_rows)
 
     def instance(
         self, rows: Ints, ranks: Floats, prices: Floats, limit: int, floors: Ints, cuts: Sequence[Ints] = ()
@@ -82,7 +82,7 @@ class Rules:
             rows = self._selection_rows if as_selection else self._column_rows
             allowed &= (columns.total(self.required) == self.required.sum()) & (columns.total(self.banned) == 0)
             allowed &= self._within(rows, columns)
-            if len(rows.variables) > len(self._data):
+            if self._has_own_variables(rows):
                 waiting, keys = np.flatnonzero(allowed), columns._keys().tolist()
                 allowed[waiting] = False
                 for j in waiting if self.exhaustive else waiting[:_SOLVER_CHECKS]:
@@ -124,6 +124,9 @@ class Rules:
                 "max_size, column_size and min_per_class, so relax one of them."
             )
         return chosen_rows(instance)
+
+    def _has_own_variables(self, rows: LinearRows) -> bool:
+        return len(rows.variables) > len(self._data)
 
     def _mend(self, rows: Ints, cap: int, rng: np.random.Generator) -> Ints:
         priority = rng.random(len(self._data)) - 1 + 2 * self.required
