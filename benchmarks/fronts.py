@@ -10,7 +10,7 @@ import argparse
 import json
 import time
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -132,18 +132,14 @@ class Fold:
         recorded("all-rows", lambda: self.all_rows(classifier))
 
 
-_warmed_up: list[bool] = []  # a functools.cache in __main__ cannot be pickled for the workers
-
-
+@cache
 def warm_up() -> None:
     """Load the compiled kernels and the solver once per process, so that no run is charged for them."""
-    if not _warmed_up:
-        fold = Fold("bupa", 0)
-        for classifier in CLASSIFIERS:
-            fold.search(classifier, Sweep(max_rounds=1, pool_size=10), taught=True)
-        fold.search("knn", Evolution(generations=1), taught=False)
-        fold.search("knn", DropEnsemble(n_members=1), taught=False)
-        _warmed_up.append(True)
+    fold = Fold("bupa", 0)
+    for classifier in CLASSIFIERS:
+        fold.search(classifier, Sweep(max_rounds=1, pool_size=10), taught=True)
+    fold.search("knn", Evolution(generations=1), taught=False)
+    fold.search("knn", DropEnsemble(n_members=1), taught=False)
 
 
 def run_fold(name: str, number: int, folder: Path) -> None:
@@ -171,4 +167,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    from benchmarks import fronts  # workers import this copy by name; __main__'s caches cannot be pickled
+
+    fronts.main()
