@@ -7,11 +7,11 @@ from imblearn.under_sampling import CondensedNearestNeighbour, EditedNearestNeig
 from sklearn.model_selection import GridSearchCV, KFold
 
 from benchmarks.datasets import split
+from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner
 from isopt.scoring._synthetic import Features
 from isopt.scoring._teacher import StackedTeacher
 from isopt.study._rivals import rivals
-from isopt.tables._training import TrainingSet
 
 GRIDS = {
     "naive-bayes": {"variance_floor": [0.001, 0.01, 0.1, 0.5], "alpha": [0.1, 1.0]},

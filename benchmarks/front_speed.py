@@ -20,12 +20,12 @@ from isopt._clock import Clock
 from isopt._files import write_text
 from isopt._types import Array, Floats
 from isopt.classifiers import KNearest
+from isopt.data._training import TrainingSet
 from isopt.pareto._methods import METHODS
 from isopt.pareto._nsga2 import Evolution
 from isopt.pareto._task import Task
 from isopt.scoring._learner import Learner
 from isopt.scoring._reference import Reference
-from isopt.tables._training import TrainingSet
 
 RESULTS = Path(__file__).parent / "results" / "front_speed.md"
 GENERATIONS, K = 20, 3

@@ -22,9 +22,10 @@ from threadpoolctl import threadpool_limits
 from benchmarks import datasets
 from benchmarks.fronts_report import CLASSIFIERS, FOLDS, SHARES, write_report
 from isopt._clock import Clock
-from isopt._columns import Columns
 from isopt._files import write_text
 from isopt.classifiers import KNearest
+from isopt.data._columns import Columns
+from isopt.data._training import TrainingSet
 from isopt.pareto._ensemble import DropEnsemble
 from isopt.pareto._held_out import HeldOut
 from isopt.pareto._neighbor_count import k_by_leave_one_out, k_for_small_subsets
@@ -33,7 +34,6 @@ from isopt.pareto._sweep import Sweep
 from isopt.pareto._task import Task, random_columns
 from isopt.scoring._learner import Learner
 from isopt.scoring._reference import Reference, make_reference
-from isopt.tables._training import TrainingSet
 
 RUNS = Path(__file__).parent / "runs" / "fronts"
 RANDOM_DRAWS = 5

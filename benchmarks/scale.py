@@ -17,7 +17,7 @@ from sklearn.model_selection import train_test_split
 from benchmarks.datasets import split
 from benchmarks.records import markdown, publish, run_missing, stored
 from isopt import ColumnGenerationSelector
-from isopt.tables._encoding import take_rows
+from isopt.data._encoding import take_rows
 
 GENERATED = (10_000, 100_000, 1_000_000)
 REAL = [(table, name) for table in ("adult", "letter") for name in ("naive-bayes", "logistic", "tree", "knn")]

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from isopt._types import Array, Ints
-from isopt.tables._encoding import Schema, encode_labels
+from isopt.data._encoding import Schema, encode_labels
 
 JAR = Path(os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar"))
 CLASSIFIERS = {

@@ -6,7 +6,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 
 from isopt._types import Data, Ints
-from isopt.tables._encoding import take_rows
+from isopt.data._encoding import take_rows
 
 
 class Sampler(BaseEstimator):

@@ -1,8 +1,8 @@
 """scikit-learn classifiers for mixed tables with missing values, each beside a batched kernel."""
 
-from isopt.classifiers._logistic import Logistic
-from isopt.classifiers._naive_bayes import NaiveBayes
-from isopt.classifiers._nearest import KNearest
-from isopt.classifiers._tree import C45Tree
+from isopt.classifiers._logistic.estimator import Logistic
+from isopt.classifiers._naive_bayes.estimator import NaiveBayes
+from isopt.classifiers._nearest.estimator import KNearest
+from isopt.classifiers._tree.estimator import C45Tree
 
 __all__ = ["C45Tree", "KNearest", "Logistic", "NaiveBayes"]

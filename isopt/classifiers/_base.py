@@ -5,14 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol, Self
 
-import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from isopt._columns import Columns
 from isopt._types import Array, Data, Floats, Ints
-from isopt.tables._encoding import Schema, as_frame, encode_labels
+from isopt.data._columns import Columns
+from isopt.data._encoding import Schema, as_frame, encode_labels
 
 
 @dataclass(frozen=True)
@@ -72,20 +71,6 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         validate_data(self, X, skip_check_array=True, reset=False)
         return self.schema_.encode(frame)
 
-    def _frozen(self, schema: Schema, values: Floats) -> Self:
-        """An unfitted copy whose parameters hold all that it takes from the whole training table."""
-        return clone(self).set_params(schema=schema)
-
-    def _subset_probabilities(self, data: KernelData, rows: Ints) -> Floats:
-        """The queries' probabilities over all classes, from a copy of this frozen classifier fitted on `rows`."""
-        model = type(self)(**self.get_params())
-        model.schema_ = self.schema  # type: ignore[assignment]
-        model.classes_, labels = np.unique(data.labels[rows], return_inverse=True)
-        model._fit(data.values[rows], labels.astype(np.int32))
-        probabilities = np.zeros((len(data.queries), data.n_classes))
-        probabilities[:, model.classes_] = model._probabilities(data.queries)
-        return probabilities
-
     def _check_parameters(self) -> None:
         """Raise IsoptError for a parameter outside its range."""
         raise NotImplementedError
@@ -98,8 +83,4 @@ class TableClassifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _probabilities(self, values: Floats) -> Floats:
-        raise NotImplementedError
-
-    def _kernel(self, data: KernelData) -> Kernel:
-        """The batched twin of this frozen classifier."""
         raise NotImplementedError

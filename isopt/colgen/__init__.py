@@ -1,6 +1,5 @@
 """Column generation: the selector, its driver, and the Protocols of the steps that you can replace."""
 
-from isopt._columns import Columns
 from isopt.colgen._driver import ColumnGeneration
 from isopt.colgen._full_master import FullMaster, solve_full_master
 from isopt.colgen._guard import GuardReport
@@ -12,6 +11,7 @@ from isopt.colgen._search import Search
 from isopt.colgen._selected_classifier import SelectedClassifier
 from isopt.colgen._selector import ColumnGenerationSelector
 from isopt.colgen._steps import Combination, InitialColumns, Pool, Ranking
+from isopt.data._columns import Columns
 
 __all__ = [
     "ColumnGeneration",

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from isopt._columns import Columns
 from isopt._errors import InfeasibleError
 from isopt._types import Ints
 from isopt.colgen._search import Search
+from isopt.data._columns import Columns
 
 _GREEDY_COLUMNS = 2_000  # the best known columns that a greedy step tries
 _INTEGER_SECONDS = 30.0

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._columns import Columns
 from isopt._errors import InfeasibleError
 from isopt._types import Floats, Ints
 from isopt.colgen._initial import starting_columns
@@ -17,6 +16,7 @@ from isopt.colgen._pricing import Cuts, Pricing
 from isopt.colgen._round import HISTORY_COLUMNS, Round
 from isopt.colgen._search import Search
 from isopt.colgen._strategies import Strategies
+from isopt.data._columns import Columns
 
 _IMPROVING = 1e-6  # the least reduced cost that counts as positive
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from isopt._columns import Columns
 from isopt._types import Bools, Floats
 from isopt.colgen._pricing import Pricing
 from isopt.colgen._search import Search
+from isopt.data._columns import Columns
+from isopt.data._training import TrainingSet
 from isopt.scoring._reference import Reference
-from isopt.tables._training import TrainingSet
 
 _STEP = 25  # columns tried before the pool moves on from the best of them
 _MERGED = np.array([2, 3, 4, 6, 9])  # how many of a step's improving exchanges are tried together

@@ -14,7 +14,7 @@ from isopt.colgen._pricing import widest_column
 from isopt.colgen._search import Search
 from isopt.colgen._selector import ColumnGenerationSelector
 from isopt.colgen._settings import Settings
-from isopt.tables._training import TrainingSet
+from isopt.data._training import TrainingSet
 
 
 @dataclass(frozen=True, eq=False)

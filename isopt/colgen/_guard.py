@@ -12,11 +12,11 @@ from isopt._errors import InfeasibleError
 from isopt.colgen._driver import ColumnGeneration
 from isopt.colgen._search import Search
 from isopt.colgen._settings import Settings
+from isopt.data._encoding import take_rows
+from isopt.data._training import TrainingSet
 from isopt.scoring._intervals import bootstrap_change
 from isopt.scoring._metric import score_labels
 from isopt.scoring._splits import folds, sample_rows
-from isopt.tables._encoding import take_rows
-from isopt.tables._training import TrainingSet
 
 FOLDS = 3
 _MIN_ROWS = 15

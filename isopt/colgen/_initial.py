@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from isopt._checks import row_count
-from isopt._columns import Columns
 from isopt._errors import InfeasibleError, IsoptError
 from isopt._types import Bools, Floats, Ints
 from isopt.colgen._search import Search
 from isopt.colgen._steps import InitialColumns
+from isopt.data._columns import Columns
 
 _MAX_RANDOM_COLUMNS = 1_000
 _MAX_RANDOM_SIZE = 5_000
@@ -30,7 +30,7 @@ def starting_columns(search: Search, method: InitialColumns) -> None:
     columns = Columns.of([], search.n_rows)
     with search._clock.stoppable():
         columns = rules.repair(method.build(search), rng, any_size=search._master.has_budget)
-        columns = columns.take(np.sort(np.unique(columns._keys(), return_index=True)[1]))
+        columns = columns.take(np.sort(np.unique(columns.keys(), return_index=True)[1]))
         search._check(columns)
         search._admit(np.arange(len(search.checked)))
     # The last resorts: one of the columns that time ran out on, then ever larger random ones.

@@ -11,9 +11,9 @@ from pyomo.core import ConcreteModel, Constraint, Objective, Suffix, Var, maximi
 from scipy import sparse
 
 from isopt._clock import Clock, Stopped
-from isopt._columns import Columns
 from isopt._errors import InfeasibleError, IsoptError, SolverError, unknown_choice
 from isopt._types import Floats, Ints
+from isopt.data._columns import Columns
 from isopt.models import Master, best_column_master, budget_master, packing_master
 from isopt.models._data import instantiate
 from isopt.solvers import Solver
@@ -109,7 +109,7 @@ class RestrictedMaster:
         """Whether these columns together satisfy the constraints that bind the final combination."""
         if not self.is_custom:
             return True
-        key = (budget, *chosen._keys().tolist())
+        key = (budget, *chosen.keys().tolist())
         if key not in self._permitted:
             self._permitted[key] = self._is_feasible(chosen, budget)
         return self._permitted[key]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from isopt._columns import Columns
 from isopt._errors import IsoptError
 from isopt.colgen._exchange import ExchangePool
 from isopt.colgen._pricing import Pricing
 from isopt.colgen._sampling import noisy_optima, ranked_solutions
+from isopt.data._columns import Columns
 
 MAX_ENUMERATED_ROWS = 16
 _MAX_RANKED_CELLS = 1 << 28

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 from pyomo.core import ConcreteModel
 
-from isopt._columns import Columns
 from isopt._errors import IsoptError
 from isopt._types import Floats, Ints
 from isopt.colgen._ranking import scaled
 from isopt.colgen._rules import SOLVER_SECONDS, chosen_rows
 from isopt.colgen._search import Search
 from isopt.colgen._steps import Pool
+from isopt.data._columns import Columns
 
 _TIE_BREAK = 1e-3  # the largest perturbation of a rank; far above the solvers' tolerances
 _RESOLVES = 2  # after the solver proposes a column that was already checked
@@ -29,7 +29,7 @@ class Cuts:
     written: list[Ints] = field(default_factory=list)
 
     def add(self, columns: Columns) -> None:
-        self.keys.update(columns._keys().tolist())
+        self.keys.update(columns.keys().tolist())
 
 
 def widest_column(search: Search) -> int:
@@ -106,7 +106,7 @@ class Pricing:
         return drawn
 
     def _fresh(self, columns: Columns) -> Columns:
-        keys = columns._keys()
+        keys = columns.keys()
         keep = np.zeros(len(columns), bool)
         keep[np.unique(keys, return_index=True)[1]] = True
         keep &= np.array([key not in self._cuts.keys for key in keys.tolist()], bool) & (columns.sizes <= self._size)
@@ -161,7 +161,7 @@ class Pricing:
             if outcome not in ("optimal", "feasible"):
                 break
             column = Columns.of([np.union1d(chosen_rows(instance), self._fixed)], search.n_rows)
-            if (key := int(column._keys()[0])) not in self._cuts.keys and key not in self._proposed:
+            if (key := int(column.keys()[0])) not in self._cuts.keys and key not in self._proposed:
                 self._proposed.add(key)
                 return column
             self._cuts.written.extend(column)

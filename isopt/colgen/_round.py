@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from pyomo.core import ConcreteModel
 
-from isopt._columns import Columns
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Floats, Ints
+from isopt.data._columns import Columns
 from isopt.solvers._export import write_model
 
 HISTORY_COLUMNS = (

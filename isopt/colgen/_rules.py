@@ -10,17 +10,17 @@ from pyomo.core import AbstractModel, ConcreteModel, Constraint
 
 from isopt._checks import row_count
 from isopt._clock import Clock
-from isopt._columns import Columns
 from isopt._errors import InfeasibleError, IsoptError
 from isopt._types import Bools, Floats, Ints
 from isopt.colgen._sampling import best_rows
 from isopt.colgen._settings import Settings
+from isopt.data._columns import Columns
+from isopt.data._training import TrainingSet
 from isopt.models import PriceOut, price_out_problem
 from isopt.models._data import instantiate
 from isopt.models._price_out import OWN_CONSTRAINTS
 from isopt.solvers import Solver
 from isopt.solvers._matrix import LinearRows, linear_rows
-from isopt.tables._training import TrainingSet
 
 SOLVER_SECONDS = 60.0  # for one integer program
 _SOLVER_CHECKS = 40  # columns checked at a time against constraints that have variables of their own
@@ -83,7 +83,7 @@ class Rules:
             allowed &= (columns.total(self.required) == self.required.sum()) & (columns.total(self.banned) == 0)
             allowed &= self._within(rows, columns)
             if self._has_own_variables(rows):
-                waiting, keys = np.flatnonzero(allowed), columns._keys().tolist()
+                waiting, keys = np.flatnonzero(allowed), columns.keys().tolist()
                 allowed[waiting] = False
                 for j in waiting if self.exhaustive else waiting[:_SOLVER_CHECKS]:
                     if (key := (keys[j], as_selection)) not in self._verdicts:

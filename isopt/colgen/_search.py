@@ -7,17 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from isopt._clock import Clock
-from isopt._columns import Columns
 from isopt._types import Floats, Ints
 from isopt.colgen._master import RestrictedMaster
 from isopt.colgen._rules import Rules
 from isopt.colgen._settings import Settings
+from isopt.data._columns import Columns
+from isopt.data._training import TrainingSet
 from isopt.scoring._archive import Archive
 from isopt.scoring._learner import Learner
 from isopt.scoring._reference import Reference, make_reference
 from isopt.scoring._scorer import Scorer
 from isopt.solvers import get_solver
-from isopt.tables._training import TrainingSet
 
 _DEFAULT_BUDGET_ROWS = 2_000
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from isopt._clock import Clock
-from isopt._columns import Columns
 from isopt._errors import IsoptError
 from isopt._progress import Report
 from isopt._types import Ints
@@ -20,10 +19,11 @@ from isopt.colgen._result import SelectionResult
 from isopt.colgen._round import Round
 from isopt.colgen._search import Search
 from isopt.colgen._settings import Settings
+from isopt.data._columns import Columns
+from isopt.data._encoding import take_rows
+from isopt.data._training import TrainingSet
 from isopt.scoring._metric import format_score, metric_name, score_labels
 from isopt.scoring._splits import sample_rows
-from isopt.tables._encoding import take_rows
-from isopt.tables._training import TrainingSet
 
 Callback = Callable[[Round], bool | None]
 

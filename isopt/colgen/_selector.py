@@ -17,8 +17,8 @@ from isopt.colgen._driver import ColumnGeneration
 from isopt.colgen._search import Search
 from isopt.colgen._selection import Callback, select
 from isopt.colgen._settings import Settings
+from isopt.data._training import TrainingSet
 from isopt.scoring._metric import MetricChoice
-from isopt.tables._training import TrainingSet
 
 
 class ColumnGenerationSelector(Sampler):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
-from isopt._columns import Columns
 from isopt._types import Floats, Ints
+from isopt.data._columns import Columns
 
 if TYPE_CHECKING:
     from isopt.colgen._pricing import Pricing

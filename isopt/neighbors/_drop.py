@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from isopt._compiled import compiled
 from isopt._types import Bools, Floats, Ints
-from isopt.classifiers._heom import heom, ranges
+from isopt.classifiers._nearest.heom import heom, ranges
 from isopt.neighbors._graph import NONE, Graph, build, enemy_distances, remove
 
 ENN = 0  # the variant that stops after the noise filter

@@ -12,9 +12,9 @@ from sklearn.utils.validation import validate_data
 from isopt._errors import IsoptError
 from isopt._sampler import Sampler
 from isopt._types import Data
-from isopt.classifiers._nearest import check_n_neighbors
+from isopt.classifiers._nearest.estimator import check_n_neighbors
+from isopt.data._encoding import Schema, as_frame, encode_labels
 from isopt.neighbors._drop import ENN, select_rows
-from isopt.tables._encoding import Schema, as_frame, encode_labels
 
 
 class _NeighborSelector(Sampler):

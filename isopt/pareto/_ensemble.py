@@ -8,10 +8,10 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
 from isopt._checks import check_positive, check_whole
-from isopt._columns import Columns
 from isopt._errors import InfeasibleError
 from isopt._types import Ints
 from isopt.classifiers import KNearest
+from isopt.data._columns import Columns
 from isopt.neighbors._drop import select_rows
 from isopt.pareto._neighbor_count import k_by_leave_one_out
 from isopt.pareto._point import Point

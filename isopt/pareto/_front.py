@@ -14,19 +14,20 @@ from pymoo.indicators.hv import HV
 
 from isopt import _documents
 from isopt._checks import row_count
-from isopt._columns import Columns
 from isopt._errors import InfeasibleError, IsoptError
 from isopt._types import Data, Floats
 from isopt.classifiers import KNearest
+from isopt.classifiers._registry import LEARNERS
+from isopt.data._columns import Columns
+from isopt.data._training import TrainingSet
 from isopt.metrics import _FROM_MARGINS
 from isopt.pareto._held_out import HeldOut
 from isopt.pareto._point import Point, attached
 from isopt.pareto._summary import summarise
 from isopt.pareto._task import random_columns
-from isopt.scoring._learner import CLASSIFIERS, Learner
+from isopt.scoring._learner import Learner
 from isopt.scoring._metric import MetricChoice, format_score
 from isopt.scoring._reference import BASIS_WORDS
-from isopt.tables._training import TrainingSet
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -225,7 +226,7 @@ def _learners(stored: dict[str, Any], X: Data, y: Data, classifier: Any) -> tupl
     data, settings = TrainingSet.of(X, y), stored["settings"]
     if labels_checksum(data) != stored["labels_checksum"]:
         raise IsoptError(f"These are not the front's {stored['n_rows']:,} training rows: give those, in their order.")
-    if classifier is None and stored["classifier"] not in CLASSIFIERS:
+    if classifier is None and stored["classifier"] not in LEARNERS:
         raise IsoptError(f"This front was made for {stored['classifier']}: pass that to from_json as classifier.")
     choices = [stored["classifier"] if classifier is None else classifier] * 2
     if stored["classifier"] == choices[0] == "knn":

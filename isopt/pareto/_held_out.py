@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from isopt._columns import Columns
 from isopt._errors import IsoptError
 from isopt._types import Data, Floats
+from isopt.data._columns import Columns
+from isopt.data._training import TrainingSet
 from isopt.scoring._learner import UNUSABLE, Learner
 from isopt.scoring._metric import MetricChoice, score_labels
-from isopt.tables._training import TrainingSet
 
 
 class HeldOut:

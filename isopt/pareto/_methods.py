@@ -16,6 +16,7 @@ from isopt._progress import progress
 from isopt._types import Data
 from isopt.classifiers import KNearest
 from isopt.colgen._settings import _describe
+from isopt.data._training import TrainingSet
 from isopt.pareto._ensemble import DropEnsemble
 from isopt.pareto._front import Front, labels_checksum, random_curve
 from isopt.pareto._neighbor_count import k_by_leave_one_out, k_for_small_subsets
@@ -26,7 +27,6 @@ from isopt.scoring._learner import Learner, classifier_name
 from isopt.scoring._metric import MetricChoice, metric_name
 from isopt.scoring._reference import make_reference
 from isopt.scoring._scorer import Scorer
-from isopt.tables._training import TrainingSet
 
 Method = Sweep | Evolution | DropEnsemble
 METHODS: dict[str, type[Method]] = {"column-generation": Sweep, "nsga2": Evolution, "drop-ensemble": DropEnsemble}

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from isopt._columns import Columns
 from isopt.classifiers import KNearest
-from isopt.classifiers._heom import nearest_rows
-from isopt.classifiers._nearest_kernel import vote_each
+from isopt.classifiers._nearest.heom import nearest_rows
+from isopt.classifiers._nearest.kernel import vote_each
 from isopt.colgen._exchange import trust
+from isopt.data._columns import Columns
+from isopt.data._encoding import take_rows
+from isopt.data._training import TrainingSet
 from isopt.pareto._sweep_steps import seed_columns
 from isopt.scoring._learner import Learner
 from isopt.scoring._metric import Judge, MetricChoice
 from isopt.scoring._reference import Reference
 from isopt.scoring._splits import sample_rows
-from isopt.tables._encoding import take_rows
-from isopt.tables._training import TrainingSet
 
 _LARGEST_K = 7
 _JUDGED_ROWS = 10_000

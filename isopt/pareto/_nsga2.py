@@ -14,10 +14,10 @@ from pymoo.core.problem import Problem
 from pymoo.core.termination import NoTermination
 
 from isopt._checks import check_positive, check_whole
-from isopt._columns import Columns
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Array, Floats
 from isopt.classifiers import KNearest
+from isopt.data._columns import Columns
 from isopt.pareto._breeding import Breeder
 from isopt.pareto._point import Point
 from isopt.pareto._task import Found, Task, nothing_fits

@@ -10,8 +10,8 @@ from sklearn.base import clone
 
 from isopt._errors import IsoptError
 from isopt._types import Floats, Ints
+from isopt.data._encoding import take_rows
 from isopt.scoring._learner import Learner
-from isopt.tables._encoding import take_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)

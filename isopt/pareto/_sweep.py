@@ -8,10 +8,10 @@ import numpy as np
 
 from isopt._checks import check_whole
 from isopt._clock import Clock
-from isopt._columns import Columns
 from isopt.colgen import ColumnGeneration, Search
 from isopt.colgen._exchange import ExchangePool, trust
 from isopt.colgen._settings import Settings
+from isopt.data._columns import Columns
 from isopt.pareto._point import Point
 from isopt.pareto._sweep_steps import GainRanking, GivenColumns, seed_columns
 from isopt.pareto._task import Found, Task, nothing_fits

@@ -12,12 +12,12 @@ import pandas as pd
 from scipy import sparse
 
 from isopt._types import Ints
+from isopt.data._encoding import as_frame, take_rows
+from isopt.data._training import TrainingSet
 from isopt.pareto import Front
 from isopt.scoring._metric import format_score
 from isopt.study._diagnostics import Diagnostics
 from isopt.study._diagnostics_models import strongest
-from isopt.tables._encoding import as_frame, take_rows
-from isopt.tables._training import TrainingSet
 
 MOST_LINES, MOST_COLUMNS, MOST_LEVELS, MOST_CHARACTERS = 200, 30, 12, 200
 MOST_POSITIONS = 10_000

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from isopt._columns import Columns
 from isopt._types import Floats, Ints
+from isopt.data._columns import Columns
 
 
 class Archive:

@@ -11,8 +11,8 @@ import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from joblib.parallel import get_active_backend
 
-from isopt._columns import Columns
 from isopt._types import Floats
+from isopt.data._columns import Columns
 
 Evaluate = Callable[[Columns], Floats]
 

@@ -16,25 +16,24 @@ from sklearn import config_context
 from sklearn.base import clone, is_regressor
 from sklearn.naive_bayes import GaussianNB
 
-from isopt._columns import Columns
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Array, Data, Floats, Ints
-from isopt.classifiers import C45Tree, KNearest, Logistic, NaiveBayes
-from isopt.classifiers._base import Kernel, KernelData, TableClassifier
-from isopt.classifiers._naive_bayes_kernel import NaiveBayesKernel, Smoothing
-from isopt.tables._encoding import take_rows
-from isopt.tables._training import TrainingSet
+from isopt.classifiers._base import Kernel, KernelData
+from isopt.classifiers._naive_bayes.kernel import NaiveBayesKernel, Smoothing
+from isopt.classifiers._registry import LEARNERS, is_built_in, kind_of
+from isopt.data._columns import Columns
+from isopt.data._encoding import take_rows
+from isopt.data._training import TrainingSet
 
-CLASSIFIERS = {"naive-bayes": NaiveBayes, "logistic": Logistic, "tree": C45Tree, "knn": KNearest}
 UNUSABLE = -2  # what a kernel predicts throughout for a column that the classifier cannot be fitted on
 
 
 def make_classifier(classifier: Any, seed: int) -> Any:
     """A new estimator from a name or an estimator. Every `random_state` that was left open is set."""
     if isinstance(classifier, str):
-        if classifier not in CLASSIFIERS:
-            raise unknown_choice("classifier", classifier, CLASSIFIERS)
-        return CLASSIFIERS[classifier]()
+        if classifier not in LEARNERS:
+            raise unknown_choice("classifier", classifier, LEARNERS)
+        return LEARNERS[classifier].estimator()
     methods = all(hasattr(classifier, name) for name in ("fit", "predict", "get_params"))
     if isinstance(classifier, type) or not methods or is_regressor(classifier):
         raise IsoptError(f"{classifier!r} is not a classifier: pass a name such as 'tree', or a classifier instance.")
@@ -51,12 +50,14 @@ class Learner:
     def __init__(self, classifier: Any, data: TrainingSet, seed: int) -> None:
         self.data = data
         self.estimator = make_classifier(classifier, seed)
-        self.built_in = type(self.estimator) in CLASSIFIERS.values()  # a subclass may predict otherwise
-        if isinstance(self.estimator, TableClassifier):
-            self.estimator._check_parameters()
+        self.kind = kind_of(self.estimator)
+        self.built_in = is_built_in(self.estimator)
+        if self.kind is not None:
+            self.kind.check(self.estimator)
             self._schema = self.estimator.schema or data.schema
             self.values = data.values if self._schema == data.schema else self._schema.encode(data.X)
-            self.estimator = self.estimator._frozen(self._schema, self.values)
+            frozen = self.kind.from_whole_table(self.estimator, self._schema, self.values)
+            self.estimator.set_params(schema=self._schema, **frozen)
         if not self.built_in:
             self._raise_if_unfit()
 
@@ -74,10 +75,15 @@ class Learner:
     def is_fast(self) -> bool:
         return self.built_in or self._is_plain_gaussian_nb
 
+    @property
+    def leaves_out(self) -> bool:
+        """Whether the kernel can keep a query's own row from its prediction."""
+        return self.kind is not None and self.built_in and self.kind.uses_neighbors
+
     def kernel(self, X: Data, left_out: Ints | None = None) -> Kernel:
         """What predicts the rows X from many columns. `left_out` is each one's own training row, or -1."""
-        if self.built_in:
-            return self.estimator._kernel(self._kernel_data(X, left_out))
+        if self.kind is not None and self.built_in:
+            return self.kind.kernel(self.estimator, self._kernel_data(X, left_out))
         if self._is_plain_gaussian_nb:
             values, queries = (np.array(rows, dtype=float, order="C") for rows in (self.data.X, X))
             numeric = np.zeros(values.shape[1], np.int64)
@@ -91,9 +97,6 @@ class Learner:
         uniform = np.full((len(queries), n_classes), 1 / n_classes)
         if not len(rows):
             return uniform
-        if self.built_in:
-            data = KernelData(self.values, self.data.labels, n_classes, self._schema.n_levels, self.values[queries])
-            return self.estimator._subset_probabilities(data, rows)
         try:
             with warnings.catch_warnings(action="ignore"):
                 found = class_probabilities(self.fit(rows), take_rows(self.data.X, queries), self.data.classes)

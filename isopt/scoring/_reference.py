@@ -12,12 +12,12 @@ from sklearn import config_context
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Data, Floats, Ints
 from isopt.classifiers import KNearest
+from isopt.data._encoding import take_rows
+from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner, class_probabilities, failure_explained, make_classifier
 from isopt.scoring._splits import sample_rows
 from isopt.scoring._synthetic import Features, synthetic_rows
 from isopt.scoring._teacher import StackedTeacher
-from isopt.tables._encoding import take_rows
-from isopt.tables._training import TrainingSet
 
 BASIS_WORDS = {
     "training": "on the training labels",

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from isopt._clock import Clock
-from isopt._columns import Columns
 from isopt._errors import IsoptError
 from isopt._types import Data, Floats, Ints
 from isopt.classifiers._base import Kernel
+from isopt.data._columns import Columns
+from isopt.data._training import TrainingSet
 from isopt.scoring._batches import BatchRunner
 from isopt.scoring._learner import UNUSABLE, Learner
 from isopt.scoring._metric import Judge, MetricChoice
 from isopt.scoring._reference import Reference
-from isopt.tables._training import TrainingSet
 
 _PREDICTIONS = 1 << 20  # held at a time
 
@@ -64,7 +64,7 @@ class Scorer:
 
     def score(self, columns: Columns) -> Floats:
         """Each column's score, NaN where it is unusable. Raises `Stopped` between batches when time is up."""
-        keys = columns._keys().tolist()
+        keys = columns.keys().tolist()
         new = {key: position for position, key in enumerate(keys) if key not in self._known}
         waiting, done = list(new), 0
         batch = columns if len(new) == len(keys) else columns.take(np.array(list(new.values()), dtype=int))

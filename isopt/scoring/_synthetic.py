@@ -9,7 +9,7 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from isopt._errors import IsoptError
 from isopt._types import Bools, Data, Floats, Ints
-from isopt.tables._encoding import Schema, as_frame, take_rows
+from isopt.data._encoding import Schema, as_frame, take_rows
 
 _LEVELS = 50  # the commonest levels of a nominal attribute that get an indicator
 _LARGEST = 1e150  # the square of a larger number overflows

@@ -16,8 +16,8 @@ from scipy import sparse
 from isopt import __version__, _documents
 from isopt._errors import IsoptError
 from isopt._types import Data
-from isopt.tables._encoding import as_frame
-from isopt.tables._training import TrainingSet
+from isopt.data._encoding import as_frame
+from isopt.data._training import TrainingSet
 
 Record = dict[str, Any]
 

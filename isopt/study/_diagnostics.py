@@ -13,6 +13,7 @@ from isopt._errors import IsoptError
 from isopt._types import Array, Data, Ints
 from isopt.classifiers import C45Tree, KNearest
 from isopt.colgen import SelectionResult
+from isopt.data._training import TrainingSet
 from isopt.neighbors import DropSelector, EditedNeighborsSelector
 from isopt.pareto._front import Front, labels_checksum
 from isopt.pareto._point import attached
@@ -25,7 +26,6 @@ from isopt.scoring._metric import MetricChoice, metric_name, score_labels
 from isopt.study import _diagnostics_models as models
 from isopt.study._diagnostics_attributes import Attributes
 from isopt.study._diagnostics_geometry import Points
-from isopt.tables._training import TrainingSet
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -18,6 +18,7 @@ from isopt import _documents
 from isopt._checks import as_seed, check_positive, check_whole
 from isopt._errors import IsoptError
 from isopt._types import Data
+from isopt.data._training import TrainingSet
 from isopt.scoring._intervals import Interval, paired_interval
 from isopt.scoring._learner import Learner, classifier_name, make_classifier
 from isopt.scoring._metric import MetricChoice, format_change, format_score, metric_name, score_labels
@@ -25,7 +26,6 @@ from isopt.study import _rivals
 from isopt.study._checkpoint import Checkpoint, Record
 from isopt.study._splitting import Split, fold_splits, holdout_splits
 from isopt.study._trials import check_selector, classifier_of, kept_rows, run_trials, seeded
-from isopt.tables._training import TrainingSet
 
 _SPLITS = 20
 _RANDOM_DRAWS = 5

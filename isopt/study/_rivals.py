@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 from isopt._types import Data
-from isopt.tables._encoding import Schema
+from isopt.data._encoding import Schema
 
 
 def rivals(seed: int) -> dict[str, Any]:

@@ -12,16 +12,16 @@ from functools import lru_cache
 from typing import Any
 
 from isopt._clock import Clock
-from isopt._columns import Columns
 from isopt._types import Ints
 from isopt.colgen._driver import ColumnGeneration
 from isopt.colgen._search import Search
 from isopt.colgen._settings import Settings
 from isopt.colgen._steps import InitialColumns
 from isopt.colgen._strategies import Strategies
+from isopt.data._columns import Columns
+from isopt.data._training import TrainingSet
 from isopt.scoring._reference import Reference
 from isopt.study._checkpoint import fingerprint
-from isopt.tables._training import TrainingSet
 
 _SCORE_SETTINGS = ("classifier", "metric", "score_on", "teacher", "max_reference_rows", "random_state")
 _INITIAL_SETTINGS = ("initial_columns", "n_initial", "max_size", "min_per_class", "price_out")

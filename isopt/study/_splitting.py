@@ -5,8 +5,8 @@ from sklearn.model_selection import train_test_split
 
 from isopt._errors import IsoptError
 from isopt._types import Ints
+from isopt.data._training import TrainingSet
 from isopt.scoring._splits import folds
-from isopt.tables._training import TrainingSet
 
 Split = tuple[Ints, Ints]  # the training positions, and the test positions
 

@@ -16,9 +16,9 @@ from isopt._progress import progress
 from isopt._sampler import Sampler
 from isopt._types import Ints
 from isopt.classifiers import KNearest
+from isopt.data._training import TrainingSet
 from isopt.scoring._batches import is_on_dask
 from isopt.study._checkpoint import Checkpoint, Record
-from isopt.tables._training import TrainingSet
 
 Trial = Callable[[], Record]
 

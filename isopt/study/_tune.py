@@ -21,13 +21,13 @@ from isopt._errors import InfeasibleError, IsoptError, unknown_choice
 from isopt._types import Data
 from isopt.colgen import ColumnGenerationSelector
 from isopt.colgen._settings import Settings, _describe
+from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner
 from isopt.scoring._metric import MetricChoice, format_score, metric_name, score_labels
 from isopt.study._checkpoint import Checkpoint, Record
 from isopt.study._shared_search import check_settings, forget_searches, shared_selection
 from isopt.study._splitting import Split, fold_splits
 from isopt.study._trials import check_selector, classifier_of, kept_rows, run_trials, seeded
-from isopt.tables._training import TrainingSet
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
 

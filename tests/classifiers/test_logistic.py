@@ -12,11 +12,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from isopt._columns import Columns
 from isopt._errors import IsoptError
 from isopt.classifiers._base import KernelData
-from isopt.classifiers._logistic import Logistic
-from isopt.tables._encoding import Schema
+from isopt.classifiers._logistic.estimator import Logistic
+from isopt.classifiers._registry import kind_of
+from isopt.data._columns import Columns
+from isopt.data._encoding import Schema
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -76,8 +77,8 @@ def test_the_kernel_predicts_as_the_estimator_whatever_the_batch():
     X.iloc[1] = X.iloc[0]
     schema, rng = Schema.of(X), np.random.default_rng(0)
     values = schema.encode(X)
-    frozen = Logistic()._frozen(schema, values)
-    kernel = frozen._kernel(KernelData(values, y.astype(np.int32), 4, schema.n_levels, values))
+    frozen = Logistic(schema=schema)
+    kernel = kind_of(frozen).kernel(frozen, KernelData(values, y.astype(np.int32), 4, schema.n_levels, values))
     drawn = [rng.choice(150, size, replace=False) for size in (1, 2, 3, 5, 8, 9, 40, 150)]
     columns = Columns.of([*drawn, [0, 1], np.flatnonzero(y == 2), np.flatnonzero(y % 2)], 150)
     expected = [clone(frozen).fit(X.iloc[rows], y[rows]).predict(X).tolist() for rows in columns]

@@ -6,13 +6,14 @@ from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.preprocessing import minmax_scale
 
-from isopt._columns import Columns
 from isopt._errors import IsoptError
 from isopt.classifiers import _nearest_kernel
 from isopt.classifiers._base import KernelData
-from isopt.classifiers._heom import nearest_rows
-from isopt.classifiers._nearest import KNearest
-from isopt.tables._encoding import Schema
+from isopt.classifiers._nearest.estimator import KNearest
+from isopt.classifiers._nearest.heom import nearest_rows, ranges
+from isopt.classifiers._registry import kind_of
+from isopt.data._columns import Columns
+from isopt.data._encoding import Schema
 from tests.classifiers.literal_neighbors import orderings, random_table, squared_distances, vote
 
 ROUTES = {
@@ -31,7 +32,7 @@ def test_the_estimator_and_every_route_of_the_kernel_follow_the_definition(seed,
     X, y = random_table(rng, n_rows)
     order, schema = orderings(squared_distances(X)), Schema.of(X)
     values = schema.encode(X)
-    frozen = KNearest(k)._frozen(schema, values)
+    frozen = KNearest(k, schema=schema, scales=tuple(ranges(values, schema.n_levels)))
     columns = Columns.of([rng.permutation(n_rows)[: rng.integers(1, 2 + j)] for j in range(70)], n_rows)
     uneven, nobody = rng.integers(4, size=len(columns.rows)) / 2, np.full(n_rows, -1)
 
@@ -50,7 +51,7 @@ def test_the_estimator_and_every_route_of_the_kernel_follow_the_definition(seed,
                 with monkeypatch.context() as patch:
                     for name, limit in limits.items():
                         patch.setattr(_nearest_kernel, name, limit)
-                    kernel = pickle.loads(pickle.dumps(frozen._kernel(data)))
+                    kernel = pickle.loads(pickle.dumps(kind_of(frozen).kernel(frozen, data)))
                     assert kernel.predict(columns, weights).tolist() == expected, route
 
     rows, weights = columns[-1], uneven + 0.5

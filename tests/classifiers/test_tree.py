@@ -9,12 +9,13 @@ from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
 
 from benchmarks import weka
-from isopt._columns import Columns
 from isopt._errors import IsoptError
 from isopt.classifiers._base import KernelData
-from isopt.classifiers._tree import C45Tree
-from isopt.classifiers._tree_growth import estimated_errors
-from isopt.tables._encoding import Schema, encode_labels
+from isopt.classifiers._registry import kind_of
+from isopt.classifiers._tree.estimator import C45Tree
+from isopt.classifiers._tree.growth import estimated_errors
+from isopt.data._columns import Columns
+from isopt.data._encoding import Schema, encode_labels
 
 
 @pytest.fixture
@@ -133,7 +134,9 @@ def test_the_kernel_predicts_as_the_estimator(missing, parameters):
     sized = [rng.choice(1500, size, replace=False) for size in (1, 2, 4, 9, 30, 1500, 100, 300)]
     columns = Columns.of([*sized, np.flatnonzero(y == 1), np.flatnonzero(y > 0)], 1500)
     tree, values = C45Tree(schema=schema, **parameters), schema.encode(X)
-    kernel = pickle.loads(pickle.dumps(tree._kernel(KernelData(values, labels, 3, schema.n_levels, values))))
+    kernel = pickle.loads(
+        pickle.dumps(kind_of(tree).kernel(tree, KernelData(values, labels, 3, schema.n_levels, values)))
+    )
     for rows, predicted in zip(columns, kernel.predict(columns), strict=True):
         tree.fit(X.iloc[rows], y.iloc[rows])
         np.testing.assert_array_equal(classes[predicted], tree.predict(X))

@@ -10,7 +10,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import minmax_scale
 
 from isopt._errors import IsoptError
-from isopt.classifiers._nearest import KNearest
+from isopt.classifiers._nearest.estimator import KNearest
 from isopt.neighbors import DropSelector, EditedNeighborsSelector, _drop
 from tests.classifiers.literal_neighbors import orderings, random_table, squared_distances, vote
 

@@ -12,11 +12,12 @@ from sklearn.metrics import matthews_corrcoef
 from sklearn.naive_bayes import GaussianNB
 
 from isopt import IsoptError, score_columns
-from isopt._columns import Columns
 from isopt.classifiers import NaiveBayes
+from isopt.classifiers._registry import LEARNERS
+from isopt.data._columns import Columns
+from isopt.data._training import TrainingSet
 from isopt.scoring import _batches
-from isopt.scoring._learner import CLASSIFIERS, Learner
-from isopt.tables._training import TrainingSet
+from isopt.scoring._learner import Learner
 
 
 def awkward_table(rng):
@@ -37,7 +38,7 @@ def awkward_table(rng):
     return X, rng.choice(list("wxyz")[: rng.integers(2, 5)], n)
 
 
-@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("name", LEARNERS)
 @settings(max_examples=25)
 @given(seed=st.integers(0, 10_000))
 def test_a_kernel_predicts_as_its_estimator_does(name, seed):

@@ -8,10 +8,10 @@ from sklearn.dummy import DummyClassifier
 from sklearn.svm import LinearSVC
 
 from isopt import IsoptError
+from isopt.data._training import TrainingSet
 from isopt.scoring._reference import teacher_reference
 from isopt.scoring._synthetic import Features, synthetic_rows
 from isopt.scoring._teacher import StackedTeacher
-from isopt.tables._training import TrainingSet
 
 
 def test_the_teacher_learns_a_boundary_that_no_line_follows():

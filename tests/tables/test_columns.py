@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from isopt._errors import IsoptError
+from isopt.data._encoding import Schema
 from isopt.tables import read_table
-from isopt.tables._encoding import Schema
 
 TEXT = "a,0,cost,flag,class\n1,5,2.5,TRUE,x\n2,6,3.5,false,y\n1,7,4.5,,x\n"
 SCATTERED = np.random.default_rng(0).permutation(900)[:40]

@@ -7,9 +7,9 @@ from scipy.special import softmax
 
 from isopt._errors import IsoptError
 from isopt._types import Floats, Ints
-from isopt.classifiers import _naive_bayes_kernel as kernel
-from isopt.classifiers._base import Kernel, KernelData, TableClassifier
-from isopt.tables._encoding import Schema
+from isopt.classifiers._base import TableClassifier
+from isopt.classifiers._naive_bayes import kernel
+from isopt.data._encoding import Schema
 
 
 class NaiveBayes(TableClassifier):
@@ -34,16 +34,12 @@ class NaiveBayes(TableClassifier):
         self.schema = schema
 
     def _check_parameters(self) -> None:
-        if not (self.alpha > 0 and self.variance_floor > 0):
-            raise IsoptError("NaiveBayes needs alpha and variance_floor above 0.")
-
-    def _smoothing(self) -> kernel.Smoothing:
-        return kernel.Smoothing(float(self.alpha), float(self.variance_floor), False)
+        settings_of(self)
 
     def _fit(self, values: Floats, labels: Ints) -> Self:
         training = kernel.training_rows(values, labels, self.schema_.n_levels)
         self._model = kernel.empty_model(training, len(self.classes_))
-        kernel.fit(training, np.arange(len(values), dtype=np.int32), self._smoothing(), self._model)
+        kernel.fit(training, np.arange(len(values), dtype=np.int32), settings_of(self), self._model)
         return self
 
     def _log_joint(self, values: Floats) -> Floats:
@@ -59,5 +55,9 @@ class NaiveBayes(TableClassifier):
     def _probabilities(self, values: Floats) -> Floats:
         return softmax(self._log_joint(values), axis=1)
 
-    def _kernel(self, data: KernelData) -> Kernel:
-        return kernel.NaiveBayesKernel(data, self._smoothing())
+
+def settings_of(estimator: NaiveBayes) -> kernel.Smoothing:
+    """The parameters as the kernel takes them. Raises for one outside its range."""
+    if not (estimator.alpha > 0 and estimator.variance_floor > 0):
+        raise IsoptError("NaiveBayes needs alpha and variance_floor above 0.")
+    return kernel.Smoothing(float(estimator.alpha), float(estimator.variance_floor), False)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from isopt._types import Array, Floats, Ints
-from isopt.classifiers._tree_arrays import LEAF, SLACK, Settings, Training, Tree, Work, inner
-from isopt.classifiers._tree_splits import choose_test, sort_rows
+from isopt.classifiers._tree.arrays import LEAF, SLACK, Settings, Training, Tree, Work, inner
+from isopt.classifiers._tree.splits import choose_test, sort_rows
 
 _SIMPLER_WINS = 0.1 + SLACK  # estimated errors that pruning will add for a smaller tree
 

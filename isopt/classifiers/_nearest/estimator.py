@@ -7,10 +7,10 @@ import numpy as np
 
 from isopt._errors import IsoptError
 from isopt._types import Data, Floats, Ints
-from isopt.classifiers._base import KernelData, TableClassifier
-from isopt.classifiers._heom import nearest_rows, ranges
-from isopt.classifiers._nearest_kernel import NearestKernel, vote_each
-from isopt.tables._encoding import Schema
+from isopt.classifiers._base import TableClassifier
+from isopt.classifiers._nearest.heom import nearest_rows, ranges
+from isopt.classifiers._nearest.kernel import vote_each
+from isopt.data._encoding import Schema
 
 
 class KNearest(TableClassifier):
@@ -56,20 +56,8 @@ class KNearest(TableClassifier):
     def _check_parameters(self) -> None:
         check_n_neighbors(self.n_neighbors)
 
-    def _scales_for(self, values: Floats, n_levels: Ints) -> Floats:
-        if self.scales is None:
-            return ranges(values, n_levels)
-        scales = np.asarray(self.scales, dtype=float)
-        if scales.shape != n_levels.shape or not (scales >= 0).all():
-            raise IsoptError(f"KNearest needs {len(n_levels)} scales of at least 0, one per attribute.")
-        return scales
-
-    def _frozen(self, schema: Schema, values: Floats) -> Self:
-        scales = tuple(self._scales_for(values, schema.n_levels).tolist())
-        return super()._frozen(schema, values).set_params(scales=scales)
-
     def _fit(self, values: Floats, labels: Ints) -> Self:
-        self.scales_ = self._scales_for(values, self.schema_.n_levels)
+        self.scales_ = scales_of(self, values, self.schema_.n_levels)
         self._values, self._labels, self._weights = values, labels, np.ones(len(labels))
         return self
 
@@ -94,8 +82,15 @@ class KNearest(TableClassifier):
         shares[tied, self._winners(neighbours[tied])] = np.nextafter(top[tied], 1)
         return shares
 
-    def _kernel(self, data: KernelData) -> NearestKernel:
-        return NearestKernel(data, self.n_neighbors, self.scales)
+
+def scales_of(estimator: KNearest, values: Floats, n_levels: Ints) -> Floats:
+    """The estimator's own scales, or else the ranges of these rows."""
+    if estimator.scales is None:
+        return ranges(values, n_levels)
+    scales = np.asarray(estimator.scales, dtype=float)
+    if scales.shape != n_levels.shape or not (scales >= 0).all():
+        raise IsoptError(f"KNearest needs {len(n_levels)} scales of at least 0, one per attribute.")
+    return scales
 
 
 def check_n_neighbors(n_neighbors: object) -> None:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._columns import Columns
 from isopt._compiled import compiled
 from isopt._types import Bools, Floats, Ints
 from isopt.classifiers._base import KernelData
@@ -23,7 +22,8 @@ from isopt.classifiers._lanes import (
     tiled,
     where,
 )
-from isopt.classifiers._logistic_solver import MAX_BLOCK, STEP, Problem, minimise, padded
+from isopt.classifiers._logistic.solver import MAX_BLOCK, STEP, Problem, minimise, padded
+from isopt.data._columns import Columns
 
 _MAX_DENSE_LEVELS = 16  # an attribute with more levels in the column is not expanded into zeros and ones
 _MAX_DENSE_CELLS = 2**24  # nor is one that would take the design matrix past this size

@@ -11,8 +11,8 @@ import numpy as np
 
 from isopt._errors import IsoptError
 from isopt._types import Array
-from isopt.classifiers._tree_arrays import LEAF, Tree
-from isopt.tables._encoding import Schema
+from isopt.classifiers._tree.arrays import LEAF, Tree
+from isopt.data._encoding import Schema
 
 if TYPE_CHECKING:
     from isopt.plots._tree import Box

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._columns import Columns
 from isopt._compiled import compiled
 from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
+from isopt.data._columns import Columns
 
 _BLOCK = 1024  # queries predicted at a time, to stay in the processor's cache
 

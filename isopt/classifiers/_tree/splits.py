@@ -3,7 +3,7 @@
 import numpy as np
 
 from isopt._types import Floats, Ints
-from isopt.classifiers._tree_arrays import LEAF, SLACK, UNIT, Training, Tree, Work, inner
+from isopt.classifiers._tree.arrays import LEAF, SLACK, UNIT, Training, Tree, Work, inner
 
 _BIT = float(np.log(2))
 _GAIN, _RATIO, _BELOW = range(3)

@@ -15,12 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._columns import Columns
 from isopt._compiled import compiled
 from isopt._types import Array, Floats, Ints
-from isopt.classifiers import _heom
 from isopt.classifiers._base import KernelData
-from isopt.classifiers._heom import MAX_ROWS, Metric, nearest_keys
 from isopt.classifiers._lanes import (
     TILE,
     fill,
@@ -32,6 +29,9 @@ from isopt.classifiers._lanes import (
     tiled,
     where,
 )
+from isopt.classifiers._nearest import heom
+from isopt.classifiers._nearest.heom import MAX_ROWS, Metric, nearest_keys
+from isopt.data._columns import Columns
 
 _MAX_RANKS = 2**25  # 64 MB
 _MAX_LISTED = 2**25  # 128 MB
@@ -57,12 +57,12 @@ class Table(NamedTuple):
 class NearestKernel:
     def __init__(self, data: KernelData, k: int, scales: tuple[float, ...] | None) -> None:
         self._table = Table(
-            _heom.heom(data.values, data.queries, data.n_levels, scales),
+            heom.heom(data.values, data.queries, data.n_levels, scales),
             np.ascontiguousarray(data.values),
             data.labels,
             int(data.n_classes),
             np.ascontiguousarray(data.queries),
-            _heom.tiled_left_out(data.left_out, len(data.queries)),
+            heom.tiled_left_out(data.left_out, len(data.queries)),
             int(min(k, len(data.values))),
         )
         n_rows, n_queries = len(data.values), max(len(data.queries), 1)
@@ -115,7 +115,7 @@ class NearestKernel:
             if self._lists is None:
                 lists = np.empty((len(self._table.queries), self._list_length), np.int32)
                 for first, keys in self._sorted_keys(self._list_length):
-                    lists[first : first + len(keys)] = _heom.positions(keys[:, : self._list_length])
+                    lists[first : first + len(keys)] = heom.positions(keys[:, : self._list_length])
                 self._lists = lists
             return self._lists
 
@@ -126,7 +126,7 @@ class NearestKernel:
         block = max(_SORTED_AT_ONCE // n_rows, 1)
         for first in range(0, len(table.queries), block):
             part = slice(first, first + block)
-            keys = _heom.all_keys(table.metric, tiles, n_rows, table.queries[part], table.left_out[part])
+            keys = heom.all_keys(table.metric, tiles, n_rows, table.queries[part], table.left_out[part])
             if count < n_rows:
                 keys.partition(count)
             keys[:, : count if count < n_rows else None].sort()

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from isopt._errors import IsoptError
 from isopt._types import Floats, Ints
-from isopt.classifiers import _logistic_kernel as kernel
-from isopt.classifiers._base import Kernel, KernelData, TableClassifier
+from isopt.classifiers._base import TableClassifier
 from isopt.classifiers._lanes import TILE
-from isopt.tables._encoding import Schema
+from isopt.classifiers._logistic import kernel
+from isopt.data._encoding import Schema
 
 
 class Logistic(TableClassifier):
@@ -80,17 +80,11 @@ class Logistic(TableClassifier):
         return pd.DataFrame(ratios, index=terms, columns=self.classes_[1:])
 
     def _check_parameters(self) -> None:
-        if not all(isinstance(value, Real) and 0 < float(value) < np.inf for value in (self.C, self.tol)):
-            raise IsoptError("Logistic needs C and tol to be finite numbers above 0.")
-        if not isinstance(self.max_iter, Integral) or self.max_iter < 1:
-            raise IsoptError("Logistic needs max_iter to be a whole number of at least 1.")
-
-    def _settings(self) -> kernel.Settings:
-        return kernel.Settings(float(self.C), float(self.tol), int(self.max_iter))
+        settings_of(self)
 
     def _fit(self, values: Floats, labels: Ints) -> Self:
         training = kernel.training_rows(values, labels, len(self.classes_), self.schema_.n_levels)
-        self._model = model = kernel.fit(training, np.arange(len(values), dtype=np.int32), self._settings())
+        self._model = model = kernel.fit(training, np.arange(len(values), dtype=np.int32), settings_of(self))
         self.n_iter_ = max(model.n_steps, 1)
         if model.n_steps == self.max_iter:
             message = f"Logistic did not converge in {self.max_iter} steps: raise max_iter, or lower C."
@@ -116,5 +110,11 @@ class Logistic(TableClassifier):
     def _probabilities(self, values: Floats) -> Floats:
         return softmax(self._scores(values), axis=1)
 
-    def _kernel(self, data: KernelData) -> Kernel:
-        return kernel.LogisticKernel(data, self._settings())
+
+def settings_of(estimator: Logistic) -> kernel.Settings:
+    """The parameters as the kernel takes them. Raises for one outside its range."""
+    if not all(isinstance(value, Real) and 0 < float(value) < np.inf for value in (estimator.C, estimator.tol)):
+        raise IsoptError("Logistic needs C and tol to be finite numbers above 0.")
+    if not isinstance(estimator.max_iter, Integral) or estimator.max_iter < 1:
+        raise IsoptError("Logistic needs max_iter to be a whole number of at least 1.")
+    return kernel.Settings(float(estimator.C), float(estimator.tol), int(estimator.max_iter))

@@ -86,7 +86,7 @@ class Columns:
         """Each column's sum of a quantity that is given per training row."""
         return self.matrix() @ np.asarray(values, dtype=float)
 
-    def _keys(self) -> Array:
+    def keys(self) -> Array:
         """A 64-bit hash of each column's rows."""
         return _hashes(self.starts, self.rows)
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from isopt._errors import IsoptError
 from isopt._types import Array, Data, Floats, Ints
-from isopt.tables._encoding import Schema, as_frame, encode_labels, take_rows
+from isopt.data._encoding import Schema, as_frame, encode_labels, take_rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)

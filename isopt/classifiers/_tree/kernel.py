@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._columns import Columns
 from isopt._compiled import compiled
 from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
-from isopt.classifiers._tree_arrays import (
+from isopt.classifiers._tree.arrays import (
     LEAF,
     SLACK,
     Settings,
@@ -20,7 +19,8 @@ from isopt.classifiers._tree_arrays import (
     inner,
     training_rows,
 )
-from isopt.classifiers._tree_growth import grow
+from isopt.classifiers._tree.growth import grow
+from isopt.data._columns import Columns
 
 _BLOCK = 1024  # queries predicted at a time, to stay in the processor's cache
 _MOST_SWEEPS = 256  # with more tests than this, following each query's own path is quicker

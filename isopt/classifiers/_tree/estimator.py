@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from isopt._errors import IsoptError
 from isopt._types import Floats, Ints
-from isopt.classifiers import _tree_kernel as kernel
-from isopt.classifiers._base import Kernel, KernelData, TableClassifier
-from isopt.classifiers._tree_arrays import LEAF, Settings
-from isopt.classifiers._tree_view import TreeView, walk
-from isopt.tables._encoding import Schema
+from isopt.classifiers._base import KernelData, TableClassifier
+from isopt.classifiers._tree import kernel
+from isopt.classifiers._tree.arrays import LEAF, Settings
+from isopt.classifiers._tree.view import TreeView, walk
+from isopt.data._encoding import Schema
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,20 +82,11 @@ class C45Tree(TableClassifier):
         return TreeView(self._tree, self.schema_, self.classes_)
 
     def _check_parameters(self) -> None:
-        if not (isinstance(self.confidence, Real) and 0 < self.confidence <= 0.5):
-            raise IsoptError(f"C45Tree needs a confidence above 0 and at most 0.5, not {self.confidence!r}.")
-        if not (isinstance(self.min_leaf, Integral) and self.min_leaf >= 1):
-            raise IsoptError(f"C45Tree needs a whole number from 1 up as min_leaf, not {self.min_leaf!r}.")
-        if not isinstance(self.prune, bool | np.bool_):
-            raise IsoptError(f"C45Tree needs True or False as prune, not {self.prune!r}.")
-
-    def _settings(self) -> Settings:
-        confidence = float(self.confidence)
-        return Settings(float(self.min_leaf), bool(self.prune), np.log(confidence), -ndtri(confidence))
+        settings_of(self)
 
     def _fit(self, values: Floats, labels: Ints) -> Self:
         data = KernelData(values, labels, len(self.classes_), self.schema_.n_levels, queries=values[:0])
-        self._tree = kernel.TreeKernel(data, self._settings()).tree()
+        self._tree = kernel.TreeKernel(data, settings_of(self)).tree()
         reached, _, depths = np.array(list(walk(self._tree))).T
         self.n_nodes_, self.depth_ = len(reached), int(depths.max())
         self.n_leaves_ = int(np.count_nonzero(self._tree.nodes["attribute"][reached] == LEAF))
@@ -107,5 +98,14 @@ class C45Tree(TableClassifier):
     def _probabilities(self, values: Floats) -> Floats:
         return kernel.probabilities(self._tree, values).round(12)  # classes that tie do so exactly
 
-    def _kernel(self, data: KernelData) -> Kernel:
-        return kernel.TreeKernel(data, self._settings())
+
+def settings_of(estimator: C45Tree) -> Settings:
+    """The parameters as the kernel takes them. Raises for one outside its range."""
+    if not (isinstance(estimator.confidence, Real) and 0 < estimator.confidence <= 0.5):
+        raise IsoptError(f"C45Tree needs a confidence above 0 and at most 0.5, not {estimator.confidence!r}.")
+    if not (isinstance(estimator.min_leaf, Integral) and estimator.min_leaf >= 1):
+        raise IsoptError(f"C45Tree needs a whole number from 1 up as min_leaf, not {estimator.min_leaf!r}.")
+    if not isinstance(estimator.prune, bool | np.bool_):
+        raise IsoptError(f"C45Tree needs True or False as prune, not {estimator.prune!r}.")
+    confidence = float(estimator.confidence)
+    return Settings(float(estimator.min_leaf), bool(estimator.prune), np.log(confidence), -ndtri(confidence))

@@ -1,0 +1,12 @@
+"""Naive Bayes."""
+
+from isopt.classifiers._kind import LearnerKind
+from isopt.classifiers._naive_bayes.estimator import NaiveBayes, settings_of
+from isopt.classifiers._naive_bayes.kernel import NaiveBayesKernel
+
+KIND = LearnerKind(
+    name="naive-bayes",
+    estimator=NaiveBayes,
+    check=settings_of,
+    kernel=lambda estimator, data: NaiveBayesKernel(data, settings_of(estimator)),
+)

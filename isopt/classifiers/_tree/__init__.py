@@ -1,0 +1,13 @@
+"""The C4.5 decision tree."""
+
+from isopt.classifiers._kind import LearnerKind
+from isopt.classifiers._tree.estimator import C45Tree, settings_of
+from isopt.classifiers._tree.kernel import TreeKernel
+
+KIND = LearnerKind(
+    name="tree",
+    estimator=C45Tree,
+    check=settings_of,
+    kernel=lambda estimator, data: TreeKernel(data, settings_of(estimator)),
+    rules=lambda estimator: estimator.rules(),
+)
