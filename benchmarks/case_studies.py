@@ -17,7 +17,7 @@ from benchmarks.datasets import load, split
 from benchmarks.records import markdown, publish, run_missing, stored
 from isopt import ColumnGenerationSelector, read_table
 from isopt.metrics import class_balance_accuracy
-from isopt.scoring._metric import score_labels
+from isopt.scoring._metric import get_metric
 from isopt.scoring._synthetic import Features
 
 SKEWED = ("seer-breast", "thoracic-surgery")
@@ -57,7 +57,9 @@ def study(name: str, X: pd.DataFrame, y: pd.Series, metric: str, jobs: int) -> l
     scores = pd.DataFrame(
         {
             "rows": [len(X), *(len(selector.sample_indices_) for selector in selectors.values())],
-            "test score": [100 * score_labels(metric, np.asarray(y_test), labels) for labels in predictions.values()],
+            "test score": [
+                100 * get_metric(metric).of_labels(np.asarray(y_test), labels) for labels in predictions.values()
+            ],
         },
         pd.Index(models, name="trained on"),
     )

@@ -10,14 +10,15 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import minmax_scale
 from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets
+from benchmarks.records import markdown, publish
 from isopt import DropSelector, pareto_front
 from isopt._clock import Clock
-from isopt._files import write_text
 from isopt._types import Array, Floats
 from isopt.classifiers import KNearest
 from isopt.data._training import TrainingSet
@@ -25,9 +26,10 @@ from isopt.pareto._methods import METHODS
 from isopt.pareto._nsga2 import Evolution
 from isopt.pareto._task import Task
 from isopt.scoring._learner import Learner
+from isopt.scoring._metric import get_metric
+from isopt.scoring._objective import Objective
 from isopt.scoring._reference import Reference
 
-RESULTS = Path(__file__).parent / "results" / "front_speed.md"
 GENERATIONS, K = 20, 3
 
 
@@ -53,7 +55,8 @@ def nsga2_seconds(name: str) -> tuple[float, float]:
 
     def search(generations: int, fitness: Callable[[Array], Floats] | None) -> None:
         data = TrainingSet.of(X, y)
-        task = Task(Learner(KNearest(K), data, 0), Reference(data.X, data.labels), len(data), 0, Clock())
+        objective = Objective(Learner(KNearest(K), data, 0), get_metric("accuracy"), Reference(data.X, data.labels))
+        task = Task(objective, len(data), 0, Clock())
         Evolution(generations=generations).run(task, fitness)
 
     search(1, None)  # loads the compiled code
@@ -83,25 +86,25 @@ def main() -> None:
         (batched, one_by_one), (drop5, brute_force) = nsga2_seconds("vehicle"), drop5_seconds("magic")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as fresh_processes:
         peaks = {method: fresh_processes.submit(peak_gigabytes, "magic", method).result() for method in METHODS}
-    memory = "\n".join(f"| {method} | {peak:.2f} | 2: {verdict(peak <= 2)} |" for method, peak in peaks.items())
-    faster, slower = one_by_one / batched, drop5 / brute_force
-    page = f"""# Speed and memory of the fronts
-
-Made by `python -m benchmarks.front_speed`. Times are CPU seconds on one thread, with k = {K}.
-
-| work | isopt | scikit-learn | ratio | target |
-| --- | ---: | ---: | --- | --- |
-| NSGA-II on vehicle, {GENERATIONS} generations, against the same search with a scikit-learn fitness \
-| {batched:.2f} | {one_by_one:.2f} | {faster:.1f} times faster | at least 10: {verdict(faster >= 10)} |
-| DROP5 on magic, against one brute-force kNN fit and predict \
-| {drop5:.2f} | {brute_force:.2f} | {slower:.1f} times as long | at most 20: {verdict(slower <= 20)} |
-
-| kNN front on magic (19,020 rows) | peak memory of the process, GB | target |
-| --- | ---: | --- |
-{memory}
-"""
-    write_text(RESULTS, page)
-    print(page)
+    faster = one_by_one / batched
+    slower = drop5 / brute_force
+    evolving = f"NSGA-II on vehicle, {GENERATIONS} generations, against the same search with a scikit-learn fitness"
+    dropping = "DROP5 on magic, against one brute-force kNN fit and predict"
+    times = [
+        (evolving, batched, one_by_one, f"{faster:.1f} times faster", f"at least 10: {verdict(faster >= 10)}"),
+        (dropping, drop5, brute_force, f"{slower:.1f} times as long", f"at most 20: {verdict(slower <= 20)}"),
+    ]
+    memory = [(method, peak, f"2: {verdict(peak <= 2)}") for method, peak in peaks.items()]
+    front = "kNN front on magic (19,020 rows)"
+    publish(
+        "front_speed",
+        "# Speed and memory of the fronts",
+        f"Made by `python -m benchmarks.front_speed`. Times are CPU seconds on one thread, with k = {K}.",
+        markdown(
+            pd.DataFrame(times, columns=["work", "isopt", "scikit-learn", "ratio", "target"]).set_index("work"), 2
+        ),
+        markdown(pd.DataFrame(memory, columns=[front, "peak memory of the process, GB", "target"]).set_index(front), 2),
+    )
 
 
 if __name__ == "__main__":

@@ -7,22 +7,17 @@ over all datasets, so a run that is cut short still reports whole folds.
 from __future__ import annotations
 
 import argparse
-import json
 import time
-from collections.abc import Callable
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from sklearn.model_selection import KFold
-from threadpoolctl import threadpool_limits
 
 from benchmarks import datasets
 from benchmarks.fronts_report import CLASSIFIERS, FOLDS, SHARES, write_report
+from benchmarks.records import run_missing
 from isopt._clock import Clock
-from isopt._files import write_text
 from isopt.classifiers import KNearest
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
@@ -33,9 +28,11 @@ from isopt.pareto._nsga2 import Evolution
 from isopt.pareto._sweep import Sweep
 from isopt.pareto._task import Task, random_columns
 from isopt.scoring._learner import Learner
+from isopt.scoring._metric import get_metric
+from isopt.scoring._objective import Objective
 from isopt.scoring._reference import Reference, make_reference
 
-RUNS = Path(__file__).parent / "runs" / "fronts"
+ACCURACY = get_metric("accuracy")
 RANDOM_DRAWS = 5
 UNTIL_TIME_IS_UP = Evolution(generations=10**9)
 
@@ -78,9 +75,11 @@ class Fold:
         if classifier != "knn":
             return Learner(classifier, self.data, self.fold)
         if for_small_subsets:
-            k = k_for_small_subsets(self.data, self.teacher[0], "accuracy", self.rng())
+            k = k_for_small_subsets(
+                Objective(Learner("knn", self.data, self.fold), ACCURACY, self.teacher[0]), self.rng()
+            )
         else:
-            k = k_by_leave_one_out(self.data, "accuracy", self.rng())
+            k = k_by_leave_one_out(self.data, ACCURACY, self.rng())
         return Learner(KNearest(k), self.data, self.fold)
 
     def search(self, classifier: str, method: Any, *, taught: bool, seconds: float | None = None) -> Record:
@@ -90,7 +89,7 @@ class Fold:
         if reference is None:
             basis = "leave-one-out" if classifier == "knn" else "training"
             reference = make_reference(learner, basis, None, None, self.rng())
-        points, _ = method.run(Task(learner, reference, len(self.data), self.fold, clock))
+        points, _ = method.run(Task(Objective(learner, ACCURACY, reference), len(self.data), self.fold, clock))
         times = {"seconds": charged + clock.elapsed, "teacher_seconds": charged}
         columns = Columns.of((point.sample_indices for point in points), len(self.data))
         scores, tested = np.array([point.score for point in points]), self.test.of_columns(learner, columns)
@@ -111,25 +110,23 @@ class Fold:
         tested = self.test.of_columns(self.learner(classifier, True), columns)
         return {"at_budgets": tested.reshape(len(SHARES), -1).mean(axis=1).tolist()}
 
-    def run(self, classifier: str, folder: Path) -> None:
-        def recorded(method: str, measure: Callable[[], Record]) -> Record:
-            path = folder / f"{self.name}-{self.fold}-{classifier}-{method}.json"
-            if not path.exists():
-                facts = {"dataset": self.name, "fold": self.fold, "classifier": classifier, "method": method}
-                write_text(path, json.dumps(facts | {"n_rows": len(self.data)} | measure()))
-            return json.loads(path.read_text())
-
-        sweep = recorded("column-generation", lambda: self.search(classifier, Sweep(), taught=True))
-        whole, searching = sweep["seconds"], sweep["seconds"] - sweep["teacher_seconds"]
-        recorded("nsga2", lambda: self.search(classifier, UNTIL_TIME_IS_UP, taught=False, seconds=whole))
-        recorded("nsga2-teacher", lambda: self.search(classifier, UNTIL_TIME_IS_UP, taught=True, seconds=searching))
+    def run(self, classifier: str) -> list[Record]:
+        sweep = self.search(classifier, Sweep(), taught=True)
+        searching = sweep["seconds"] - sweep["teacher_seconds"]
+        runs = {
+            "column-generation": sweep,
+            "nsga2": self.search(classifier, UNTIL_TIME_IS_UP, taught=False, seconds=sweep["seconds"]),
+            "nsga2-teacher": self.search(classifier, UNTIL_TIME_IS_UP, taught=True, seconds=searching),
+            "random": self.random_rows(classifier),
+            "all-rows": self.all_rows(classifier),
+        }
         if classifier == "knn":
-            recorded("drop-ensemble", lambda: self.search(classifier, DropEnsemble(), taught=False))
+            runs["drop-ensemble"] = self.search(classifier, DropEnsemble(), taught=False)
         if classifier == "knn" and self.fold == 0:  # for time against rows: the paper's 20 to 200 generations
             generations = round(np.interp(np.log(len(self.data)), np.log([300, 17_000]), [20, 200]))
-            recorded("nsga2-paper", lambda: self.search(classifier, Evolution(generations=generations), taught=False))
-        recorded("random", lambda: self.random_rows(classifier))
-        recorded("all-rows", lambda: self.all_rows(classifier))
+            runs["nsga2-paper"] = self.search(classifier, Evolution(generations=generations), taught=False)
+        facts = {"dataset": self.name, "fold": self.fold, "classifier": classifier, "n_rows": len(self.data)}
+        return [facts | {"method": method} | record for method, record in runs.items()]
 
 
 @cache
@@ -142,13 +139,10 @@ def warm_up() -> None:
     fold.search("knn", DropEnsemble(n_members=1), taught=False)
 
 
-def run_fold(name: str, number: int, folder: Path) -> None:
-    with threadpool_limits(1):
-        warm_up()
-        fold, clock = Fold(name, number), ProcessClock()
-        for classifier in CLASSIFIERS:
-            fold.run(classifier, folder)
-    print(f"fold {number + 1} of {name}: {clock.elapsed:.0f} s", flush=True)
+def measure(name: str, number: int) -> list[Record]:
+    warm_up()
+    fold = Fold(name, number)
+    return [record for classifier in CLASSIFIERS for record in fold.run(classifier)]
 
 
 def main() -> None:
@@ -156,14 +150,12 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--folds", type=int, default=FOLDS, choices=range(1, FOLDS + 1), help="how many to run")
     parser.add_argument("--datasets", nargs="+", default=datasets.KORDOS, choices=datasets.KORDOS)
-    parser.add_argument("--runs", type=Path, default=RUNS, help="the folder of records")
     parser.add_argument("--report-only", action="store_true")
     arguments = parser.parse_args()
-    arguments.runs.mkdir(parents=True, exist_ok=True)
     if not arguments.report_only:
-        work = [(name, fold, arguments.runs) for fold in range(arguments.folds) for name in arguments.datasets]
-        Parallel(arguments.jobs, batch_size=1)(delayed(run_fold)(*job) for job in work)
-    write_report(arguments.runs, arguments.datasets)
+        cases = [(name, fold) for fold in range(arguments.folds) for name in arguments.datasets]
+        run_missing("fronts", measure, cases, arguments.jobs)
+    write_report(arguments.datasets)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,8 +10,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
-from benchmarks.records import markdown
-from isopt._files import atomic_path, write_text
+from benchmarks.records import markdown, publish, stored
+from isopt._files import atomic_path
 from isopt.scoring._intervals import paired_interval
 
 ROOT = Path(__file__).parents[1]
@@ -47,8 +46,8 @@ time. For kNN, random rows also use column generation's k, and the others choose
 """
 
 
-def write_report(folder: Path, names: Sequence[str], root: Path = ROOT) -> None:
-    runs = whole_folds(folder, names)
+def write_report(names: Sequence[str]) -> None:
+    runs = whole_folds(names)
     if runs.empty:
         print("No fold is complete yet, so there is nothing to report.")
         return
@@ -62,19 +61,19 @@ def write_report(folder: Path, names: Sequence[str], root: Path = ROOT) -> None:
         table.loc["**mean**"] = by_dataset(own).mean()
         sections.append(f"## {classifier}\n\n{markdown(table.rename(columns=NAMES))}\n")
     nearest = runs[runs["classifier"] == "knn"]
-    write_text(root / "benchmarks" / "results" / "fronts.md", "\n".join([*sections, findings(nearest)]))
-    (root / "docs" / "images").mkdir(exist_ok=True)
+    publish("fronts", *(section.strip() for section in [*sections, findings(nearest)]))
+    (ROOT / "docs" / "images").mkdir(exist_ok=True)
     for name, figure in {"fronts": fronts_figure(nearest, names), "front-times": times_figure(nearest)}.items():
-        with atomic_path(root / "docs" / "images" / f"{name}.png") as path:
+        with atomic_path(ROOT / "docs" / "images" / f"{name}.png") as path:
             figure.savefig(path, dpi=80)
 
 
-def whole_folds(folder: Path, names: Sequence[str]) -> pd.DataFrame:
-    """The records of the folds that every dataset has finished. A classifier's last record is that of all rows."""
-    records = [json.loads(path.read_text()) for path in sorted(folder.glob("*.json"))]
-    runs = pd.DataFrame([record for record in records if record["dataset"] in names])
+def whole_folds(names: Sequence[str]) -> pd.DataFrame:
+    """The records of the folds that every dataset has finished."""
+    runs = stored("fronts")
     if runs.empty:
         return runs
+    runs = runs[runs["dataset"].isin(names)]
     finished = runs[runs["method"] == "all-rows"].groupby("fold").size() == len(names) * len(CLASSIFIERS)
     runs = runs[runs["fold"].isin(finished.index[finished])]
     return runs.assign(accuracy=100 * runs["at_budgets"].map(np.mean))

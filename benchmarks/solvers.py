@@ -4,22 +4,20 @@ import math
 import os
 import platform
 import time
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pyomo.environ import ConcreteModel, Objective, Suffix, value
 
+from benchmarks.records import markdown, publish
 from isopt import SolverError
-from isopt._files import write_text
 from isopt.models import Master, best_column_master, budget_master, packing_master, price_out_problem
 from isopt.models._data import instantiate
 from isopt.solvers import Solver, get_solver
 from isopt.solvers._catalogue import HOW_TO_INSTALL, is_installed
 from models.labelling_budget import labelling_budget
 
-RESULTS = Path(__file__).parent / "results" / "solvers.md"
 TIME_LIMIT = 3  # seconds for one solve
 REPEATS, REPEAT_BELOW = 3, 0.5  # a solve that takes under this many seconds is repeated
 
@@ -30,8 +28,7 @@ the model over and reading the solution back, and is the best of up to {REPEATS}
 finishes reaches the same objective. "over {TIME_LIMIT} s" did not prove optimality in that time, and "licence"
 is too large for the size-limited licence.
 
-Made by `python -m benchmarks.solvers`, on {os.cpu_count()} {platform.machine()} cores.
-"""
+Made by `python -m benchmarks.solvers`, on {os.cpu_count()} {platform.machine()} cores."""
 
 
 def master(formulation: Master, n_rows: int, n_columns: int, integer: bool = False) -> ConcreteModel:
@@ -111,10 +108,9 @@ def main() -> None:
         "price-out, 500 rows, labelling budget": price_out(500, costed=True),
         "price-out, 2,000 rows": price_out(2_000),
     }
-    lines = [HEADING, f"| model | HiGHS, ms | {' | '.join(solvers)} |", "| --- |" + " ---: |" * (len(solvers) + 1)]
-    lines += [f"| {name} | {' | '.join(compare(solvers, instance))} |" for name, instance in instances.items()]
-    write_text(RESULTS, "\n".join(lines) + "\n")
-    print(*lines, sep="\n")
+    lines = {name: compare(solvers, instance) for name, instance in instances.items()}
+    table = pd.DataFrame.from_dict(lines, orient="index", columns=["HiGHS, ms", *solvers])
+    publish("solvers", HEADING, markdown(table.rename_axis("model")))
 
 
 if __name__ == "__main__":

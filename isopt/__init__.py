@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from isopt.neighbors import DropSelector, EditedNeighborsSelector
     from isopt.pareto import Front, pareto_front
     from isopt.report import write_report
-    from isopt.scoring._scorer import score_columns
+    from isopt.scoring._score_columns import score_columns
     from isopt.study import evaluate, tune
     from isopt.study._diagnostics import diagnose
     from isopt.tables import read_table
@@ -43,7 +43,7 @@ _HOMES = {
     "neighbors": ("DropSelector", "EditedNeighborsSelector"),
     "pareto": ("Front", "pareto_front"),
     "report": ("write_report",),
-    "scoring._scorer": ("score_columns",),
+    "scoring._score_columns": ("score_columns",),
     "study": ("evaluate", "tune"),
     "study._diagnostics": ("diagnose",),
     "tables": ("read_table",),

@@ -1,7 +1,5 @@
 """Metrics, from labels or from the three margins of a confusion matrix."""
 
-from collections.abc import Callable
-
 import numpy as np
 from sklearn.utils import check_consistent_length
 
@@ -25,10 +23,6 @@ def class_balance_accuracy(y_true: Data, y_pred: Data) -> float:
 # Each function below takes, per class along the last axis, the correct, predicted and actual counts.
 
 
-def _accuracy(correct: Floats, predicted: Floats, actual: Floats) -> Floats:
-    return correct.sum(axis=-1) / actual.sum(axis=-1)
-
-
 def _class_balance_accuracy(correct: Floats, predicted: Floats, actual: Floats) -> Floats:
     return _mean_ratio(correct, np.maximum(predicted, actual))
 
@@ -45,11 +39,3 @@ def _mean_ratio(numerator: Floats, denominator: Floats) -> Floats:
     """The mean over the classes that have a denominator."""
     counted = denominator > 0
     return (numerator / np.where(counted, denominator, 1)).sum(axis=-1) / counted.sum(axis=-1)
-
-
-_FROM_MARGINS: dict[str, Callable[[Floats, Floats, Floats], Floats]] = {
-    "accuracy": _accuracy,
-    "class_balance_accuracy": _class_balance_accuracy,
-    "balanced_accuracy": _balanced_accuracy,
-    "f1_macro": _f1_macro,
-}

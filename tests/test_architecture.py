@@ -1,18 +1,22 @@
 import ast
 import importlib
 import inspect
+import json
 import re
 from pathlib import Path
 
 import pytest
+import typer
 
 import isopt
+from isopt.cli._app import app
 
 PACKAGE = Path(isopt.__file__).parent
 LAYERS = [
-    *("cli", "report", "study", "pareto", "colgen", "neighbors", "scoring", "models", "solvers", "classifiers"),
-    *("_sampler", "tables", "metrics", "plots"),
+    *("cli", "report", "study", "pareto", "selection", "exact", "neighbors", "_sampler", "use", "subsets", "colgen"),
+    *("scoring", "models", "solvers", "classifiers", "tables", "data", "metrics", "plots"),
 ]
+RELEASES = sorted((Path(__file__).parent / "stored").glob("interface-*.json"))
 
 
 def depth(name):
@@ -20,14 +24,69 @@ def depth(name):
     return LAYERS.index(name) if name in LAYERS else len(LAYERS)
 
 
-def test_imports_point_down():
-    upward = []
+def imports():
+    """Each module's layer and name, with a layer that it imports. A package's lazy exports do not count."""
     for path in PACKAGE.rglob("*.py"):
         layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))) if not layer.startswith("__") else ():
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("isopt."):
-                upward += [(path.name, node.module)] * (depth(node.module.split(".")[1]) < depth(layer))
-    assert upward == []
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        for node in tree.body if path.name == "__init__.py" else ast.walk(tree):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("isopt.") and not layer.startswith("__"):
+                yield layer, path.name, node.module.split(".")[1]
+
+
+def test_imports_point_down():
+    assert [found for found in imports() if depth(found[2]) < depth(found[0])] == []
+
+
+def test_the_driver_knows_no_classifier():
+    assert {used for layer, _, used in imports() if layer == "colgen"}.isdisjoint({"classifiers", "scoring"})
+
+
+def test_at_most_ten_places_touch_another_objects_private_member():
+    assert sum(path.read_text(encoding="utf-8").count("noqa: SLF001") for path in PACKAGE.rglob("*.py")) <= 10
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
+def test_every_released_name_and_argument_is_still_there(release):
+    """A stored argument with a star may move, and one without keeps its position."""
+    for path, arguments in json.loads(release.read_text())["names"].items():
+        module, _, names = path.partition(":")
+        name, _, member = names.partition(".")
+        found = getattr(importlib.import_module(module), name)
+        if member:
+            assert hasattr(found, member) or member in found.__dataclass_fields__, path
+            found = getattr(found, member, None)
+        if arguments:
+            present = [argument for argument in inspect.signature(found).parameters if argument != "self"]
+            by_position = [argument for argument in arguments if not argument.startswith("*")]
+            assert present[: len(by_position)] == by_position, path
+            assert {argument.lstrip("*") for argument in arguments} <= set(present), path
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
+def test_every_released_flag_is_still_there(release):
+    commands = typer.main.get_command(app).commands
+    for name, flags in json.loads(release.read_text())["flags"].items():
+        present = {flag for option in commands[name].params for flag in (*option.opts, *option.secondary_opts)}
+        assert set(flags) <= present, name
+
+
+def test_the_views_have_their_released_members(mixed):
+    seen = []
+
+    class Watching:
+        def draw(self, pricing, count):
+            seen.append((len(pricing.rows), len(pricing.weights), pricing.limit, pricing.rng.random()))
+            return pricing.solve()
+
+    selector = isopt.ColumnGenerationSelector(preset="bennette", pool=Watching(), n_initial=4, column_size=9)
+    run = selector.set_params(initial_columns=isopt.colgen.RandomColumns(9)).start(*mixed)
+    finished, search = run.step(), run.search
+    assert seen[0][:3] == (120, 120, 9)
+    assert (search.n_rows, len(search.labels), len(search.row_data)) == (120, 120, 120)
+    assert search.scores.tolist() == search.score(search.columns).tolist()
+    assert search.checked is finished.columns and search.checked_scores is finished.scores
+    assert search.allows(run.selection()) and run.stop_reason is None and len(run.history) == 1
 
 
 @pytest.mark.parametrize("module", ["isopt", *(f"isopt.{name}" for name in isopt._PACKAGES)])

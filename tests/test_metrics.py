@@ -4,8 +4,9 @@ from sklearn import metrics
 
 from isopt.metrics import class_balance_accuracy
 from isopt.scoring._intervals import paired_interval
-from isopt.scoring._metric import Judge, score_labels
+from isopt.scoring._metric import get_metric
 from isopt.scoring._splits import folds, sample_rows
+from isopt.scoring._truth import Truth
 
 
 def test_class_balance_accuracy_matches_a_hand_calculation():
@@ -31,13 +32,13 @@ def test_named_metrics_agree_with_scikit_learn(name, peer):
     rng = np.random.default_rng(0)
     for _ in range(20):
         true, predicted = rng.choice(list("abcd"), (2, 9))
-        assert score_labels(name, true, predicted) == pytest.approx(peer(true, predicted))
+        assert get_metric(name).of_labels(true, predicted) == pytest.approx(peer(true, predicted))
 
 
 def test_a_teachers_probabilities_give_the_expected_confusion_matrix():
     probabilities, predictions = np.array([[0.75, 0.25], [0.5, 0.5]]), np.array([[0, 0]], np.int16)
     scores = [
-        Judge.of(metric, np.arange(2), np.zeros(2, int), probabilities).scores(predictions)[0]
+        get_metric(metric).scores(predictions, Truth.of(np.arange(2), np.zeros(2, int), probabilities))[0]
         for metric in ("accuracy", "class_balance_accuracy")
     ]
     assert scores == pytest.approx([1.25 / 2, (1.25 / 2 + 0) / 2])

@@ -59,13 +59,13 @@ def test_scores(job: Job, selector: Any) -> tuple[dict[str, float] | None, str]:
         return None, ""
     from sklearn.base import clone
 
-    from isopt.scoring._metric import format_score, score_labels
+    from isopt.scoring._metric import get_metric, wording_of
 
     metric, labels = selector.metric, job.test.y.to_numpy()
     models = clone(selector.estimator_).fit(job.table.X, job.table.y), selector.estimator_
-    before, after = (score_labels(metric, labels, model.predict(job.test.X)) for model in models)
+    before, after = (get_metric(metric).of_model(model, job.test.X, labels) for model in models)
     sentence = (
         f"Held-out {metric.replace('_', ' ')} on {job.test.path.name}: "
-        f"{format_score(metric, before)} with all rows, {format_score(metric, after)} with the selected rows."
+        f"{wording_of(metric).score(before)} with all rows, {wording_of(metric).score(after)} with the selected rows."
     )
     return {"n_rows": len(labels), "all_rows_score": before, "selected_score": after}, sentence

@@ -2,138 +2,162 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from isopt._errors import InfeasibleError
+from isopt._clock import Clock
+from isopt._errors import IsoptError
 from isopt._types import Floats, Ints
-from isopt.colgen._initial import starting_columns
 from isopt.colgen._master import MasterSolution
-from isopt.colgen._pricing import Cuts, Pricing
-from isopt.colgen._round import HISTORY_COLUMNS, Round
-from isopt.colgen._search import Search
-from isopt.colgen._strategies import Strategies
-from isopt.data._columns import Columns
+from isopt.colgen._pricer import Pricer, PricingContext
+from isopt.colgen._problem import Problem
+from isopt.colgen._store import ColumnStore
 
-_IMPROVING = 1e-6  # the least reduced cost that counts as positive
+_IMPROVING = 1e-6  # the least reduced cost that counts
 
 
-class ColumnGeneration:
-    """A search that advances a round at a time. `ColumnGenerationSelector.start` makes one.
+@dataclass(frozen=True)
+class Stopping:
+    """When a search of one problem ends."""
 
-    Iterate over it, or call `step`, and then ask for the `selection`.
-    """
+    max_rounds: int = 1_000
+    restarts: int = 0  # further rounds in a row after one that admits nothing
 
-    def __init__(self, search: Search) -> None:
-        self.search = search
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """What one round did."""
+
+    context: Any  # the pricer's, with the master's solution and any bound
+    columns: Any  # the usable columns that were checked
+    scores: Floats
+    reduced_costs: Floats
+    admitted: Ints  # positions in `columns`
+    columns_checked: int  # unusable ones too
+
+
+class Driver:
+    """Solves a problem's linear relaxation by column generation: `seed` it, then iterate or call `step`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        store: ColumnStore,
+        pricer: Pricer,
+        stopping: Stopping | None = None,
+        *,
+        clock: Clock | None = None,
+        rng: np.random.Generator | None = None,
+        make_context: Callable[[Driver, MasterSolution], PricingContext] = PricingContext,
+    ) -> None:
+        self.store = store
+        self.clock = clock or Clock()
+        self.rng = rng or np.random.default_rng(0)
+        self._stopping = stopping or Stopping()
+        self._make_context = make_context
+        self.take_up(problem, pricer)
+
+    def take_up(self, problem: Problem, pricer: Pricer | None = None) -> None:
+        """Turn to another problem over the same store, and count the rounds afresh."""
+        self.problem = problem
+        self.pricer: Pricer = self.pricer if pricer is None else pricer
+        self.age = 0  # the rounds so far
         self.stop_reason: str | None = None
-        self._strategies = Strategies(search)
-        self._records: list[tuple[Any, ...]] = []
+        self._failures = 0  # the latest rounds that admitted nothing
         self._solution: MasterSolution | None = None
-        self._cuts = Cuts()
-        self._age = self._failures = 0  # rounds so far, and the latest ones that admitted nothing
-        starting_columns(search, self._strategies.initial)
 
-    def step(self) -> Round:
-        """Solve the restricted master, price out a pool of columns, and admit those that truly improve."""
-        search, master, strategies = self.search, self.search._master, self._strategies
-        known = search.columns
+    def seed(self, columns: Any, most: int | None = None) -> None:
+        """Give the master these columns whatever their reduced costs, or only the `most` best-scoring."""
+        self.store.set_checked([self._scored(columns)])
+        scores = self.store.checked_scores
+        best_first = np.argsort(-self.problem.sign * scores, kind="stable")
+        self.store.admit(np.sort(best_first[:most]))
+
+    def remember(self, columns: Any) -> None:
+        """Let the store hear of feasible columns that are not for the master."""
+        self._scored(columns)
+
+    def step(self) -> Step:
+        """Solve the restricted master, ask the pricer for columns, and admit those that truly improve."""
+        store = self.store
         solution = self._solve_master()
 
-        size, cuts = strategies.column_size(solution), len(self._cuts.keys)
-        ranks, prices = strategies.ranking.rank(search), master.row_prices(solution)
-        pricing = Pricing(search, ranks, prices, size, self._cuts, self._age)
-        pool = pricing._draw(strategies.pool, strategies.pool_size(size))
+        context = self._make_context(self, solution)
+        columns_checked = self._check(self.pricer.price(context))
 
-        search._check(pool)
-        reduced_costs = master.reduced_costs(search.checked, search.checked_scores, solution)
-        admitted = np.flatnonzero(reduced_costs > _IMPROVING)
-        if len(admitted) and not master.formulation.admit_all:
-            admitted = np.array([reduced_costs.argmax()])
-        search._admit(admitted)
+        reduced_costs = self.problem.master.reduced_costs(store.checked, store.checked_scores, solution.duals)
+        admitted = self._improving(reduced_costs)
+        store.admit(admitted)
 
-        self._age += 1
+        self.age += 1
         self._failures = 0 if len(admitted) else self._failures + 1
-        return self._report(known, solution, pricing, len(pool), reduced_costs, admitted, cuts)
+        return Step(context, store.checked, store.checked_scores, reduced_costs, admitted, columns_checked)
 
-    def __iter__(self) -> Iterator[Round]:
-        """Rounds until the last restart finds nothing, or a bound or Ctrl-C ends the search."""
-        settings, clock = self.search._settings, self.search._clock
+    def __iter__(self) -> Iterator[Step]:
+        """Rounds until the last restart finds nothing, or a limit or Ctrl-C ends the search."""
         while self.stop_reason is None:
-            if clock.reason is not None:
-                self.stop_reason = clock.reason
-            elif self._failures > settings.restarts:
+            if self.clock.reason is not None:
+                self.stop_reason = self.clock.reason
+            elif self._failures > self._stopping.restarts:
                 self.stop_reason = "no-improving-column"
-            elif self._age >= settings.max_rounds:
+            elif self.age >= self._stopping.max_rounds:
                 self.stop_reason = "max-rounds"
             else:
-                with clock.stoppable():
-                    clock.check()
+                with self.clock.stoppable():
+                    self.clock.check()
                     yield self.step()
 
-    def selection(self) -> Ints:
-        """The sorted positions of the rows that the known columns combine into."""
-        rows = np.unique(self._strategies.combination.combine(self.search))
-        if not self.search.allows(rows) or np.isnan(self.search._scorer.score_rows(rows)):
-            raise InfeasibleError(
-                "The combination gave rows that break a constraint or that the classifier cannot be fitted on: "
-                "check them with search.allows and search.score."
-            )
-        return rows.astype(np.int64)
-
-    @property
-    def history(self) -> pd.DataFrame:
-        """A line for each round so far."""
-        return pd.DataFrame(self._records, columns=list(HISTORY_COLUMNS))
-
-    def _restart(self) -> None:
-        """Count rounds afresh, as after a change of budget. The known columns stay."""
-        self._age = self._failures = 0
-        self._solution = self.stop_reason = None
-
     def _solve_master(self) -> MasterSolution:
-        search, previous = self.search, self._solution
-        if previous is not None and len(previous.primal) == len(search.columns):
-            return previous  # a restart: nothing was admitted, so the duals stand
-        solution = search._master.solve(search.columns, search.scores, search._budget, search._clock)
-        if previous is None or not (search._master.formulation.permanent_cuts or solution.has_duals_of(previous)):
-            self._cuts = Cuts()  # under other duals, a rejected column may improve
-            self._cuts.add(search.columns)
-        self._solution = solution
-        return solution
+        store = self.store
+        if self._solution is None or len(self._solution.primal) != len(store.columns):  # or else the duals stand
+            self._solution = self.problem.master.solve(store.columns, store.scores, self.clock)
+        return self._solution
 
-    def _report(
-        self,
-        known: Columns,
-        solution: MasterSolution,
-        pricing: Pricing,
-        checked: int,
-        reduced_costs: Floats,
-        admitted: Ints,
-        cuts: int,
-    ) -> Round:
-        search, best = self.search, self.search._best()
-        report = Round(
-            number=len(self._records) + 1,
-            master_objective=solution.objective,
-            known=known,
-            primal=solution.primal,
-            duals=solution.duals,
-            ranks=pricing._ranks,
-            column_size=pricing._size,
-            columns=search.checked,
-            scores=search.checked_scores,
-            estimated_reduced_costs=pricing._estimates(search.checked),
-            reduced_costs=reduced_costs,
-            admitted=admitted,
-            columns_checked=checked,
-            cuts=cuts,
-            best_score=np.nan if best is None else best[1],
-            master=solution.instance,
-            price_out=pricing._instance,
-        )
-        self._records.append(report._record())
-        return report
+    def _check(self, batches: Iterable[Any]) -> int:
+        """Score each batch's new and feasible columns as it comes, and count them."""
+        kind = type(self.store.columns)
+        seen: set[int] = set()
+        scored = []
+        count = 0
+        for batch in batches:
+            if not isinstance(batch, kind):
+                raise IsoptError(f"A pricer must yield batches of {kind.__name__}, not {type(batch).__name__}.")
+            columns = _unseen(batch, seen)
+            columns = _those(columns, np.flatnonzero(self.problem.feasibility.admits(columns)))
+            scored.append(self._scored(columns))
+            count += len(columns)
+            self.clock.check()
+        self.store.set_checked(scored)
+        return count
+
+    def _scored(self, columns: Any) -> tuple[Any, Floats]:
+        """The usable columns and their scores. The store hears of them at once."""
+        scores = self.problem.objective.score(columns, self.clock)
+        usable = np.flatnonzero(~np.isnan(scores))
+        columns = _those(columns, usable)
+        self.store.remember(columns, scores[usable])
+        return columns, scores[usable]
+
+    def _improving(self, reduced_costs: Floats) -> Ints:
+        gains = self.problem.sign * reduced_costs
+        improving = np.flatnonzero(gains > _IMPROVING)
+        if len(improving) and not self.problem.master.admit_all:
+            return np.array([gains.argmax()])
+        return improving
+
+
+def _unseen(columns: Any, seen: set[int]) -> Any:
+    """The columns whose keys are not yet in `seen`, which gains them."""
+    positions = []
+    for position, key in enumerate(columns.keys().tolist()):
+        if key not in seen:
+            seen.add(key)
+            positions.append(position)
+    return _those(columns, np.array(positions, dtype=int))
+
+
+def _those(columns: Any, positions: Ints) -> Any:
+    return columns if len(positions) == len(columns) else columns.take(positions)

@@ -29,7 +29,7 @@ def instantiate(model: AbstractModel, data: dict[str, Any], row_data: pd.DataFra
             if row_data[name].isna().any():
                 raise IsoptError(f"The column {name!r} of row_data has missing values: fill them in.")
             filled[name] = dict(enumerate(row_data[name].tolist()))
-        elif parameter._rule is None and parameter.default() is Param.NoValue:
+        elif parameter._rule is None and parameter.default() is Param.NoValue:  # noqa: SLF001
             raise IsoptError(f"The formulation needs {name!r} for each row: pass row_data with such a column.")
     try:
         with LoggingIntercept(module="pyomo.core"):  # it would log the error before raising it

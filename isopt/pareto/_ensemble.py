@@ -10,7 +10,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from isopt._checks import check_positive, check_whole
 from isopt._errors import InfeasibleError
 from isopt._types import Ints
-from isopt.classifiers import KNearest
+from isopt.classifiers._registry import uses_neighbors
 from isopt.data._columns import Columns
 from isopt.neighbors._drop import select_rows
 from isopt.pareto._neighbor_count import k_by_leave_one_out
@@ -36,7 +36,7 @@ class DropEnsemble:
         within = np.flatnonzero(columns.sizes <= task.max_size)
         points = [
             Point(columns[j].astype(np.int64), float(score), votes=int(thresholds[j]))
-            for j, score in zip(within, task.scorer.score(columns.take(within)), strict=True)
+            for j, score in zip(within, task.objective.score(columns.take(within)), strict=True)
             if not np.isnan(score)
         ]
         if not points and task.clock.reason is None:
@@ -49,7 +49,7 @@ class DropEnsemble:
     def _votes(self, task: Task) -> Ints:
         """How many members keep each row. A run that is stopped counts the members that had finished."""
         data, estimator, rng = task.learner.data, task.learner.estimator, np.random.default_rng(task.seed)
-        k = estimator.n_neighbors if isinstance(estimator, KNearest) else k_by_leave_one_out(data, task.metric, rng)
+        k = estimator.n_neighbors if uses_neighbors(estimator) else k_by_leave_one_out(data, task.objective.metric, rng)
 
         def bag(count: int, share: float) -> Ints:
             return rng.choice(count, max(round(share * count), 1), replace=False)

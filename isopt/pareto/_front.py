@@ -20,13 +20,12 @@ from isopt.classifiers import KNearest
 from isopt.classifiers._registry import LEARNERS
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
-from isopt.metrics import _FROM_MARGINS
 from isopt.pareto._held_out import HeldOut
 from isopt.pareto._point import Point, attached
 from isopt.pareto._summary import summarise
 from isopt.pareto._task import random_columns
 from isopt.scoring._learner import Learner
-from isopt.scoring._metric import MetricChoice, format_score
+from isopt.scoring._metric import METRICS, MetricChoice, wording_of
 from isopt.scoring._reference import BASIS_WORDS
 
 if TYPE_CHECKING:
@@ -35,6 +34,20 @@ if TYPE_CHECKING:
 _RANDOM_SIZES, _RANDOM_DRAWS = 8, 5
 _PLAIN = ("method", "classifier", "metric", "score_on", "n_rows", "settings", "stop_reason", "seconds")
 _STORED = [*_PLAIN, "all_rows_score", "random_scores", "labels_checksum", "points"]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a front was made from. A stored front has no learners until it is given its rows again."""
+
+    checksum: int
+    learner: Learner | None
+    baseline: Learner | None  # for all rows, on which kNN may have a larger k than the points have
+    metric: MetricChoice | None
+
+
+def origin_of(front: Front) -> Origin:
+    return front._origin  # noqa: SLF001
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,9 +79,7 @@ class Front:
     settings: dict[str, Any]
     stop_reason: str
     seconds: float
-    _checksum: int
-    _baseline: Learner | None  # for all rows, on which kNN may have a larger k than the points have
-    _metric: MetricChoice | None
+    _origin: Origin
 
     def at(self, max_size: int | float) -> Point:
         """The point with the best search score within a budget: an integer is a count, a float a fraction."""
@@ -91,7 +102,8 @@ class Front:
         for point in self.points:
             if point.score >= self.all_rows_score - tolerance - 1e-12:
                 return point
-        best, full = (format_score(self.metric, score) for score in (self.at(self.n_rows).score, self.all_rows_score))
+        best = wording_of(self.metric).score(self.at(self.n_rows).score)
+        full = wording_of(self.metric).score(self.all_rows_score)
         raise InfeasibleError(f"The best point scores {best} against {full} for all rows: raise the tolerance.")
 
     def hypervolume(self, worst_score: float = 0.0) -> float:
@@ -114,7 +126,7 @@ class Front:
 
         Another `classifier` is fitted on the same rows, without weights. Where it cannot be, the score is NaN.
         """
-        learner, baseline = attached(self.points[0]._learner), attached(self._baseline)
+        learner, baseline = attached(self._origin.learner), attached(self._origin.baseline)
         weights = [point.weights for point in self.points if point.weights is not None]
         if classifier is not None:
             learner = baseline = Learner(classifier, learner.data, self.settings["random_state"])
@@ -138,12 +150,12 @@ class Front:
         panels = [Panel(title, frame["search_score"], self.all_rows_score, random["size"], random["search_score"])]
         if _given(X_test, y_test):
             frame, test = self.held_out(X_test, y_test), self._test(X_test, y_test)
-            learner, seed = attached(self.points[0]._learner), self.settings["random_state"]
+            learner, seed = attached(self._origin.learner), self.settings["random_state"]
             random = random_curve(self.points, self.n_rows, seed, lambda columns: test.of_columns(learner, columns))
             scores, all_rows = frame["held_out_score"], frame["all_rows_held_out_score"][0]
             panels.append(Panel(f"Held-out {name}", scores, all_rows, random["size"], random.iloc[:, 1]))
         knee = self.points.index(self.knee())
-        return draw_front(frame["size"], self.n_rows, panels, self.method, knee, self.metric in _FROM_MARGINS)
+        return draw_front(frame["size"], self.n_rows, panels, self.method, knee, wording_of(self.metric).is_share)
 
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         """The front as versioned JSON, which is also written to `path`, if given. It holds positions, not rows."""
@@ -153,7 +165,7 @@ class Front:
             for point in self.points
         ]
         content = {name: getattr(self, name) for name in (*_PLAIN, "all_rows_score")}
-        content |= {"random_scores": self.random_scores.to_dict("list"), "labels_checksum": self._checksum}
+        content |= {"random_scores": self.random_scores.to_dict("list"), "labels_checksum": self._origin.checksum}
         return _documents.to_json("front", content | {"points": points}, path)
 
     @classmethod
@@ -183,14 +195,14 @@ class Front:
             raise
         except (KeyError, TypeError, ValueError) as error:
             raise IsoptError(f"This front is damaged ({error}): write it again.") from None
+        if metric is None and stored["metric"] in METRICS:
+            metric = stored["metric"]
         return cls(
             points,
             **{name: stored[name] for name in _PLAIN},
             all_rows_score=all_rows_score,
             random_scores=random,
-            _checksum=stored["labels_checksum"],
-            _baseline=baseline,
-            _metric=metric or (stored["metric"] if stored["metric"] in _FROM_MARGINS else None),
+            _origin=Origin(stored["labels_checksum"], learner, baseline, metric),
         )
 
     def __repr__(self) -> str:
@@ -198,9 +210,9 @@ class Front:
         return f"<Front: {len(self.points)} points by {self.method}, {sizes}>"
 
     def _test(self, X_test: Data, y_test: Data) -> HeldOut:
-        if self._metric is None:
+        if self._origin.metric is None:
             raise IsoptError(f"This front was scored by the function {self.metric}: pass it to from_json as metric.")
-        return HeldOut(X_test, y_test, self._metric)
+        return HeldOut(X_test, y_test, self._origin.metric)
 
 
 def random_curve(points: Sequence[Point], n_rows: int, seed: int, score: Callable[[Columns], Floats]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from isopt._types import Data, Floats
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import UNUSABLE, Learner
-from isopt.scoring._metric import MetricChoice, score_labels
+from isopt.scoring._metric import MetricChoice, get_metric
 
 
 class HeldOut:
@@ -27,7 +27,7 @@ class HeldOut:
         except ValueError as error:
             cause = str(error).strip().splitlines()[0].rstrip(".")
             raise IsoptError(f"Cannot predict the held-out rows ({cause}): give them the columns of X.") from error
-        return score_labels(self._metric, self._test.y, predicted)
+        return get_metric(self._metric).of_labels(self._test.y, predicted)
 
     def of_columns(self, learner: Learner, columns: Columns, weights: Floats | None = None) -> Floats:
         """NaN where the classifier cannot be fitted. `weights`, for kNN, is aligned with `columns.rows`."""
@@ -35,5 +35,5 @@ class HeldOut:
         lines = kernel.predict(columns) if weights is None else kernel.predict(columns, weights)  # type: ignore[call-arg]
         classes = learner.data.classes
         return np.array(
-            [np.nan if line[0] == UNUSABLE else score_labels(self._metric, y, classes[line]) for line in lines]
+            [np.nan if line[0] == UNUSABLE else get_metric(self._metric).of_labels(y, classes[line]) for line in lines]
         )

@@ -15,18 +15,19 @@ from isopt._errors import IsoptError, unknown_choice
 from isopt._progress import progress
 from isopt._types import Data
 from isopt.classifiers import KNearest
-from isopt.colgen._settings import _describe
+from isopt.classifiers._registry import uses_neighbors
 from isopt.data._training import TrainingSet
 from isopt.pareto._ensemble import DropEnsemble
-from isopt.pareto._front import Front, labels_checksum, random_curve
+from isopt.pareto._front import Front, Origin, labels_checksum, random_curve
 from isopt.pareto._neighbor_count import k_by_leave_one_out, k_for_small_subsets
 from isopt.pareto._nsga2 import Evolution
 from isopt.pareto._sweep import Sweep
 from isopt.pareto._task import Task
 from isopt.scoring._learner import Learner, classifier_name
-from isopt.scoring._metric import MetricChoice, metric_name
+from isopt.scoring._metric import MetricChoice, get_metric
+from isopt.scoring._objective import Objective
 from isopt.scoring._reference import make_reference
-from isopt.scoring._scorer import Scorer
+from isopt.selection._settings import describe
 
 Method = Sweep | Evolution | DropEnsemble
 METHODS: dict[str, type[Method]] = {"column-generation": Sweep, "nsga2": Evolution, "drop-ensemble": DropEnsemble}
@@ -85,40 +86,38 @@ def pareto_front(
         score_on = _basis(score_on, teacher, search, learner)
         report("Fitting the teacher" if score_on == "teacher" else "Preparing the rows", 0, 1)
         reference = make_reference(learner, score_on, teacher, max_reference_rows, rng)
+        objective = Objective(learner, get_metric(metric), reference, n_jobs)
         if isinstance(classifier, str) and classifier == "knn":
-            learner = baseline = Learner(KNearest(k_by_leave_one_out(data, metric, rng)), data, seed)
+            learner = baseline = Learner(KNearest(k_by_leave_one_out(data, objective.metric, rng)), data, seed)
             if isinstance(search, Sweep):
-                learner = Learner(KNearest(k_for_small_subsets(data, reference, metric, rng)), data, seed)
-        task = Task(learner, reference, largest, seed, clock, metric, n_jobs, solver, report)
-        scorer = task.scorer if baseline is learner else Scorer(baseline, reference, metric)
-        all_rows_score = scorer.score_rows(np.arange(len(data)))
+                learner = Learner(KNearest(k_for_small_subsets(objective, rng)), data, seed)
+        task = Task(objective.for_learner(learner), largest, seed, clock, n_jobs, solver, report)
+        all_rows_score = objective.for_learner(baseline).score_rows(np.arange(len(data)))
         points, stop_reason = search.run(task)
         if not points:
             raise IsoptError("The run ended before it found any selection: give it more time.")
-        random_scores = random_curve(points, len(data), seed, task.scorer.score)
+        random_scores = random_curve(points, len(data), seed, task.objective.score)
 
     settings = {"teacher": teacher, "max_size": max_size, "max_reference_rows": max_reference_rows}
     settings |= {"time_limit": time_limit, "random_state": seed, **asdict(search)}
     if isinstance(search, Sweep):
         settings["solver"] = solver
-    if isinstance(learner.estimator, KNearest):
+    if uses_neighbors(learner.estimator):
         settings["n_neighbors"] = learner.estimator.n_neighbors
         settings["all_rows_n_neighbors"] = baseline.estimator.n_neighbors
     return Front(
         points=tuple(replace(point, _learner=learner) for point in points),
         method=method,
         classifier=classifier_name(classifier),
-        metric=metric_name(metric),
+        metric=get_metric(metric).name,
         score_on=score_on,
         n_rows=len(data),
         all_rows_score=all_rows_score,
         random_scores=random_scores,
-        settings={name: _describe(value) for name, value in settings.items()},
+        settings={name: describe(value) for name, value in settings.items()},
         stop_reason=stop_reason,
         seconds=clock.elapsed,
-        _checksum=labels_checksum(data),
-        _baseline=baseline,
-        _metric=metric,
+        _origin=Origin(labels_checksum(data), learner, baseline, metric),
     )
 
 
@@ -139,7 +138,7 @@ def _method(method: str, options: dict[str, Any], solver: Any) -> Method:
 
 
 def _check(metric: MetricChoice, max_reference_rows: int | None, time_limit: float | None, n_jobs: int | None) -> None:
-    metric_name(metric)
+    get_metric(metric)
     check_whole("max_reference_rows", max_reference_rows, 1)
     check_positive("time_limit", time_limit)
     check_jobs(n_jobs)
@@ -152,4 +151,4 @@ def _basis(score_on: str | None, teacher: Any, search: Method, learner: Learner)
         return score_on
     if teacher is not None or isinstance(search, Sweep):
         return "teacher"
-    return "leave-one-out" if type(learner.estimator) is KNearest else "training"
+    return "leave-one-out" if learner.leaves_out else "training"

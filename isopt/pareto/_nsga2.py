@@ -16,12 +16,11 @@ from pymoo.core.termination import NoTermination
 from isopt._checks import check_positive, check_whole
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Array, Floats
-from isopt.classifiers import KNearest
 from isopt.data._columns import Columns
 from isopt.pareto._breeding import Breeder
 from isopt.pareto._point import Point
 from isopt.pareto._task import Found, Task, nothing_fits
-from isopt.scoring._archive import Archive
+from isopt.subsets._archive import Archive
 
 Fitness = Callable[[Array], Floats]  # from a matrix of genomes to their scores, NaN where one cannot be fitted
 
@@ -45,7 +44,7 @@ class Evolution:
             raise unknown_choice("weighting", self.weighting, _WEIGHTINGS[1:])
 
     def run(self, task: Task, fitness: Fitness | None = None) -> Found:
-        if self.weighting and type(task.learner.estimator) is not KNearest:
+        if self.weighting and not task.learner.leaves_out:
             raise IsoptError("Instance weighting is for the 'knn' classifier: use that, or leave weighting out.")
         best: dict[int, tuple[float, Array]] = {}  # at each size, of all generations: crowding loses nothing
         stop_reason = "completed"
@@ -90,17 +89,17 @@ class Evolution:
 
 
 def _binary(task: Task, genomes: Array) -> Floats:
-    return task.scorer.score(Columns.from_mask(genomes))
+    return task.objective.score(Columns.from_mask(genomes))
 
 
 def _weighted(task: Task, genomes: Array) -> Floats:
-    evaluate, present = task.scorer.evaluate, genomes > 0
+    evaluate, present = task.objective.evaluate, genomes > 0
     predictions = evaluate.kernel.predict(Columns.from_mask(present), genomes[present])  # type: ignore[call-arg]
-    return evaluate.judge.scores(predictions)
+    return evaluate.metric.scores(predictions, evaluate.truth)
 
 
 def _without_weights(task: Task, points: list[Point]) -> list[Point]:
     """The same rows with every weight set to one, scored afresh."""
     columns, archive = Columns.of((point.sample_indices for point in points), task.n_rows), Archive()
-    archive.add(columns, task.scorer.score(columns))
+    archive.add(columns, task.objective.score(columns))
     return [Point(rows.astype(np.int64), score) for rows, score in archive.non_dominated()]

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from isopt.metrics import _FROM_MARGINS
-from isopt.scoring._metric import format_score
+from isopt.scoring._metric import wording_of
 from isopt.scoring._reference import BASIS_WORDS
 
 if TYPE_CHECKING:
@@ -23,10 +22,10 @@ def summarise(front: Front, frame: pd.DataFrame) -> str:
     """`frame` is the front's `to_frame` or `held_out`."""
     knee, is_tested = front.points.index(front.knee()), "held_out_score" in frame
     shown = frame.iloc[sorted({knee, *_spread(frame["size"])})]
-    scale, unit = (100, "points per row") if front.metric in _FROM_MARGINS else (1, "gain per row")
+    scale, unit = (100, "points per row") if wording_of(front.metric).is_share else (1, "gain per row")
 
     def scores(name: str, of_all_rows: float) -> list[str]:
-        return [format_score(front.metric, score) for score in (*shown[name], of_all_rows)]
+        return [wording_of(front.metric).score(score) for score in (*shown[name], of_all_rows)]
 
     table = {
         "rows": [f"{size:,}" for size in (*shown["size"], front.n_rows)],

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import stats
 
 from isopt._types import Floats, Ints
-from isopt.colgen import Search
 from isopt.data._columns import Columns
+from isopt.subsets._search import Search
 
 _TRUST_POWERS = (0, 2, 8)  # from no regard for the teacher's opinion of a row to a strong one
 _MEMORY = 0.5  # of the ranks, from one round to the next
@@ -44,6 +44,6 @@ class GainRanking:
         gain = search.checked.matrix().T @ (order - (len(order) + 1) / 2)
         self._gain = _MEMORY * self._gain + gain / max(np.abs(gain).max(), 1e-9)
         ranks = np.array(self._gain)
-        if (best := search._best()) is not None:
-            ranks[best[0]] += 1
+        if (best := search.best()) is not None:
+            ranks[best.rows] += 1
         return ranks

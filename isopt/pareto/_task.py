@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,31 +14,28 @@ from isopt._types import Ints
 from isopt.data._columns import Columns
 from isopt.pareto._point import Point
 from isopt.scoring._learner import Learner
-from isopt.scoring._metric import MetricChoice
-from isopt.scoring._reference import Reference
-from isopt.scoring._scorer import Scorer
+from isopt.scoring._objective import Objective
 
 
 @dataclass(frozen=True)
 class Task:
-    learner: Learner
-    reference: Reference
+    """A method scores without the clock and looks at it between batches, so that no batch is lost."""
+
+    objective: Objective
     max_size: int
     seed: int
     clock: Clock
-    metric: MetricChoice = "accuracy"
     n_jobs: int | None = None
     solver: Any = "highs"
     report: Report = silent
 
     @property
-    def n_rows(self) -> int:
-        return len(self.learner.data)
+    def learner(self) -> Learner:
+        return self.objective.learner
 
-    @cached_property
-    def scorer(self) -> Scorer:
-        """It keeps no clock: a method looks at `clock` between its batches, so that no batch is lost."""
-        return Scorer(self.learner, self.reference, self.metric, self.n_jobs)
+    @property
+    def n_rows(self) -> int:
+        return len(self.objective.data)
 
 
 class Found(NamedTuple):

@@ -6,7 +6,6 @@ import base64
 import copy
 import io
 import re
-from functools import partial
 from importlib.metadata import version
 from os import PathLike
 from typing import Any, NamedTuple
@@ -20,10 +19,11 @@ from isopt import __version__
 from isopt._files import write_text
 from isopt._types import Data
 from isopt.classifiers import C45Tree
+from isopt.data._training import TrainingSet
 from isopt.pareto import Front
 from isopt.plots._style import any_glyph, shortened
 from isopt.report import _tables, _verdict
-from isopt.scoring._metric import format_change, format_score
+from isopt.scoring._metric import wording_of
 from isopt.scoring._reference import BASIS_WORDS
 from isopt.study._diagnostics import Diagnostics, diagnose
 
@@ -70,7 +70,7 @@ def write_report(
     """
     found = diagnose(selector, X, y, X_test=X_test, y_test=y_test)
     if isinstance(selector, Front):
-        template, content = "front.html", _front_content(selector, found)
+        template, content = "front.html", _front_content(selector, found, () if X_test is None else (X_test, y_test))
     else:
         template, content = "selection.html", _selection_content(selector, found)
     with any_glyph(), rc_context(_SVG):  # type: ignore[arg-type]
@@ -83,8 +83,8 @@ def write_report(
                 title=title,
                 notes=notes,
                 command=command,
-                n_rows=len(found._data),
-                kept_rows=_tables.kept_rows(found._data, found.sample_indices, getattr(y, "name", None)),
+                n_rows=found.n_rows,
+                kept_rows=_tables.kept_rows(TrainingSet.of(X, y), found.sample_indices, getattr(y, "name", None)),
                 draws_trees=isinstance(found.estimators.after, C45Tree),
                 versions={"isopt": __version__} | {name: version(name) for name in _LIBRARIES},
             )
@@ -93,7 +93,7 @@ def write_report(
 
 
 def _selection_content(selector: Any, found: Diagnostics) -> dict[str, Any]:
-    result, seeded = found._result, copy.copy(selector)
+    result, seeded = found.result, copy.copy(selector)
     if result is not None:
         seeded.random_state = result.settings["random_state"]
     return {
@@ -105,8 +105,7 @@ def _selection_content(selector: Any, found: Diagnostics) -> dict[str, Any]:
     }
 
 
-def _front_content(front: Front, found: Diagnostics) -> dict[str, Any]:
-    test = () if found._test is None else (found._test.X, found._test.y)
+def _front_content(front: Front, found: Diagnostics, test: tuple[Data, ...]) -> dict[str, Any]:
     return {
         "result": None,
         "front": front,
@@ -133,12 +132,12 @@ def _environment(metric: str) -> Environment:
         count="{:,}".format,
         number=_tables.number,
         percent=_tables.percent,
-        score=partial(format_score, metric),
+        score=wording_of(metric).score,
     )
     environment.tests.update(missing=pd.isna)
     environment.globals.update(
         metric=metric.replace("_", " "),
-        change=partial(format_change, metric),
+        change=wording_of(metric).change,
         picture=_picture,
         tables=_tables,
         basis=BASIS_WORDS,

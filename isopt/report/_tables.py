@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from isopt._types import Ints
 from isopt.data._encoding import as_frame, take_rows
 from isopt.data._training import TrainingSet
 from isopt.pareto import Front
-from isopt.scoring._metric import format_score
+from isopt.scoring._metric import wording_of
 from isopt.study._diagnostics import Diagnostics
 from isopt.study._diagnostics_models import strongest
 
@@ -44,7 +43,7 @@ def percent(share: float) -> str:
 
 
 def classes(found: Diagnostics) -> Table:
-    counts, n_rows, n_kept = found.class_counts, len(found._data), len(found.sample_indices)
+    counts, n_rows, n_kept = found.class_counts, found.n_rows, len(found.sample_indices)
     lines = [
         [str(name), *_count_and_share(before, n_rows), *(_count_and_share(after, n_kept) if after else ["lost", NONE])]
         for name, before, after in counts.itertuples(index=False)
@@ -125,7 +124,7 @@ def kept_rows(data: TrainingSet, rows: Ints, target: object) -> Table:
 
 def front_points(front: Front, points: pd.DataFrame) -> Table:
     """Of a long front, the knee and evenly spaced points."""
-    knee, score = front.points.index(front.knee()), partial(format_score, front.metric)
+    knee, score = front.points.index(front.knee()), wording_of(front.metric).score
     shown = np.union1d(np.linspace(0, len(points) - 1, MOST_LINES - 1).round().astype(int), [knee])
     columns: dict[str, tuple[str, Callable[[float], str]]] = {
         "share": ("Share", percent),

@@ -3,7 +3,7 @@
 from typing import Any
 
 from isopt.pareto import Front
-from isopt.scoring._metric import format_change, format_score
+from isopt.scoring._metric import wording_of
 from isopt.scoring._reference import BASIS_WORDS
 from isopt.study._diagnostics import Diagnostics
 
@@ -13,8 +13,8 @@ _FEWEST_TEST_ROWS = 20  # below this, a bootstrap interval is too narrow to trus
 
 
 def of_selection(selector: Any, found: Diagnostics) -> list[str]:
-    if found._result is not None:
-        return [found._result.verdict(), *_on_test_rows(found)]
+    if found.result is not None:
+        return [found.result.verdict(), *_on_test_rows(found)]
     opening = f"{type(selector).__name__} kept {_kept(found)}.{_lost(found)}"
     return [opening, *(_on_test_rows(found) or [_UNCHECKED])]
 
@@ -22,14 +22,14 @@ def of_selection(selector: Any, found: Diagnostics) -> list[str]:
 def of_front(front: Front, found: Diagnostics) -> list[str]:
     sizes, metric = [point.size for point in front.points], _metric_words(front.metric)
     span = f"{len(sizes):,} selections, of {min(sizes):,} to {max(sizes):,} rows" if sizes[1:] else "one selection"
-    knee, all_rows = (format_score(front.metric, score) for score in (front.knee().score, front.all_rows_score))
+    knee, all_rows = (wording_of(front.metric).score(score) for score in (front.knee().score, front.all_rows_score))
     opening = (
         f"The front holds {span}. Its knee, where the gain per row slows, keeps {_kept(found)}. "
         f"Its {metric} {BASIS_WORDS[front.score_on]} is {knee}, against {all_rows} with all rows.{_lost(found)}"
     )
     if (best := front.at(front.n_rows)) is not front.knee():
         opening += (
-            f" The best-scoring selection keeps {best.size:,} rows, for {format_score(front.metric, best.score)}."
+            f" The best-scoring selection keeps {best.size:,} rows, for {wording_of(front.metric).score(best.score)}."
         )
     if front.stop_reason in ("time-limit", "interrupted"):
         opening += " The search was cut short, so this is the best front found so far."
@@ -41,7 +41,7 @@ def _metric_words(metric: str) -> str:
 
 
 def _kept(found: Diagnostics) -> str:
-    kept, n_rows = len(found.sample_indices), len(found._data)
+    kept, n_rows = len(found.sample_indices), found.n_rows
     return f"{kept:,} of {n_rows:,} rows ({kept / n_rows:.1%})"
 
 
@@ -53,15 +53,14 @@ def _lost(found: Diagnostics) -> str:
 
 
 def _on_test_rows(found: Diagnostics) -> list[str]:
-    if found._test is None:
+    if not found.n_test_rows:
         return []
     before, after, change, low, high = found.scores.loc["test"]
-    opening = (
-        f"On the {len(found._test):,} test rows, {_metric_words(found.metric)} is {format_score(found.metric, before)}"
-    )
-    if len(found.sample_indices) == len(found._data):
+    wording = wording_of(found.metric)
+    opening = f"On the {found.n_test_rows:,} test rows, {wording.words} is {wording.score(before)}"
+    if len(found.sample_indices) == found.n_rows:
         return [f"{opening}."]
-    if len(found._test) < _FEWEST_TEST_ROWS:
+    if found.n_test_rows < _FEWEST_TEST_ROWS:
         reading = "So few test rows cannot settle which is better."
     elif low > 0:
         reading = "The test rows favour the selection."
@@ -70,6 +69,6 @@ def _on_test_rows(found: Diagnostics) -> list[str]:
     else:
         reading = "The test rows show no clear difference."
     return [
-        f"{opening} with all rows and {format_score(found.metric, after)} with the kept rows, "
-        f"a change of {format_change(found.metric, change, low, high)}. {reading}"
+        f"{opening} with all rows and {wording.score(after)} with the kept rows, "
+        f"a change of {wording.change(change, low, high)}. {reading}"
     ]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from isopt._types import Array, Floats, Ints
-from isopt.scoring._metric import MetricChoice, score_labels
+from isopt.scoring._metric import MetricChoice, get_metric
 
 _RESAMPLES = 200
 
@@ -32,12 +32,13 @@ def bootstrap_change(
 ) -> Interval:
     """The change in the metric between two sets of predictions. Rows of one unit are resampled together."""
     classes, codes = np.unique(np.array([true, before, after]), return_inverse=True)
-    labels = classes[codes] if callable(metric) else codes
+    metric = get_metric(metric)
+    labels = codes if metric.is_compiled else classes[codes]
     _, unit_of_row = np.unique(units, return_inverse=True)
     n_units, everything = unit_of_row.max() + 1, np.arange(len(true))
 
     def change(rows: Ints) -> float:
-        old, new = (score_labels(metric, labels[0, rows], predicted[rows]) for predicted in labels[1:])
+        old, new = (metric.of_labels(labels[0, rows], predicted[rows]) for predicted in labels[1:])
         return new - old
 
     draws = (np.bincount(rng.integers(n_units, size=n_units), minlength=n_units) for _ in range(_RESAMPLES))

@@ -1,102 +1,128 @@
-"""A metric, by name or as the user's function, applied to many lines of predictions at once."""
+"""Metrics. Each knows what it reads of a model, which way is better, and how its scores are written."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
-from isopt._compiled import compiled
 from isopt._errors import unknown_choice
-from isopt._types import Array, Floats, Ints
-from isopt.metrics import _FROM_MARGINS
+from isopt._types import Array, Data, Floats
+from isopt.metrics import _balanced_accuracy, _class_balance_accuracy, _f1_macro
+from isopt.scoring._truth import Truth
 
-MetricChoice = str | Callable[[Array, Array], float]
-
-_CERTAIN = 1 << 20  # probabilities are tallied as whole multiples of one over this, so that sums are exact
-
-
-def metric_name(metric: MetricChoice) -> str:
-    """The metric's name for results. Raises for a name that is not known."""
-    if callable(metric):
-        return getattr(metric, "__name__", type(metric).__name__)
-    if metric not in _FROM_MARGINS:
-        raise unknown_choice("metric", metric, _FROM_MARGINS)
-    return metric
-
-
-def score_labels(metric: MetricChoice, y_true: Array, y_pred: Array) -> float:
-    """The metric of one vector of predicted labels. Either vector may hold classes that the other lacks."""
-    classes, codes = np.unique(np.concatenate([y_true, y_pred]), return_inverse=True)
-    true, predicted = np.split(codes, 2)
-    return float(Judge.of(metric, classes, true).scores(predicted[None].astype(np.int16))[0])
+MetricChoice = Any  # a name, a function of (y_true, y_pred), or a Metric
+Response = Literal["labels", "probabilities", "numbers"]
 
 
 @dataclass(frozen=True)
-class Judge:
-    """Scores predictions against known labels or, for a named metric, in expectation over probabilities."""
+class Wording:
+    """How a metric's scores are written."""
 
-    metric: MetricChoice
-    classes: Array
-    labels: Ints
-    credit: Ints  # what predicting each class earns; the last entry is for "no prediction", which earns nothing
-    line: Ints  # each query's line of `credit`
-    actual: Floats
+    name: str
+    is_share: bool = False  # shown in percent, with changes in points
 
-    @classmethod
-    def of(cls, metric: MetricChoice, classes: Array, labels: Ints, probabilities: Floats | None = None) -> Judge:
-        metric_name(metric)
-        table, line = (np.eye(len(classes)), labels) if probabilities is None else (probabilities, range(len(labels)))
-        credit = np.pad(np.rint(table * _CERTAIN).astype(np.int32), [(0, 0), (0, 1)], mode="constant")
-        lines = np.array(line, dtype=np.uint32)
-        actual = np.bincount(lines, minlength=len(credit)) @ credit[:, :-1] / _CERTAIN
-        return cls(metric, classes, labels, np.ascontiguousarray(credit), lines, actual)
+    @property
+    def words(self) -> str:
+        return self.name.replace("_", " ")
 
-    def scores(self, predictions: Ints) -> Floats:
-        """One score for each line of class positions, where -1 stands for no prediction."""
-        if callable(self.metric):
-            wrong = (self.labels + 1) % len(self.classes)
-            lines = (self.classes[np.where(line < 0, wrong, line)] for line in predictions)
-            return np.array([self.metric(self.classes[self.labels], line) for line in lines], dtype=float)
-        if self.metric == "accuracy":
-            return _total_credit(predictions, self.credit, self.line) / (_CERTAIN * len(self.line))
-        correct, predicted = _margins(predictions, self.credit, self.line)[:, :, :-1]
-        return _FROM_MARGINS[self.metric](correct / _CERTAIN, predicted, self.actual)
+    def score(self, score: float) -> str:
+        return f"{score:.1%}" if self.is_share else f"{score:.4g}"
+
+    def change(self, change: float, low: float, high: float) -> str:
+        if self.is_share:
+            amount = f"{100 * change:+z.1f} points"
+            ends = f"{100 * low:+.1f} to {100 * high:+.1f}"
+        else:
+            amount = f"{change:+.3g}"
+            ends = f"{low:+.3g} to {high:+.3g}"
+        return amount if np.isnan(low) else f"{amount} (95% interval {ends})"
 
 
-@compiled
-def _total_credit(predictions: Ints, credit: Ints, line: Ints) -> Ints:
-    totals = np.empty(len(predictions), np.int64)
-    none = np.uint16(credit.shape[1] - 1)
-    for j in range(len(predictions)):
-        total = 0
-        for i in range(len(line)):
-            total += credit[line[i], min(np.uint16(predictions[j, i]), none)]
-        totals[j] = total
-    return totals
+class Metric(ABC):
+    wording: Wording
+    response: Response = "labels"
+    sign = 1  # -1 for a loss
+    is_compiled = True  # whether it runs without the GIL
+
+    @property
+    def name(self) -> str:
+        return self.wording.name
+
+    @abstractmethod
+    def values(self, responses: Array, truth: Truth) -> Floats:
+        """The metric of each line of responses. Among labels, -1 stands for no prediction."""
+
+    def scores(self, responses: Array, truth: Truth) -> Floats:
+        """The values, signed so that higher is better."""
+        return self.sign * self.values(responses, truth)
+
+    def of_labels(self, y_true: Array, y_pred: Array) -> float:
+        """The score of one vector of predicted labels. Either vector may hold classes that the other lacks."""
+        classes, codes = np.unique(np.concatenate([y_true, y_pred]), return_inverse=True)
+        true, predicted = np.split(codes, 2)
+        return float(self.scores(predicted[None].astype(np.int16), Truth.of(classes, true))[0])
+
+    def of_model(self, fitted: Any, X: Data, y: Array) -> float:
+        return self.of_labels(y, fitted.predict(X))
 
 
-@compiled
-def _margins(predictions: Ints, credit: Ints, line: Ints) -> Ints:
-    margins = np.zeros((2, len(predictions), credit.shape[1]), np.int64)
-    none = np.uint16(credit.shape[1] - 1)
-    for j in range(len(predictions)):
-        for i in range(len(line)):
-            predicted = min(np.uint16(predictions[j, i]), none)
-            margins[0, j, predicted] += credit[line[i], predicted]
-            margins[1, j, predicted] += 1
-    return margins
+class Accuracy(Metric):
+    wording = Wording("accuracy", is_share=True)
+
+    def values(self, responses: Array, truth: Truth) -> Floats:
+        return truth.share_correct(responses)
 
 
-def format_score(metric: str, score: float) -> str:
-    """The named metrics are shares, shown in percent. A user's function may be on any scale."""
-    return f"{score:.1%}" if metric in _FROM_MARGINS else f"{score:.4g}"
+class FromMargins(Metric):
+    """A function of each class's correct, predicted and actual counts."""
+
+    def __init__(self, name: str, function: Callable[[Floats, Floats, Floats], Floats]) -> None:
+        self.wording = Wording(name, is_share=True)
+        self._function = function
+
+    def values(self, responses: Array, truth: Truth) -> Floats:
+        return self._function(*truth.margins(responses))
 
 
-def format_change(metric: str, change: float, low: float, high: float) -> str:
-    if metric in _FROM_MARGINS:
-        amount, ends = f"{100 * change:+z.1f} points", f"{100 * low:+.1f} to {100 * high:+.1f}"
-    else:
-        amount, ends = f"{change:+.3g}", f"{low:+.3g} to {high:+.3g}"
-    return amount if np.isnan(low) else f"{amount} (95% interval {ends})"
+class LabelFunction(Metric):
+    """The user's higher-is-better function of true and predicted labels."""
+
+    is_compiled = False
+
+    def __init__(self, function: Callable[[Array, Array], float]) -> None:
+        self.wording = Wording(getattr(function, "__name__", type(function).__name__))
+        self._function = function
+
+    def values(self, responses: Array, truth: Truth) -> Floats:
+        true = truth.classes[truth.labels]
+        wrong = (truth.labels + 1) % len(truth.classes)
+        lines = (truth.classes[np.where(line < 0, wrong, line)] for line in responses)
+        return np.array([self._function(true, line) for line in lines], dtype=float)
+
+
+_NAMED = (
+    Accuracy(),
+    FromMargins("class_balance_accuracy", _class_balance_accuracy),
+    FromMargins("balanced_accuracy", _balanced_accuracy),
+    FromMargins("f1_macro", _f1_macro),
+)
+METRICS = {metric.name: metric for metric in _NAMED}
+
+
+def get_metric(choice: MetricChoice) -> Metric:
+    if isinstance(choice, Metric):
+        return choice
+    if callable(choice):
+        return LabelFunction(choice)
+    if choice not in METRICS:
+        raise unknown_choice("metric", choice, METRICS)
+    return METRICS[choice]
+
+
+def wording_of(name: str) -> Wording:
+    """For a stored result, which holds only its metric's name. A user's function may be on any scale."""
+    return METRICS[name].wording if name in METRICS else Wording(name)

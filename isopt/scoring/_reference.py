@@ -11,7 +11,6 @@ from sklearn import config_context
 
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Data, Floats, Ints
-from isopt.classifiers import KNearest
 from isopt.data._encoding import take_rows
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner, class_probabilities, failure_explained, make_classifier
@@ -52,7 +51,7 @@ def make_reference(
     data, limit = learner.data, limit or _REFERENCE_ROWS[score_on]
     if score_on == "teacher":
         return teacher_reference(data, teacher, limit, rng)
-    if score_on == "leave-one-out" and type(learner.estimator) is not KNearest:
+    if score_on == "leave-one-out" and not learner.leaves_out:
         raise IsoptError("score_on='leave-one-out' is for the 'knn' classifier: use 'training' or 'teacher'.")
     rows = sample_rows(data.labels, limit, rng)
     X = data.X if len(rows) == len(data) else take_rows(data.X, rows)

@@ -111,9 +111,14 @@ class PyomoSolver:
             raise SolverError(f"The solver {self.name} failed ({cause}): check it and its options.") from error
 
 
+def _native_model(solver: Any) -> Any:
+    """Pyomo offers no public way to the solver's own model, which has its status and its pool."""
+    return solver._solver_model  # noqa: SLF001
+
+
 class Cplex(PyomoSolver):
     def _ending(self, solver: Any, results: Any) -> Any:
-        if solver._solver_model.solution.get_status() in _CPLEX_LIMITS:  # Pyomo calls these errors
+        if _native_model(solver).solution.get_status() in _CPLEX_LIMITS:  # Pyomo calls these errors
             results.solver.status = SolverStatus.aborted
             return TerminationCondition.maxEvaluations
         return super()._ending(solver, results)
@@ -129,8 +134,8 @@ class Gurobi(PyomoSolver):
         outcome = self._run(solver, instance, time_limit, {"PoolSearchMode": 2, "PoolSolutions": count})
         if outcome not in ("optimal", "feasible"):
             return np.zeros((0, len(binaries)), bool)
-        model = solver._solver_model  # Pyomo offers no public way to the pool
-        native = [solver._pyomo_var_to_solver_var_map[variable] for variable in binaries]
+        model = _native_model(solver)
+        native = [solver._pyomo_var_to_solver_var_map[variable] for variable in binaries]  # noqa: SLF001
         solutions = []
         for number in range(model.SolCount):
             model.setParam("SolutionNumber", number)

@@ -15,14 +15,14 @@ from isopt.classifiers import C45Tree, KNearest
 from isopt.colgen import SelectionResult
 from isopt.data._training import TrainingSet
 from isopt.neighbors import DropSelector, EditedNeighborsSelector
-from isopt.pareto._front import Front, labels_checksum
+from isopt.pareto._front import Front, labels_checksum, origin_of
 from isopt.pareto._point import attached
 from isopt.plots import _comparison, _search
 from isopt.plots._style import Figure as NotebookFigure
 from isopt.plots._style import any_glyph
 from isopt.scoring._intervals import bootstrap_change
 from isopt.scoring._learner import Learner
-from isopt.scoring._metric import MetricChoice, metric_name, score_labels
+from isopt.scoring._metric import MetricChoice, get_metric
 from isopt.study import _diagnostics_models as models
 from isopt.study._diagnostics_attributes import Attributes
 from isopt.study._diagnostics_geometry import Points
@@ -60,10 +60,11 @@ def diagnose(selector: Any, X: Data, y: Data, *, X_test: Data = None, y_test: Da
     if test is not None:
         _check_test_rows(data, test)
     if isinstance(selector, Front):
-        _check_table(labels_checksum(data) == selector._checksum, data)
-        knee, baseline = selector.knee(), attached(selector._baseline)  # kNN may have another k on all rows
+        origin = origin_of(selector)
+        _check_table(labels_checksum(data) == origin.checksum, data)
+        knee, baseline = selector.knee(), attached(origin.baseline)  # kNN may have another k on all rows
         estimators = Change(baseline.on_all_rows, knee.estimator)
-        return Diagnostics(data, test, knee.sample_indices, estimators, selector._metric or "accuracy", None)
+        return Diagnostics(data, test, knee.sample_indices, estimators, origin.metric or "accuracy", None)
     if not hasattr(selector, "sample_indices_"):
         raise IsoptError(f"This {type(selector).__name__} holds no selection: pass a fitted selector or a front.")
     rows = selector.sample_indices_
@@ -94,11 +95,16 @@ class Diagnostics:
         metric: MetricChoice,
         result: SelectionResult | None,
     ) -> None:
-        self._data, self._test, self._metric, self._result = data, test, metric, result
+        self._data = data
+        self._test = test
+        self._metric = get_metric(metric)
+        self.result = result  # of column generation, or None
+        self.n_rows = len(data)
+        self.n_test_rows = 0 if test is None else len(test)
         self._kept = np.isin(np.arange(len(data)), rows)
         self.sample_indices = rows
         self.estimators = estimators  # fitted on all rows, and on the kept rows
-        self.metric = metric_name(metric)
+        self.metric = self._metric.name
         self.judged_on = "training" if test is None else "test"  # the rows behind `confusion` and `class_errors`
 
     def __repr__(self) -> str:
@@ -157,11 +163,11 @@ class Diagnostics:
     @cached_property
     def scores(self) -> pd.DataFrame:
         """The metric on the training rows and any test rows, with a 95% bootstrap interval for the test change."""
-        before, after = (score_labels(self._metric, self._data.y, labels) for labels in self._training_predictions)
+        before, after = (self._metric.of_labels(self._data.y, labels) for labels in self._training_predictions)
         lines = {"training": (before, after, after - before, np.nan, np.nan)}
         if self._test is not None:
             units, rng = np.arange(len(self._test)), np.random.default_rng(0)
-            before, after = (score_labels(self._metric, self._test.y, labels) for labels in self._predictions)
+            before, after = (self._metric.of_labels(self._test.y, labels) for labels in self._predictions)
             change = bootstrap_change(self._metric, self._test.y, *self._predictions, units, rng)
             lines["test"] = before, after, change.estimate, change.low, change.high
         return pd.DataFrame.from_dict(lines, orient="index", columns=["before", "after", "change", "low", "high"])
@@ -202,12 +208,12 @@ class Diagnostics:
     @property
     def history(self) -> pd.DataFrame | None:
         """A line per round of column generation."""
-        return None if self._result is None else self._result.history
+        return None if self.result is None else self.result.history
 
     @property
     def size_curve(self) -> pd.DataFrame | None:
         """The best search score seen at each column size."""
-        return None if self._result is None else self._result.size_curve
+        return None if self.result is None else self.result.size_curve
 
     def plot_class_counts(self) -> Figure:
         """The rows of each class, or of the 60 largest."""
@@ -283,9 +289,9 @@ class Diagnostics:
         return Change(*(np.ravel(estimator.predict(rows.X)) for estimator in self.estimators))
 
     def _searched(self) -> SelectionResult:
-        if self._result is None:
+        if self.result is None:
             raise IsoptError("This selection has no search to plot: only a ColumnGenerationSelector records one.")
-        return self._result
+        return self.result
 
     def _rounds(self, *columns: str) -> list[Array]:
         history = self._searched().history

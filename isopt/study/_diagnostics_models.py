@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier, export_text
 
-from isopt.classifiers import C45Tree, Logistic
+from isopt.classifiers._registry import kind_of
 
 ODDS_CAUTION = (
     "Odds ratios from the kept rows are not estimates for the population. The rows were chosen with their labels "
@@ -16,8 +16,8 @@ ODDS_CAUTION = (
 
 
 def tree_rules(estimator: Any) -> str | None:
-    if isinstance(estimator, C45Tree):
-        return estimator.rules()
+    if (kind := kind_of(estimator)) and kind.rules:
+        return kind.rules(estimator)
     if isinstance(estimator, DecisionTreeClassifier):
         return export_text(estimator, feature_names=_attribute_names(estimator), max_depth=estimator.get_depth())
     return None
@@ -25,7 +25,8 @@ def tree_rules(estimator: Any) -> str | None:
 
 def odds_ratios(before: Any, after: Any) -> pd.DataFrame | None:
     """Both models' ratios against one class: the first that was kept. A lost class has none after."""
-    if not isinstance(before, Logistic | LogisticRegression):
+    kind = kind_of(before)
+    if not ((kind and kind.coefficients) or isinstance(before, LogisticRegression)):
         return None
     reference = after.classes_[0]
     others = before.classes_[before.classes_ != reference]
@@ -47,8 +48,8 @@ def strongest(ratios: pd.DataFrame, limit: int) -> pd.DataFrame:
 
 def _coefficients(estimator: Any) -> pd.DataFrame:
     """A column for every class. Of two classes, the first has zeros."""
-    if isinstance(estimator, Logistic):
-        lines = estimator.coefficients()
+    if (kind := kind_of(estimator)) and kind.coefficients:
+        lines = kind.coefficients(estimator)
     else:
         classes = estimator.classes_[-len(estimator.coef_) :]
         lines = pd.DataFrame(estimator.coef_.T, index=_attribute_names(estimator), columns=classes)

@@ -21,7 +21,7 @@ from isopt._types import Data
 from isopt.data._training import TrainingSet
 from isopt.scoring._intervals import Interval, paired_interval
 from isopt.scoring._learner import Learner, classifier_name, make_classifier
-from isopt.scoring._metric import MetricChoice, format_change, format_score, metric_name, score_labels
+from isopt.scoring._metric import MetricChoice, get_metric, wording_of
 from isopt.study import _rivals
 from isopt.study._checkpoint import Checkpoint, Record
 from isopt.study._splitting import Split, fold_splits, holdout_splits
@@ -77,7 +77,8 @@ def evaluate(
     data.require_two_classes()
     classifier = classifier_of(selector) if classifier is None else classifier
     metric = getattr(selector, "metric", "accuracy") if metric is None else metric
-    name, _ = metric_name(metric), make_classifier(classifier, first)
+    name = get_metric(metric).name
+    make_classifier(classifier, first)
 
     seeds = [(first + number) % 2**32 for number in range(folds or n_splits or _SPLITS)]
     splits = fold_splits(data, folds, first) if folds else holdout_splits(data, seeds, test_size)
@@ -105,7 +106,7 @@ def _trial(
     record["seconds"] = time.perf_counter() - start
 
     def score(fitted: Any, part: TrainingSet) -> float:
-        return score_labels(metric, part.y, fitted.predict(part.X))
+        return get_metric(metric).of_model(fitted, part.X, part.y)
 
     learner = Learner(classifier, training, as_seed(getattr(selector, "random_state", seed)))
     for name, fitted in {"all_rows": learner.on_all_rows, "selected": learner.fit(rows)}.items():
@@ -161,10 +162,10 @@ class Evaluation:
         for name in (name for name in _TITLES if f"test_{name}" in frame):
             rows = means["n_kept" if name in ("selected", "random") else "n_train"]
             scores = (means.get(f"{part}_{name}", np.nan) for part in ("train", "test"))
-            cells = "".join(f"{'' if np.isnan(score) else format_score(self.metric, score):>9}" for score in scores)
+            cells = "".join(f"{'' if np.isnan(score) else wording_of(self.metric).score(score):>9}" for score in scores)
             table.append(f"{_TITLES[name]:24}{rows:8,.0f}{cells}")
         changes = [
-            f"Selected against {title}: {format_change(self.metric, lead.estimate, lead.low, lead.high)}"
+            f"Selected against {title}: {wording_of(self.metric).change(lead.estimate, lead.low, lead.high)}"
             for title, lead in {"all rows": self.change, "random rows": self.change_over_random}.items()
             if not np.isnan(lead.estimate)
         ]
@@ -184,7 +185,9 @@ class Evaluation:
         return _documents.to_json("evaluation", content, path)
 
     def __repr__(self) -> str:
-        return f"<Evaluation: {format_change(self.metric, self.change.estimate, self.change.low, self.change.high)}>"
+        return (
+            f"<Evaluation: {wording_of(self.metric).change(self.change.estimate, self.change.low, self.change.high)}>"
+        )
 
     def _lead_over(self, other: str) -> Interval:
         frame = self.to_frame()

@@ -5,7 +5,6 @@ Sharing changes the time and never the rows: each search ends as the selector's 
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -13,34 +12,33 @@ from typing import Any
 
 from isopt._clock import Clock
 from isopt._types import Ints
-from isopt.colgen._driver import ColumnGeneration
-from isopt.colgen._search import Search
-from isopt.colgen._settings import Settings
-from isopt.colgen._steps import InitialColumns
-from isopt.colgen._strategies import Strategies
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
-from isopt.scoring._reference import Reference
+from isopt.scoring._objective import Objective
+from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
+from isopt.selection._settings import Settings
 from isopt.study._checkpoint import fingerprint
+from isopt.subsets._generation import ColumnGeneration
+from isopt.subsets._search import Search
+from isopt.subsets._steps import InitialColumns
 
-_SCORE_SETTINGS = ("classifier", "metric", "score_on", "teacher", "max_reference_rows", "random_state")
-_INITIAL_SETTINGS = ("initial_columns", "n_initial", "max_size", "min_per_class", "price_out")
 _MAX_SCORES = 500_000  # carried from one search to the next
 
 
 def shared_selection(table: Hashable, data: TrainingSet, settings: Settings) -> Ints:
     """The rows that these settings select. `table` names `data` among all that this process has searched."""
-    store, clock = _store(table, _key(settings, _SCORE_SETTINGS)), Clock(settings.time_limit)
-    search = Search(data, settings, clock, store.reference)
-    store.reference = search._reference
-    if len(store.scores) > _MAX_SCORES:
-        store.scores = {}
-    search._scorer._known = store.scores
+    clock = Clock(settings.time_limit)
+    shared = _shared(table, fingerprint(settings.shaping("scores")))
+    if shared.objective is None:
+        shared.objective = make_objective(data, settings)
+    if shared.objective.n_scored > _MAX_SCORES:
+        shared.objective.forget_scores()
 
-    key = _key(settings, _INITIAL_SETTINGS), search._master.has_budget, search._rules.column_cap
-    initial = _BuiltOnce(Strategies(search).initial, store.starts, key)
-    search._settings = replace(settings, initial_columns=initial)
-    run = ColumnGeneration(search)
+    problem = make_problem(shared.objective, settings, clock)
+    method = make_method(problem, settings)
+    start = fingerprint(settings.shaping("start")), problem.master.has_budget, problem.feasibility.column_cap
+    method = replace(method, initial=_BuiltOnce(method.initial, shared.starts, start))
+    run = ColumnGeneration(problem, method, clock, search_rng(settings))
     with clock.stoppable():
         for _ in run:
             pass
@@ -51,28 +49,23 @@ def shared_selection(table: Hashable, data: TrainingSet, settings: Settings) -> 
 
 def check_settings(data: TrainingSet, settings: Settings) -> None:
     """Raise what a search would raise about its settings, without fitting a teacher or scoring a column."""
-    Strategies(Search(data, settings, Clock(), Reference(data.X, data.labels)))
+    make_method(make_problem(make_objective(data, settings), settings, Clock()), settings)
 
 
 def forget_searches() -> None:
-    _store.cache_clear()
+    _shared.cache_clear()
 
 
 @dataclass
-class _Store:
-    reference: Reference | None = None
-    scores: dict[int, float] = field(default_factory=dict)
+class _Shared:
+    objective: Objective | None = None
     starts: dict[Hashable, Any] = field(default_factory=dict)
 
 
 @lru_cache(maxsize=10)
-def _store(table: Hashable, scoring: str) -> _Store:
+def _shared(table: Hashable, scoring: str) -> _Shared:
     """Each worker process keeps its own, from one trial to the next."""
-    return _Store()
-
-
-def _key(settings: Settings, names: tuple[str, ...]) -> str:
-    return fingerprint([getattr(settings, name) for name in names])
+    return _Shared()
 
 
 @dataclass
@@ -85,13 +78,12 @@ class _BuiltOnce:
 
     def build(self, search: Search) -> Columns:
         if self.key in self.starts:
-            columns, search.rng.bit_generator.state, archive = self.starts[self.key]
-            search._archive = copy.deepcopy(archive)
+            columns, rng_state, seen = self.starts[self.key]
+            search.rng.bit_generator.state = rng_state
+            search.remember(seen)
             return columns
         columns = self.method.build(search)
-        if search._clock.reason is None:
-            self.starts[self.key] = columns, search.rng.bit_generator.state, copy.deepcopy(search._archive)
+        if search.clock.reason is None:
+            seen, _ = search.best_of_each_size()
+            self.starts[self.key] = columns, search.rng.bit_generator.state, seen
         return columns
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> _BuiltOnce:
-        return self

@@ -20,10 +20,10 @@ from isopt._checks import as_seed, check_whole
 from isopt._errors import InfeasibleError, IsoptError, unknown_choice
 from isopt._types import Data
 from isopt.colgen import ColumnGenerationSelector
-from isopt.colgen._settings import Settings, _describe
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner
-from isopt.scoring._metric import MetricChoice, format_score, metric_name, score_labels
+from isopt.scoring._metric import MetricChoice, get_metric, wording_of
+from isopt.selection._settings import Settings, describe
 from isopt.study._checkpoint import Checkpoint, Record
 from isopt.study._shared_search import check_settings, forget_searches, shared_selection
 from isopt.study._splitting import Split, fold_splits
@@ -99,7 +99,7 @@ def tune(
 
     scores = _ranked(saved, len(settings), len(splits))
     best = candidates[scores.index[0]].fit(X, y, groups=groups, row_data=row_data)
-    return Tuning(best, settings[scores.index[0]], metric_name(metric), choose_by, settings, scores)
+    return Tuning(best, settings[scores.index[0]], get_metric(metric).name, choose_by, settings, scores)
 
 
 def _settings(selector: Any, grid: Grid | None) -> list[dict[str, Any]]:
@@ -146,8 +146,8 @@ def _trial(selector: Any, metric: MetricChoice, data: TrainingSet, split: Split,
         return dict.fromkeys(("score", "all_rows_score", "share_kept"), np.nan)
     learner = Learner(classifier_of(selector), training, seed)
     return {
-        "score": score_labels(metric, judged.y, learner.fit(rows).predict(judged.X)),
-        "all_rows_score": score_labels(metric, judged.y, learner.on_all_rows.predict(judged.X)),
+        "score": get_metric(metric).of_model(learner.fit(rows), judged.X, judged.y),
+        "all_rows_score": get_metric(metric).of_model(learner.on_all_rows, judged.X, judged.y),
         "share_kept": len(rows) / len(training),
     }
 
@@ -190,7 +190,7 @@ class Tuning:
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each setting, best first. One that cannot meet the constraints scores NaN."""
-        values = [{name: _describe(value) for name, value in setting.items()} for setting in self._settings]
+        values = [{name: describe(value) for name, value in setting.items()} for setting in self._settings]
         frame = pd.DataFrame(values, dtype=object).loc[self._scores.index].join(self._scores)
         return frame.reset_index(drop=True)
 
@@ -198,10 +198,10 @@ class Tuning:
         """The leading settings, and the best one."""
         shown = self.to_frame().head(_SHOWN)
         for name in ("score", "all_rows_score"):
-            shown[name] = [format_score(self.metric, s) if np.isfinite(s) else "infeasible" for s in shown[name]]
+            shown[name] = [wording_of(self.metric).score(s) if np.isfinite(s) else "infeasible" for s in shown[name]]
         shown["share_kept"] = [f"{share:.1%}" if np.isfinite(share) else "" for share in shown["share_kept"]]
         table = shown.rename(columns={"all_rows_score": "all rows", "share_kept": "kept"}).to_string(index=False)
-        best = ", ".join(f"{name}={_describe(value)!r}" for name, value in self.best_params.items())
+        best = ", ".join(f"{name}={describe(value)!r}" for name, value in self.best_params.items())
         notes = [f"The run was interrupted after {len(self._scores)} of {len(self._settings)} settings."]
         notes = notes * self.interrupted + ["The best of many scores is optimistic: confirm it on held-out rows."]
         metric = self.metric.replace("_", " ")
@@ -214,7 +214,7 @@ class Tuning:
             "metric": self.metric,
             "choose_by": self.choose_by,
             "interrupted": self.interrupted,
-            "best_params": {name: _describe(value) for name, value in self.best_params.items()},
+            "best_params": {name: describe(value) for name, value in self.best_params.items()},
             "best_score": self.best_score,
             "sample_indices": self.selector.sample_indices_,
             "settings": self.to_frame().to_dict("records"),
@@ -222,4 +222,4 @@ class Tuning:
         return _documents.to_json("tuning", content, path)
 
     def __repr__(self) -> str:
-        return f"<Tuning: {len(self._scores):,} settings, the best {format_score(self.metric, self.best_score)}>"
+        return f"<Tuning: {len(self._scores):,} settings, the best {wording_of(self.metric).score(self.best_score)}>"

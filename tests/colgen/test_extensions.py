@@ -111,7 +111,7 @@ def test_every_column_and_the_selection_satisfy_the_extension(extension, variant
 
 @pytest.mark.parametrize("extension", EXTENSIONS)
 def test_exchanges_of_rows_satisfy_the_extension(extension, monkeypatch):
-    monkeypatch.setattr("isopt.colgen._pools._SAMPLED_ROUNDS", 1)
+    monkeypatch.setattr("isopt.subsets._pools._SAMPLED_ROUNDS", 1)
     price_out, holds = EXTENSIONS[extension]
     done, rounds = fitted(price_out=price_out, preset="guided", score_on="training", pool_size=30, max_rounds=3)
     assert holds(done.sample_indices_)

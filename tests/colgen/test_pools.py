@@ -1,12 +1,12 @@
 from itertools import combinations, product
 from math import comb
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from isopt import ColumnGenerationSelector, IsoptError, score_columns
-from isopt.colgen._pricing import Cuts, Pricing
 from tests.solvers.support import blobs, example, installed
 
 N_ROWS, G, K = 9, 4, 10
@@ -26,32 +26,30 @@ def start(pool, **settings):
 @pytest.mark.parametrize("case", ["positive", "mixed", "tied", "negative", "floors", "budget"])
 def test_ranked_pools_find_the_objective_values_of_brute_force(pool, case):
     rng = np.random.default_rng(1)
-    ranks, prices = rng.random((2, N_ROWS))
-    ranks, prices = {
-        "positive": (ranks, np.zeros(N_ROWS)),
-        "tied": (ranks.round(), np.zeros(N_ROWS)),
-        "negative": (ranks**4, ranks),
-    }.get(case, (ranks, prices))
+    ranks = rng.random(N_ROWS)
+    ranks = {"tied": ranks.round(), "negative": ranks**4}.get(case, ranks)
+    master = "packing" if case in ("mixed", "negative") else "best-column"  # its duals make some weights negative
     feasible = EVERY_MASK.sum(axis=1) <= G
     if case == "floors":
         feasible &= (EVERY_MASK @ np.eye(3)[y] >= 1).all(axis=1)
     if case == "budget":
         feasible &= EVERY_MASK @ COSTS <= 6
     price_out = example("models/labelling_budget.py", "labelling_budget")(6) if case == "budget" else None
-    run, cuts, drawn = start(pool, min_per_class=int(case == "floors"), price_out=price_out), Cuts(), []
+    ranking = SimpleNamespace(rank=lambda search: ranks)
+    run = start(pool, min_per_class=int(case == "floors"), price_out=price_out, master=master, ranking=ranking)
 
-    for _ in range(2):  # the second pool goes on where the first was cut off
-        pricing = Pricing(run.search, ranks, prices, G, cuts, 0)
-        left = [mask for mask in EVERY_MASK[feasible] if np.flatnonzero(mask).tolist() not in drawn]
-        best = np.sort(left @ pricing.weights)[::-1][:K]
-        columns = pricing._draw(run._strategies.pool, K)
-        assert np.sort(columns.total(pricing.weights))[::-1] == pytest.approx(best, abs=1e-7)
-        drawn += [rows.tolist() for rows in columns]
+    finished = run.step()
+    weights = np.array([finished.price_out.rank[i] - finished.price_out.price[i] for i in range(N_ROWS)])
+    known = [rows.tolist() for rows in finished.known]
+    left = [mask for mask in EVERY_MASK[feasible] if np.flatnonzero(mask).tolist() not in known]
+    best = np.sort(left @ weights)[::-1][:K]
+    assert (weights.min() < 0) == (master == "packing")
+    assert np.sort(finished.estimated_reduced_costs)[::-1] == pytest.approx(best, abs=1e-7)
 
 
 @pytest.mark.parametrize("pool", ["k-best", "sampled", "refining", "cuts", "native", "exact"])
 def test_no_column_repeats_or_comes_back_after_its_cut(pool, monkeypatch):
-    monkeypatch.setattr("isopt.colgen._pools._SAMPLED_ROUNDS", 1)
+    monkeypatch.setattr("isopt.subsets._pools._SAMPLED_ROUNDS", 1)
     run = start(pool, restarts=2, max_rounds=3, min_per_class=1)
     initial = [tuple(rows) for rows in run.search.columns]
     checked = [tuple(rows) for finished in run for rows in finished.columns]
@@ -69,7 +67,7 @@ def test_a_pool_that_runs_out_of_columns_ends_the_search(pool):
 
 
 def test_exchanges_reach_the_best_column_that_brute_force_finds(monkeypatch):
-    monkeypatch.setattr("isopt.colgen._pools._SAMPLED_ROUNDS", 0)
+    monkeypatch.setattr("isopt.subsets._pools._SAMPLED_ROUNDS", 0)
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(24, 2)), np.arange(24) % 2
     best = score_columns("knn", X, y, list(combinations(range(24), 5))).max()

@@ -1,5 +1,7 @@
 """Initial columns, ranks and combinations against their literal definitions."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -9,7 +11,7 @@ from sklearn.svm import LinearSVC
 from isopt import ColumnGenerationSelector, IsoptError, score_columns
 from isopt.classifiers import NaiveBayes
 from isopt.colgen import Columns, RandomColumns
-from isopt.colgen._ranking import FrequencyRanking, InformationRanking, RegressionRanking, scaled
+from isopt.subsets._ranking import FrequencyRanking, InformationRanking, RegressionRanking, scaled
 
 rng = np.random.default_rng(1)
 Y = np.arange(30) % 2
@@ -63,9 +65,9 @@ def test_a_forward_column_grows_until_the_classifier_can_be_fitted():
 
 
 def test_frequency_ranks_count_the_best_columns_that_cover_r():
-    search = start(initial_columns=Given([0, 1, 2], [1, 2, 3], [2, 4, 5], [6, 7]), rank_coverage=4 / 30).search
-    search.scores = np.array([0.9, 0.8, 0.7, 0.6])
-    assert FrequencyRanking().rank(search)[:6].tolist() == [1, 2, 2, 1, 0, 0]
+    columns = Columns.of([[0, 1, 2], [1, 2, 3], [2, 4, 5], [6, 7]], 30)
+    search = SimpleNamespace(n_rows=30, columns=columns, scores=np.array([0.9, 0.8, 0.7, 0.6]))
+    assert FrequencyRanking(4 / 30).rank(search)[:6].tolist() == [1, 2, 2, 1, 0, 0]
 
 
 @pytest.mark.parametrize("columns", [[range(8), range(4, 14), range(12, 20)], [range(8)]])
@@ -79,7 +81,7 @@ def test_information_ranks_follow_the_log_loss_definition(columns):
     for rows in columns:
         expected[rows] += behaviour(sorted(union)) - behaviour(sorted(union - set(rows)))
     search = start(initial_columns=Given(*columns), rank_coverage=1.0).search
-    assert InformationRanking().rank(search) == pytest.approx(expected)
+    assert InformationRanking(1.0).rank(search) == pytest.approx(expected)
 
 
 def test_information_ranks_need_probabilities():
@@ -88,7 +90,7 @@ def test_information_ranks_need_probabilities():
 
 
 def test_regression_ranks_recover_each_rows_worth_whatever_size_adds():
-    search, worth = start(initial_columns=Given(range(10))).search, rng.normal(size=30)
+    search, worth = SimpleNamespace(n_rows=30), rng.normal(size=30)
     search.checked = Columns.from_mask(rng.random((600, 30)) < rng.uniform(0.3, 0.7, (600, 1)))
     search.checked_scores = search.checked.total(worth) + 3 * np.log(search.checked.sizes)
     assert np.corrcoef(RegressionRanking().rank(search), worth)[0, 1] > 0.97

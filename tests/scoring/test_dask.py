@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from isopt import ColumnGenerationSelector
-from isopt.scoring._scorer import Evaluator
+from isopt.scoring._objective import Evaluator
 
 distributed = pytest.importorskip("distributed")
 

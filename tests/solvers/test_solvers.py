@@ -11,8 +11,8 @@ from scipy.optimize import linprog
 from isopt import ColumnGenerationSelector, IsoptError, SolverError
 from isopt._clock import Clock
 from isopt.colgen import Columns
-from isopt.colgen._master import RestrictedMaster
 from isopt.solvers import PyomoSolver, get_solver
+from isopt.subsets._master import SubsetMaster
 from tests.solvers.support import ROOT, blobs, every_solver, example, installed, require
 
 N_ROWS, BUDGET = 12, 3
@@ -28,7 +28,7 @@ def scores_of(columns):
 
 
 def master_on(solver, master):
-    return RestrictedMaster(master, pd.DataFrame(index=range(N_ROWS)), solver)
+    return SubsetMaster(master, pd.DataFrame(index=range(N_ROWS)), solver, BUDGET)
 
 
 def knapsack(domain=pyo.Binary, least=0):
@@ -70,13 +70,13 @@ def test_masters_reach_the_optimum_with_feasible_duals_of_equal_value(name, kind
         "budget": (np.array([np.ones(len(columns)), columns.sizes]), [1, BUDGET]),
     }[formulation]
     master = master_on(installed(name), formulation)
-    solution = master.solve(columns, scores, BUDGET, Clock())
+    solution = master.solve(columns, scores, Clock())
     duals = np.concatenate(list(solution.duals.values()))
 
     assert solution.objective == pytest.approx(-linprog(-scores, matrix, limits).fun, abs=1e-6)
     assert (duals >= -1e-7).all()
     assert duals @ limits == pytest.approx(solution.objective, abs=1e-6)
-    reduced_costs = master.reduced_costs(columns, scores, solution)
+    reduced_costs = master.reduced_costs(columns, scores, solution.duals)
     assert reduced_costs == pytest.approx(scores - duals @ matrix)
     assert reduced_costs.max() < 1e-6
 
@@ -86,7 +86,7 @@ def test_masters_reach_the_optimum_with_feasible_duals_of_equal_value(name, kind
 def test_the_best_column_relaxation_is_integral_and_its_dual_is_the_best_score(name, kind):
     columns, scores = COLUMNS[kind], scores_of(COLUMNS[kind])
     master = master_on(installed(name), "best-column")
-    relaxed, integer = master.solve(columns, scores, BUDGET, Clock()), master.solve_integer(columns, scores, 1, None)
+    relaxed, integer = master.solve(columns, scores, Clock()), master.solve_integer(columns, scores, None)
     assert relaxed.primal.tolist() == integer.primal.tolist() == (scores == scores.max()).tolist()
     assert relaxed.duals["one_column"] == pytest.approx([scores.max()])
 

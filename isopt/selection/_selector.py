@@ -13,12 +13,12 @@ from isopt._clock import Clock
 from isopt._progress import progress
 from isopt._sampler import Sampler
 from isopt._types import Data
-from isopt.colgen._driver import ColumnGeneration
-from isopt.colgen._search import Search
-from isopt.colgen._selection import Callback, select
-from isopt.colgen._settings import Settings
 from isopt.data._training import TrainingSet
 from isopt.scoring._metric import MetricChoice
+from isopt.selection._assembly import start_search
+from isopt.selection._selection import Callback, select
+from isopt.selection._settings import Settings
+from isopt.subsets._generation import ColumnGeneration
 
 
 class ColumnGenerationSelector(Sampler):
@@ -45,6 +45,8 @@ class ColumnGenerationSelector(Sampler):
         An `isopt.models.PriceOut` with constraints of your own.
     initial_columns, n_initial
         "B0", "B10", "FB", "RB", "RU", "ladder" or an `InitialColumns` object, and how many columns it builds.
+    pricer
+        "ranks" (the dissertation's, with `ranking` and `pool`), "exchanges" or an `isopt.colgen.Pricer`.
     ranking
         "frequency", "information", "regression" or a `Ranking` object.
     pool
@@ -96,6 +98,7 @@ class ColumnGenerationSelector(Sampler):
         price_out: Any = None,
         initial_columns: Any = None,
         n_initial: int | None = None,
+        pricer: Any = None,
         ranking: Any = None,
         pool: Any = None,
         combine: Any = None,
@@ -125,6 +128,7 @@ class ColumnGenerationSelector(Sampler):
         self.price_out = price_out
         self.initial_columns = initial_columns
         self.n_initial = n_initial
+        self.pricer = pricer
         self.ranking = ranking
         self.pool = pool
         self.combine = combine
@@ -146,7 +150,8 @@ class ColumnGenerationSelector(Sampler):
 
     def fit(self, X: Data, y: Data, *, groups: Data = None, row_data: pd.DataFrame | None = None) -> Self:
         """Choose the rows to keep. No internal split separates a group, and formulations read `row_data`."""
-        settings, data = Settings.of(self.get_params(deep=False)), TrainingSet.of(X, y, groups, row_data)
+        settings = Settings.of(self.get_params(deep=False))
+        data = TrainingSet.of(X, y, groups, row_data)
         validate_data(self, X, skip_check_array=True)
         # The matrices here are small: threads come from `n_jobs` alone, and never change a sum.
         with threadpool_limits(1), progress(self.verbose) as report:
@@ -156,8 +161,9 @@ class ColumnGenerationSelector(Sampler):
 
     def start(self, X: Data, y: Data, *, groups: Data = None, row_data: pd.DataFrame | None = None) -> ColumnGeneration:
         """The search that `fit` would run, with its initial columns built, to step through. It has no guard."""
-        settings, data = Settings.of(self.get_params(deep=False)), TrainingSet.of(X, y, groups, row_data)
-        return ColumnGeneration(Search(data, settings, Clock(settings.time_limit)))
+        settings = Settings.of(self.get_params(deep=False))
+        data = TrainingSet.of(X, y, groups, row_data)
+        return start_search(data, settings, Clock(settings.time_limit))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

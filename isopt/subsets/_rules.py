@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,6 @@ from isopt._checks import row_count
 from isopt._clock import Clock
 from isopt._errors import InfeasibleError, IsoptError
 from isopt._types import Bools, Floats, Ints
-from isopt.colgen._sampling import best_rows
-from isopt.colgen._settings import Settings
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
 from isopt.models import PriceOut, price_out_problem
@@ -21,6 +20,7 @@ from isopt.models._data import instantiate
 from isopt.models._price_out import OWN_CONSTRAINTS
 from isopt.solvers import Solver
 from isopt.solvers._matrix import LinearRows, linear_rows
+from isopt.subsets._sampling import best_rows
 
 SOLVER_SECONDS = 60.0  # for one integer program
 _SOLVER_CHECKS = 40  # columns checked at a time against constraints that have variables of their own
@@ -28,23 +28,34 @@ _SOLVER_REPAIRS = 12
 _CELLS = 1 << 22  # values of constraints held at a time
 
 
+@dataclass(frozen=True)
+class Limits:
+    max_size: int | float | None = None
+    min_per_class: int = 0
+    column_size: int | None = None  # the most rows of a generated column
+    price_out: Any = None  # a formulation with the user's constraints
+    exhaustive: bool = False  # whether no feasible column may be passed over
+
+
 class Rules:
-    def __init__(self, data: TrainingSet, settings: Settings, solver: Solver, clock: Clock) -> None:
-        self._data, self._solver, self._clock = data, solver, clock
-        self.max_size = row_count(settings.max_size, len(data))
-        self.floors = np.minimum(settings.min_per_class, data.class_counts)
-        self.required = self.banned = np.zeros(len(data), bool)
-        self.is_custom = settings.price_out is not None
-        self.exhaustive = settings.pool == "exact"  # no feasible column may be passed over
+    def __init__(self, data: TrainingSet, limits: Limits, solver: Solver, clock: Clock) -> None:
+        self.solver = solver
+        self.max_size = row_count(limits.max_size, len(data))
+        self.column_size = limits.column_size
+        self.column_cap = min(self.max_size, limits.column_size or self.max_size)
+        self.floors = np.minimum(limits.min_per_class, data.class_counts)
+        self.required = np.zeros(len(data), bool)
+        self.banned = np.zeros(len(data), bool)
+        self.is_custom = limits.price_out is not None
+        self.exhaustive = limits.exhaustive
+        self._data = data
+        self._clock = clock
         self._verdicts: dict[tuple[int, bool], bool] = {}  # the solver's, by column
-        self._formulation = _as_formulation(settings.price_out)
-        self.column_cap = self.max_size
-        if not isinstance(settings.column_size, str):
-            self.column_cap = min(self.max_size, settings.column_size)
+        self._formulation = _as_formulation(limits.price_out)
         if self.floors.sum() > self.column_cap:
             bound = "max_size" if self.column_cap == self.max_size else "column_size"
             raise InfeasibleError(
-                f"min_per_class={settings.min_per_class} needs {self.floors.sum():,} rows, but {bound} allows "
+                f"min_per_class={limits.min_per_class} needs {self.floors.sum():,} rows, but {bound} allows "
                 f"{self.column_cap:,}: raise {bound} or lower min_per_class."
             )
         if self.is_custom:
@@ -59,7 +70,9 @@ class Rules:
         self, rows: Ints, ranks: Floats, prices: Floats, limit: int, floors: Ints, cuts: Sequence[Ints] = ()
     ) -> ConcreteModel:
         """The price-out problem over these rows."""
-        names, classes, labels = rows.tolist(), self._data.classes.tolist(), self._data.labels[rows]
+        names = rows.tolist()
+        classes = self._data.classes.tolist()
+        labels = self._data.labels[rows]
         data = {
             "instances": names,
             "rank": dict(zip(names, ranks.tolist(), strict=True)),
@@ -72,6 +85,12 @@ class Rules:
             "cut_rows": {number: cut.tolist() for number, cut in enumerate(cuts)},
         }
         return instantiate(self._formulation.model, data, self._data.row_data)
+
+    def admits(self, columns: Columns) -> Bools:
+        """Which columns may enter the master."""
+        if columns.n_rows != len(self._data):
+            raise IsoptError(f"These columns are over {columns.n_rows:,} rows: build them over {len(self._data):,}.")
+        return self.allow(columns, any_size=self.exhaustive)
 
     def allow(self, columns: Columns, *, as_selection: bool = False, any_size: bool = False) -> Bools:
         """Which columns satisfy the constraints on a column or, if asked, just those on the final selection."""
@@ -116,7 +135,7 @@ class Rules:
         gains = rng.uniform(-1.2, -0.8, len(self._data))
         gains[rows] *= -1
         instance = self._whole_instance(gains, self.column_cap)
-        outcome = self._solver.solve(instance, SOLVER_SECONDS)
+        outcome = self.solver.solve(instance, SOLVER_SECONDS)
         if outcome not in ("optimal", "feasible"):
             found = "exists" if outcome == "infeasible" else f"was found in {SOLVER_SECONDS:g} s"
             raise InfeasibleError(
@@ -173,7 +192,7 @@ class Rules:
         for name in self._formulation.column_only:
             component = self._checker.component(name)
             component.deactivate() if as_selection else component.activate()
-        return self._solver.solve(self._checker, SOLVER_SECONDS) in ("optimal", "feasible")
+        return self.solver.solve(self._checker, SOLVER_SECONDS) in ("optimal", "feasible")
 
 
 def chosen_rows(instance: ConcreteModel) -> Ints:

@@ -9,14 +9,13 @@ import numpy as np
 
 from isopt._clock import Clock
 from isopt._errors import InfeasibleError
-from isopt.colgen._driver import ColumnGeneration
-from isopt.colgen._search import Search
-from isopt.colgen._settings import Settings
 from isopt.data._encoding import take_rows
 from isopt.data._training import TrainingSet
 from isopt.scoring._intervals import bootstrap_change
-from isopt.scoring._metric import score_labels
+from isopt.scoring._metric import get_metric
 from isopt.scoring._splits import folds, sample_rows
+from isopt.selection._assembly import start_search
+from isopt.selection._settings import Settings
 
 FOLDS = 3
 _MIN_ROWS = 15
@@ -50,15 +49,15 @@ def cross_validate(data: TrainingSet, settings: Settings, clock: Clock, report: 
         report(number)
         clock.check()
         try:
-            search = Search(data.take(training), replace(settings, random_state=int(rng.integers(2**31))), clock)
-            run = ColumnGeneration(search)
+            run = start_search(data.take(training), replace(settings, random_state=int(rng.integers(2**31))), clock)
+            learner = run.search.problem.objective.learner
             for _ in run:
                 pass
             clock.check()
             judged.append(held_out[sample_rows(data.labels[held_out], _HELD_OUT_ROWS, rng)])
             X = take_rows(data.X, judged[-1])
-            before.append(search._learner.on_all_rows.predict(X))
-            after.append(search._learner.fit(run.selection()).predict(X))
+            before.append(learner.on_all_rows.predict(X))
+            after.append(learner.fit(run.selection()).predict(X))
         except ValueError as error:  # the whole table passed, so the fold's missing rows are the cause
             cause = "the constraints cannot be met" if isinstance(error, InfeasibleError) else "the classifier fails"
             raise Unchecked(f"{cause} on a cross-validation fold") from error
@@ -66,5 +65,5 @@ def cross_validate(data: TrainingSet, settings: Settings, clock: Clock, report: 
     units = rows if data.groups is None else data.groups[rows]
     true, predictions = data.y[rows], (np.concatenate(before), np.concatenate(after))
     change = bootstrap_change(settings.metric, true, *predictions, units, rng)
-    all_rows, selected = (score_labels(settings.metric, true, predicted) for predicted in predictions)
+    all_rows, selected = (get_metric(settings.metric).of_labels(true, predicted) for predicted in predictions)
     return GuardReport(all_rows, selected, change.estimate, change.low, change.high, len(splits))

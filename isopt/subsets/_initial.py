@@ -11,35 +11,40 @@ import numpy as np
 from isopt._checks import row_count
 from isopt._errors import InfeasibleError, IsoptError
 from isopt._types import Bools, Floats, Ints
-from isopt.colgen._search import Search
-from isopt.colgen._steps import InitialColumns
+from isopt.colgen._driver import Driver
 from isopt.data._columns import Columns
+from isopt.subsets._search import Search
+from isopt.subsets._steps import InitialColumns
 
 _MAX_RANDOM_COLUMNS = 1_000
 _MAX_RANDOM_SIZE = 5_000
-_CURVE_SIZES, _CURVE_DRAWS, _LEVELLED_OFF = 16, 100, 0.01
-_LADDER_SIZES, _LADDER_DRAWS, _LADDER_SPAN = 6, 24, 3
+_CURVE_SIZES = 16
+_CURVE_DRAWS = 100
+_LEVELLED_OFF = 0.01
+_LADDER_SIZES = 6
+_LADDER_DRAWS = 24
+_LADDER_SPAN = 3
 _MAX_STEPWISE_ROWS = 20_000
 _STEPWISE_WORK = 10**8  # columns x steps x rows scored against
 _TIE = 1e-12
 
 
-def starting_columns(search: Search, method: InitialColumns) -> None:
+def seed_master(driver: Driver, search: Search, method: InitialColumns) -> None:
     """Give the restricted master feasible, usable columns. A run that is stopped meanwhile still gets one."""
-    rules, rng = search._rules, search.rng
+    rules = search.problem.feasibility
+    master = search.problem.master
     columns = Columns.of([], search.n_rows)
-    with search._clock.stoppable():
-        columns = rules.repair(method.build(search), rng, any_size=search._master.has_budget)
-        columns = columns.take(np.sort(np.unique(columns.keys(), return_index=True)[1]))
-        search._check(columns)
-        search._admit(np.arange(len(search.checked)))
+    with search.clock.stoppable():
+        columns = rules.repair(method.build(search), search.rng, any_size=master.has_budget)
+        _, first = np.unique(columns.keys(), return_index=True)
+        columns = columns.take(np.sort(first))
+        driver.seed(columns)
     # The last resorts: one of the columns that time ran out on, then ever larger random ones.
-    sizes = np.repeat(_grid(min(search._budget, rules.column_cap), rules.column_cap, 3), 5).tolist()
+    sizes = np.repeat(_grid(min(master.budget, rules.column_cap), rules.column_cap, 3), 5).tolist()
     for rows in itertools.chain(columns.take(slice(1)), (_random_columns(search, [size])[0] for size in sizes)):
-        if len(search.columns) and (search._master.is_custom or search._best() is not None):
+        if len(search.columns) and (master.is_custom or search.best() is not None):
             return
-        search._check(Columns.of([rules.nearest_feasible(rows, rng)], search.n_rows))
-        search._admit(np.arange(len(search.checked)))
+        driver.seed(Columns.of([rules.nearest_feasible(rows, search.rng)], search.n_rows))
     if not len(search.columns):
         raise InfeasibleError(
             "No initial column has a score, because the classifier fails on each or the metric is not finite: "
@@ -74,7 +79,7 @@ class Backward:
     def build(self, search: Search) -> Columns:
         seeds = _stepwise_seeds(search)
         members = np.ones((len(seeds), search.n_rows), bool)
-        with search._clock.stoppable():
+        with search.clock.stoppable():
             _backward(search, members, seeds, _scores(search, members) - self.loss)
         return Columns.from_mask(members)
 
@@ -86,7 +91,7 @@ class ForwardBackward:
         seeds = _stepwise_seeds(search)
         members = seeds[:, None] == np.arange(search.n_rows)
         lines = np.arange(len(seeds))
-        with search._clock.stoppable():
+        with search.clock.stoppable():
             scores = _scores(search, members)
             for rows in _visiting_orders(search, members).T:
                 is_new = rows != seeds
@@ -112,13 +117,13 @@ class Ladder:
     """Random columns on a geometric grid of sizes through the budget, so that the master can price a row."""
 
     def build(self, search: Search) -> Columns:
-        budget = min(search._budget, search._rules.column_cap)
-        smallest = min(max(search._rules.floors.sum(), budget // _LADDER_SPAN, 1), budget)
+        budget = min(search.problem.master.budget, search.problem.feasibility.column_cap)
+        smallest = min(max(search.problem.feasibility.floors.sum(), budget // _LADDER_SPAN, 1), budget)
         sizes = _grid(smallest, budget, _LADDER_SIZES)
-        if search._master.has_budget:
+        if search.problem.master.has_budget:
             sizes = np.append(sizes, min(round(1.5 * budget), search.n_rows))
-        draws = max((search._settings.n_initial or _LADDER_SIZES * _LADDER_DRAWS) // len(sizes), 1)
-        if search._settings.n_initial is None and budget > _MAX_RANDOM_SIZE:
+        draws = max((search.n_initial or _LADDER_SIZES * _LADDER_DRAWS) // len(sizes), 1)
+        if search.n_initial is None and budget > _MAX_RANDOM_SIZE:
             draws = max(draws * _MAX_RANDOM_SIZE // budget, 2)
         return _random_columns(search, np.repeat(sizes, draws))
 
@@ -132,23 +137,22 @@ def _random_columns(search: Search, sizes: Iterable[int]) -> Columns:
 
 
 def _levelling_size(search: Search) -> int:
-    sizes = _grid(1, min(search._rules.max_size, search.n_rows - 1, _MAX_RANDOM_SIZE), _CURVE_SIZES)
-    draws = _CURVE_DRAWS if search._learner.is_fast else _CURVE_DRAWS // 5
+    sizes = _grid(1, min(search.problem.feasibility.max_size, search.n_rows - 1, _MAX_RANDOM_SIZE), _CURVE_SIZES)
+    draws = _CURVE_DRAWS if search.problem.objective.learner.is_fast else _CURVE_DRAWS // 5
     curve = np.full(len(sizes), -np.inf)
-    with search._clock.stoppable():
+    with search.clock.stoppable():
         for step, size in enumerate(sizes):
-            search._clock.check()
+            search.clock.check()
             columns = _random_columns(search, np.full(draws, size))
             scores = np.nan_to_num(search.score(columns), nan=-np.inf)
             curve[step] = scores.max()
-            allowed = search._rules.allow(columns) & np.isfinite(scores)
-            search._archive.add(columns.take(allowed), scores[allowed])
+            search.remember(columns)
     return int(sizes[np.argmax(curve >= curve.max() - _LEVELLED_OFF)])
 
 
 def _seed_rows(search: Search, default_count: int) -> Ints:
     """The rows that get a column of their own: all of them, on a small table."""
-    count = search._settings.n_initial or min(search.n_rows, default_count)
+    count = search.n_initial or min(search.n_rows, default_count)
     return np.resize(search.rng.permutation(search.n_rows), count)
 
 
@@ -158,7 +162,7 @@ def _stepwise_seeds(search: Search) -> Ints:
             f"B0, B10, FB and RB fit the classifier once per row and column, and cannot finish above "
             f"{_MAX_STEPWISE_ROWS:,} rows: use initial_columns='RU' or 'ladder'."
         )
-    work = _STEPWISE_WORK if search._learner.is_fast else _STEPWISE_WORK // 50
+    work = _STEPWISE_WORK if search.problem.objective.learner.is_fast else _STEPWISE_WORK // 50
     return _seed_rows(search, max(work // search.n_rows**2, 10))
 
 
@@ -167,7 +171,7 @@ def _visiting_orders(search: Search, members: Bools) -> Ints:
 
 
 def _scores(search: Search, members: Bools) -> Floats:
-    search._clock.check()
+    search.clock.check()
     return np.nan_to_num(search.score(Columns.from_mask(members)), nan=-np.inf)
 
 

@@ -7,8 +7,8 @@ from scipy import linalg, stats
 
 from isopt._errors import IsoptError
 from isopt._types import Floats, Ints
-from isopt.colgen._search import Search
 from isopt.scoring._splits import sample_rows
+from isopt.subsets._search import Search
 
 _INFORMATION_ROWS = 10_000
 _MAX_LEADING_COLUMNS = 500
@@ -19,25 +19,29 @@ _RIDGE = 0.3  # as a share of the mean squared length of a centred column
 class FrequencyRanking:
     """How many of the leading columns hold the row."""
 
+    def __init__(self, coverage: float) -> None:
+        self._coverage = coverage
+
     def rank(self, search: Search) -> Floats:
-        leading = search.columns.take(_leading_columns(search))
+        leading = search.columns.take(_leading_columns(search, self._coverage))
         return np.bincount(leading.rows, minlength=search.n_rows).astype(float)
 
 
 class InformationRanking:
     """How much the classifier's behaviour suffers when a leading column that holds the row is taken away."""
 
-    def __init__(self) -> None:
+    def __init__(self, coverage: float) -> None:
+        self._coverage = coverage
         self._leading: list[int] = []
 
     def rank(self, search: Search) -> Floats:
-        estimator = search._learner.estimator
+        estimator = search.problem.objective.learner.estimator
         if not hasattr(estimator, "predict_proba"):
             raise IsoptError(
                 f"Information ranks need predict_proba, which {type(estimator).__name__} lacks: "
                 "use ranking='frequency' or 'regression'."
             )
-        if (leading := _leading_columns(search).tolist()) != self._leading:
+        if (leading := _leading_columns(search, self._coverage).tolist()) != self._leading:
             columns = search.columns.take(leading)
             union, judged = np.unique(columns.rows), sample_rows(search.labels, _INFORMATION_ROWS, search.rng)
             before = _behaviour(search, union, judged)
@@ -79,20 +83,20 @@ def scaled(values: Floats, if_constant: float) -> Floats:
     return (values - values.min()) / spread if spread > 1e-9 else np.full(len(values), if_constant)
 
 
-def _leading_columns(search: Search) -> Ints:
+def _leading_columns(search: Search, coverage: float) -> Ints:
     """The best known columns, as many as it takes to cover the share R of the rows."""
     order = np.argsort(-search.scores, kind="stable")[:_MAX_LEADING_COLUMNS]
     covered = np.zeros(search.n_rows, bool)
     for count, j in enumerate(order, start=1):
         covered[search.columns[j]] = True
-        if np.count_nonzero(covered) >= search._settings.rank_coverage * search.n_rows:
+        if np.count_nonzero(covered) >= coverage * search.n_rows:
             return order[:count]
     return order
 
 
 def _behaviour(search: Search, rows: Ints, judged: Ints) -> float:
     """The mean probability of the true class, counted as negative where the prediction is wrong."""
-    probabilities, labels = search._learner.probabilities(rows, judged), search.labels[judged]
+    probabilities, labels = search.problem.objective.learner.probabilities(rows, judged), search.labels[judged]
     true_class = probabilities[np.arange(len(judged)), labels]
     return float(np.where(probabilities.argmax(axis=1) == labels, true_class, -true_class).mean())
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from os import PathLike
 from typing import Any
 
 from isopt._checks import as_seed, check_jobs, check_positive, check_whole
 from isopt._errors import IsoptError, unknown_choice
 from isopt.scoring._learner import classifier_name
-from isopt.scoring._metric import MetricChoice, metric_name
+from isopt.scoring._metric import MetricChoice, get_metric
 from isopt.scoring._reference import check_basis
 
 _GUIDED = {
@@ -26,26 +26,32 @@ _BENNETTE_BALANCE = _BENNETTE_ACCURACY | {
     **{"master": "packing", "initial_columns": "B10", "ranking": "information", "pool_size": 500}
 }
 _SOLVER_POOL_SIZES = {"cuts": 25, "native": 500}  # these pools cost far more per column
+_OF_RANKS = ("ranking", "pool", "rank_coverage")
 _LEAST = {
     **{"n_initial": 1, "pool_size": 1, "restarts": 0, "min_per_class": 0, "max_rounds": 0},
     **{"max_candidates": 1, "max_reference_rows": 1},
 }
 
+# Searches share their scores, or their initial columns, only where the settings that are marked so agree.
+_SHAPES_SCORES = {"shapes": "scores"}
+_SHAPES_START = {"shapes": "start"}
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """`ColumnGenerationSelector` describes each field. Those still None are chosen from the table's size."""
 
-    classifier: Any
+    classifier: Any = field(metadata=_SHAPES_SCORES)
     preset: str
-    metric: MetricChoice
-    score_on: str
-    teacher: Any
+    metric: MetricChoice = field(metadata=_SHAPES_SCORES)
+    score_on: str = field(metadata=_SHAPES_SCORES)
+    teacher: Any = field(metadata=_SHAPES_SCORES)
     guard: bool
     master: Any
-    price_out: Any
-    initial_columns: Any
-    n_initial: int | None
+    price_out: Any = field(metadata=_SHAPES_START)
+    initial_columns: Any = field(metadata=_SHAPES_START)
+    n_initial: int | None = field(metadata=_SHAPES_START)
+    pricer: Any
     ranking: Any
     pool: Any
     combine: Any
@@ -53,25 +59,27 @@ class Settings:
     column_size: int | str
     pool_size: int | None
     restarts: int
-    max_size: int | float | None
-    min_per_class: int
+    max_size: int | float | None = field(metadata=_SHAPES_START)
+    min_per_class: int = field(metadata=_SHAPES_START)
     max_rounds: int
     max_candidates: int
-    max_reference_rows: int | None
+    max_reference_rows: int | None = field(metadata=_SHAPES_SCORES)
     time_limit: float | None
     solver: Any
     n_jobs: int | None
-    random_state: int
+    random_state: int = field(metadata=_SHAPES_SCORES)
 
     @classmethod
     def of(cls, parameters: dict[str, Any]) -> Settings:
         given = {name: value for name, value in parameters.items() if value is not None}
-        chosen = {"max_candidates": 2_000, "solver": "highs"} | _preset(given) | given
+        if given.get("pricer", "ranks") != "ranks" and (unused := [name for name in _OF_RANKS if name in given]):
+            raise IsoptError(f"Only pricer='ranks' has a use for {unused[0]}: leave one of the two out.")
+        chosen = {"max_candidates": 2_000, "solver": "highs", "pricer": "ranks"} | _preset(given) | given
         chosen["random_state"] = as_seed(parameters["random_state"])
-        return cls(**{field.name: chosen.get(field.name) for field in fields(cls)})  # type: ignore[arg-type]
+        return cls(**{setting.name: chosen.get(setting.name) for setting in fields(cls)})  # type: ignore[arg-type]
 
     def __post_init__(self) -> None:
-        metric_name(self.metric)
+        get_metric(self.metric)
         check_basis(self.score_on)
         for name, least in _LEAST.items():
             check_whole(name, getattr(self, name), least)
@@ -89,10 +97,14 @@ class Settings:
         if self.teacher is not None and self.score_on != "teacher":
             raise IsoptError(f"A teacher has no use with score_on={self.score_on!r}: set score_on='teacher'.")
 
+    def shaping(self, what: str) -> list[Any]:
+        """The values of the settings that shape a search's "scores", or its "start"."""
+        return [getattr(self, setting.name) for setting in fields(self) if setting.metadata.get("shapes") == what]
+
     def described(self) -> dict[str, Any]:
         """Plain values for a result. An object is described by its name."""
-        plain = {name: _describe(value) for name, value in vars(self).items() if name != "n_jobs"}
-        return plain | {"classifier": classifier_name(self.classifier), "metric": metric_name(self.metric)}
+        plain = {name: describe(value) for name, value in vars(self).items() if name != "n_jobs"}
+        return plain | {"classifier": classifier_name(self.classifier), "metric": get_metric(self.metric).name}
 
 
 def _preset(given: dict[str, Any]) -> dict[str, Any]:
@@ -110,7 +122,7 @@ def _preset(given: dict[str, Any]) -> dict[str, Any]:
     return preset
 
 
-def _describe(value: Any) -> Any:
+def describe(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if hasattr(value, "item"):

@@ -1,9 +1,9 @@
 """The best column seen at each size."""
 
 import numpy as np
-import pandas as pd
 
 from isopt._types import Floats, Ints
+from isopt.colgen._store import ColumnStore
 from isopt.data._columns import Columns
 
 
@@ -19,18 +19,28 @@ class Archive:
             if size not in self._by_size or scores[j] > self._by_size[size][1]:
                 self._by_size[size] = columns[j].copy(), float(scores[j])
 
+    def by_size(self) -> list[tuple[Ints, float]]:
+        return [entry for _, entry in sorted(self._by_size.items())]
+
     def best_first(self, max_size: int) -> list[tuple[Ints, float]]:
-        within = [entry for size, entry in sorted(self._by_size.items()) if size <= max_size]
+        within = [(rows, score) for rows, score in self.by_size() if len(rows) <= max_size]
         return sorted(within, key=lambda entry: -entry[1])
 
     def non_dominated(self) -> list[tuple[Ints, float]]:
         """The columns that outscore every smaller one, smallest first."""
         front: list[tuple[Ints, float]] = []
-        for _, entry in sorted(self._by_size.items()):
+        for entry in self.by_size():
             if not front or entry[1] > front[-1][1]:
                 front.append(entry)
         return front
 
-    def curve(self) -> pd.DataFrame:
-        points = [(size, score) for size, (_, score) in sorted(self._by_size.items())]
-        return pd.DataFrame(points, columns=["size", "score"])
+
+class SubsetStore(ColumnStore):
+    """A column that never entered the master may still be the best selection, so the best of each size is kept."""
+
+    def __init__(self, n_rows: int) -> None:
+        super().__init__(Columns.of([], n_rows))
+        self.archive = Archive()
+
+    def remember(self, columns: Columns, scores: Floats) -> None:
+        self.archive.add(columns, scores)

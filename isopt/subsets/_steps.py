@@ -8,8 +8,8 @@ from isopt._types import Floats, Ints
 from isopt.data._columns import Columns
 
 if TYPE_CHECKING:
-    from isopt.colgen._pricing import Pricing
-    from isopt.colgen._search import Search
+    from isopt.subsets._pricing import Pricing
+    from isopt.subsets._search import Search
 
 
 class InitialColumns(Protocol):

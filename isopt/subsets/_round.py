@@ -13,6 +13,7 @@ from pyomo.core import ConcreteModel
 
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Floats, Ints
+from isopt.colgen._driver import Step
 from isopt.data._columns import Columns
 from isopt.solvers._export import write_model
 
@@ -31,7 +32,7 @@ class Round:
     known: Columns  # the restricted master's columns at the start of the round
     primal: Floats  # x, for each known column
     duals: dict[str, Floats]  # by constraint name, unscaled
-    ranks: Floats  # for each row, scaled to [0, 1]
+    ranks: Floats  # for each row, scaled to [0, 1]; NaN where the pricer gave none
     column_size: int  # G
     columns: Columns  # the usable columns that were checked, the price-out optimum first
     scores: Floats
@@ -42,7 +43,8 @@ class Round:
     cuts: int  # columns that were cut off when the round began
     best_score: float  # of any column so far that may be returned
     master: ConcreteModel
-    price_out: ConcreteModel | None  # None when no row was left to choose
+    price_out: ConcreteModel | None  # None when the pricer solved none
+    bound: float | None = None  # on the full master's objective, if the pricer proved one
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each checked column."""
@@ -88,7 +90,7 @@ class Round:
             f"Round {self.number}: master objective {self.master_objective:.6g} over {len(self.known)} columns",
             f"  primal  {_listed(primal, 4, ';')}",
             f"  duals   {_listed(duals, 12, ',')}",
-            f"  ranks   {_listed(ranks, 12, ',')}",
+            f"  ranks   {'none' if np.isnan(self.ranks).all() else _listed(ranks, 12, ',')}",
             f"  priced with G = {self.column_size} and {self.cuts} cuts; checked {self.columns_checked} columns, "
             f"admitted {len(self.admitted)}",
         ]
@@ -99,12 +101,46 @@ class Round:
             lines.append(f"{numbers}  {'yes' if j in self.admitted else 'no':8}  {_rows(self.columns[j])}")
         return "\n".join(lines)
 
-    def _record(self) -> tuple[Any, ...]:
-        best_reduced_cost = self.reduced_costs.max() if len(self.columns) else np.nan
-        return (
-            *(self.number, self.master_objective, self.best_score, self.columns_checked, len(self.admitted)),
-            *(best_reduced_cost, self.cuts, self.column_size),
-        )
+
+def round_of(step: Step, number: int, best_score: float) -> Round:
+    context = step.context
+    trace = context.trace
+    unknown = np.full(context.n_rows, np.nan)
+    weights = unknown if trace.weights is None else trace.weights
+    return Round(
+        number=number,
+        master_objective=context.solution.objective,
+        known=context.columns,
+        primal=context.solution.primal,
+        duals=context.duals,
+        ranks=unknown if trace.ranks is None else trace.ranks,
+        column_size=trace.column_size or int(step.columns.sizes.max(initial=0)),
+        columns=step.columns,
+        scores=step.scores,
+        estimated_reduced_costs=step.columns.total(weights) + trace.constant,
+        reduced_costs=step.reduced_costs,
+        admitted=step.admitted,
+        columns_checked=step.columns_checked,
+        cuts=trace.cuts,
+        best_score=best_score,
+        master=context.solution.instance,
+        price_out=trace.price_out,
+        bound=context.bound,
+    )
+
+
+def history_line(finished: Round) -> tuple[Any, ...]:
+    """In the order of `HISTORY_COLUMNS`."""
+    return (
+        finished.number,
+        finished.master_objective,
+        finished.best_score,
+        finished.columns_checked,
+        len(finished.admitted),
+        finished.reduced_costs.max() if len(finished.columns) else np.nan,
+        finished.cuts,
+        finished.column_size,
+    )
 
 
 def _rows(rows: Ints) -> str:

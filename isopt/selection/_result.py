@@ -12,9 +12,9 @@ import pandas as pd
 
 from isopt import _documents
 from isopt._types import Ints
-from isopt.colgen._guard import GuardReport
-from isopt.scoring._metric import format_change, format_score
+from isopt.scoring._metric import wording_of
 from isopt.scoring._reference import BASIS_WORDS
+from isopt.selection._guard import GuardReport
 
 _EARLY = {"time-limit": "The time limit was reached", "interrupted": "The run was interrupted"}
 _EARLY["callback"] = "The callback stopped the run"
@@ -66,7 +66,7 @@ class SelectionResult:
         if self.guard is None:
             sentences.append(f"The held-out change was not estimated: {self.unchecked_because}.")
         else:
-            change = format_change(self.metric, self.guard.change, self.guard.low, self.guard.high)
+            change = wording_of(self.metric).change(self.guard.change, self.guard.low, self.guard.high)
             verb = "would change" if self.kept_all_because else "changes"
             sentences.append(f"Selection {verb} held-out {self.metric.replace('_', ' ')} by an estimated {change}.")
         if not self.kept_all_because:
@@ -89,7 +89,7 @@ class SelectionResult:
         heading = f"{self.metric.replace('_', ' ')} of {textwrap.shorten(self.classifier, 40)}"
         width = max(map(len, [heading, *scores])) + 2
         table = [f"{heading:{width}}  all rows  selected"] + [
-            f"  {name:{width - 2}}" + "".join(f"{format_score(self.metric, score):>10}" for score in pair)
+            f"  {name:{width - 2}}" + "".join(f"{wording_of(self.metric).score(score):>10}" for score in pair)
             for name, pair in scores.items()
         ]
         unusable = f" ({self.columns_unusable:,} unusable)" * bool(self.columns_unusable)

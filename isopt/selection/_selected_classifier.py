@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from isopt._types import Array, Data, Floats
 from isopt.classifiers import KNearest
-from isopt.colgen._selector import ColumnGenerationSelector
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner, class_probabilities
+from isopt.selection._selector import ColumnGenerationSelector
 
 
 def _has_probabilities(model: SelectedClassifier) -> bool:

@@ -1,0 +1,68 @@
+"""What the driver solves. It asks of a column only a key, a signed score and coefficients in the master."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
+
+from isopt._clock import Clock
+from isopt._types import Array, Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from isopt.colgen._master import RestrictedMaster
+
+
+class Batch(Protocol):
+    """Some columns of one kind, such as subsets of rows or cutting patterns."""
+
+    def __len__(self) -> int: ...
+
+    def keys(self) -> Array:
+        """A number for each column, which only equal columns share."""
+
+    def take(self, which: Ints) -> Self:
+        """The columns at these positions."""
+
+    @classmethod
+    def join(cls, *batches: Self) -> Self:
+        """One batch with the columns of all, in order."""
+
+
+class Objective(Protocol):
+    def score(self, columns: Any, clock: Clock) -> Floats:
+        """Each column's coefficient in the master's objective, or NaN for one that cannot be used."""
+
+
+class Feasibility(Protocol):
+    def admits(self, columns: Any) -> Bools:
+        """Which columns may enter the master."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A master over columns too many to list. A new budget or a branch is a new problem.
+
+    Parameters
+    ----------
+    objective
+        Has `score(columns, clock)`, which gives each column's coefficient in the master's objective.
+    feasibility
+        Has `admits(columns)`, which says which columns may enter the master.
+    master
+        A `RestrictedMaster`.
+    sense
+        Whether the master maximises or minimises.
+    branching
+        The decisions that led to this problem, for a pricer to respect.
+    """
+
+    objective: Objective
+    feasibility: Feasibility
+    master: RestrictedMaster
+    sense: Literal["max", "min"] = "max"
+    branching: tuple[Any, ...] = ()
+
+    @property
+    def sign(self) -> int:
+        """The sign of an improving column's reduced cost."""
+        return 1 if self.sense == "max" else -1

@@ -1,0 +1,52 @@
+"""`score_columns`: the scores of subsets that the user gives."""
+
+from typing import Any
+
+import numpy as np
+
+from isopt._errors import IsoptError
+from isopt._types import Data, Floats, Ints
+from isopt.data._columns import Columns
+from isopt.data._training import TrainingSet
+from isopt.scoring._learner import Learner
+from isopt.scoring._metric import MetricChoice, get_metric
+from isopt.scoring._objective import Objective
+from isopt.scoring._reference import Reference
+
+
+def score_columns(
+    classifier: Any,
+    X: Data,
+    y: Data,
+    columns: Any,
+    *,
+    metric: MetricChoice = "accuracy",
+    n_jobs: int | None = None,
+) -> Floats:
+    """The score on all of (X, y) of the classifier fitted on each column's rows alone.
+
+    `columns` is a boolean matrix with a line per column and an entry per row, or a list of arrays of row
+    positions. A column that is empty, or that the classifier cannot be fitted on, scores NaN.
+    """
+    data = TrainingSet.of(X, y)
+    batch = _as_columns(columns, len(data))
+    learner = Learner(classifier, data, seed=0)
+    return Objective(learner, get_metric(metric), Reference(data.X, data.labels), n_jobs).score(batch)
+
+
+def _as_columns(columns: Any, n_rows: int) -> Columns:
+    if isinstance(columns, Columns) and columns.n_rows == n_rows:
+        return columns
+    if getattr(columns, "ndim", None) == 2:
+        columns = np.asarray(columns)
+        if columns.dtype == bool and columns.shape[1] == n_rows:
+            return Columns.from_mask(columns)
+    return Columns.of((_as_positions(np.asarray(column), n_rows) for column in columns), n_rows)
+
+
+def _as_positions(column: np.ndarray, n_rows: int) -> Ints:
+    if column.dtype == bool and column.shape == (n_rows,):
+        return np.flatnonzero(column)
+    if column.ndim != 1 or (column.size and column.dtype.kind not in "iu"):
+        raise IsoptError(f"Give each column as {n_rows:,} booleans, or as an array of whole row positions.")
+    return column

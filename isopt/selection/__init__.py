@@ -1,0 +1,1 @@
+"""The selectors, their settings, the guard and the result."""

@@ -1,0 +1,155 @@
+"""The one place where settings become objects."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from isopt._clock import Clock
+from isopt._errors import IsoptError, unknown_choice
+from isopt.colgen._driver import Stopping
+from isopt.colgen._pricer import Pricer
+from isopt.data._training import TrainingSet
+from isopt.scoring._learner import Learner
+from isopt.scoring._metric import get_metric
+from isopt.scoring._objective import Objective
+from isopt.scoring._reference import make_reference
+from isopt.selection._settings import Settings
+from isopt.solvers import Solver, get_solver
+from isopt.subsets import _pools
+from isopt.subsets._combine import BestColumn, GreedyUnion, IntegerUnion
+from isopt.subsets._exchange import ExchangePricer
+from isopt.subsets._generation import ColumnGeneration, Method
+from isopt.subsets._initial import Backward, ForwardBackward, Ladder, RandomColumns, RandomLikeBest
+from isopt.subsets._master import SubsetMaster
+from isopt.subsets._pricing import UsersPool
+from isopt.subsets._problem import SubsetProblem
+from isopt.subsets._ranked import RankedPricer
+from isopt.subsets._ranking import FrequencyRanking, InformationRanking, RegressionRanking
+from isopt.subsets._rules import Limits, Rules
+from isopt.subsets._sizes import Sizes
+
+_DEFAULT_BUDGET_ROWS = 2_000
+
+_INITIAL: Mapping[str, Callable[[], Any]] = {
+    "B0": partial(Backward, 0.0),
+    "B10": partial(Backward, 0.1),
+    "FB": ForwardBackward,
+    "RB": RandomLikeBest,
+    "RU": RandomColumns,
+    "ladder": Ladder,
+}
+_POOLS: Mapping[str, _pools.Draw] = {
+    "k-best": _pools.k_best_pool,
+    "sampled": _pools.sampled_pool,
+    "refining": _pools.refining_pool,
+    "cuts": _pools.cuts_pool,
+    "native": _pools.native_pool,
+    "exact": _pools.exact_pool,
+}
+_COMBINATIONS = {"greedy": GreedyUnion, "integer": IntegerUnion, "best": BestColumn}
+
+
+def start_search(data: TrainingSet, settings: Settings, clock: Clock) -> ColumnGeneration:
+    """The search that these settings describe, with its initial columns."""
+    problem = make_problem(make_objective(data, settings), settings, clock)
+    return ColumnGeneration(problem, make_method(problem, settings), clock, search_rng(settings))
+
+
+def make_objective(data: TrainingSet, settings: Settings) -> Objective:
+    """It fits its teacher on first use, so that a wrong setting is refused before."""
+    data.require_two_classes()
+    learner = Learner(settings.classifier, data, settings.random_state)
+    teacher_rng, _ = np.random.default_rng(settings.random_state).spawn(2)
+    reference = partial(
+        make_reference, learner, settings.score_on, settings.teacher, settings.max_reference_rows, teacher_rng
+    )
+    return Objective(learner, get_metric(settings.metric), reference, settings.n_jobs)
+
+
+def search_rng(settings: Settings) -> np.random.Generator:
+    """A stream apart from the teacher's, so that searches which share a teacher end as they would alone."""
+    return np.random.default_rng(settings.random_state).spawn(2)[1]
+
+
+def make_problem(objective: Objective, settings: Settings, clock: Clock) -> SubsetProblem:
+    data = objective.data
+    solver = make_solver(settings.solver)
+    limits = Limits(
+        max_size=settings.max_size,
+        min_per_class=settings.min_per_class,
+        column_size=None if isinstance(settings.column_size, str) else settings.column_size,
+        price_out=settings.price_out,
+        exhaustive=settings.pool == "exact",
+    )
+    rules = Rules(data, limits, solver, clock)
+    master = SubsetMaster(settings.master, data.row_data, solver, budget=rules.max_size)
+    if settings.max_size is None and master.has_budget:
+        least = max(rules.floors.sum(), rules.required.sum(), 1)
+        master = master.with_budget(int(max(min(len(data) // 2, _DEFAULT_BUDGET_ROWS), least)))
+    return SubsetProblem(objective, rules, master)
+
+
+def make_solver(choice: Any) -> Solver:
+    return choice if hasattr(choice, "solve") else get_solver(choice)
+
+
+def make_method(problem: SubsetProblem, settings: Settings) -> Method:
+    pricers: dict[str, Any] = {name: partial(make, problem, settings) for name, make in _PRICERS.items()}
+    return Method(
+        initial=_step("initial_columns", settings.initial_columns, _INITIAL, "build"),
+        pricer=_step("pricer", settings.pricer, pricers, "price"),
+        combination=_step("combine", settings.combine, _COMBINATIONS, "combine"),
+        stopping=Stopping(settings.max_rounds, settings.restarts),
+        n_initial=settings.n_initial,
+    )
+
+
+def _ranked_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
+    rankings = {
+        "frequency": partial(FrequencyRanking, settings.rank_coverage),
+        "information": partial(InformationRanking, settings.rank_coverage),
+        "regression": RegressionRanking,
+    }
+    ranking = _step("ranking", settings.ranking, rankings, "rank")
+    sizes = Sizes(settings.column_size, settings.pool_size)
+    return RankedPricer(ranking, _pool(settings.pool, problem.master.solver), sizes, settings.max_candidates)
+
+
+def _exchange_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
+    return ExchangePricer(Sizes(settings.column_size, settings.pool_size))
+
+
+_PRICERS = {
+    "ranks": _ranked_pricer,
+    "exchanges": _exchange_pricer,
+}
+
+
+def _pool(choice: Any, solver: Solver) -> _pools.Draw:
+    if not isinstance(choice, str):
+        return UsersPool(_users_step("pool", choice, _POOLS, "draw"))
+    if choice not in _POOLS:
+        raise unknown_choice("pool", choice, _POOLS)
+    if choice == "native" and not hasattr(solver, "solution_pool"):
+        raise IsoptError("pool='native' needs the solver 'gurobi': use that, or pool='k-best' or 'cuts'.")
+    return _POOLS[choice]
+
+
+def _step(parameter: str, choice: Any, named: Mapping[str, Callable[[], Any]], method: str) -> Any:
+    if not isinstance(choice, str):
+        return _users_step(parameter, choice, named, method)
+    if choice not in named:
+        raise unknown_choice(parameter, choice, named)
+    return named[choice]()
+
+
+def _users_step(parameter: str, choice: Any, named: Mapping[str, Any], method: str) -> Any:
+    """Each search works on its own copy, so a step may keep state."""
+    if isinstance(choice, type) or not hasattr(choice, method):
+        raise IsoptError(f"{parameter} must be one of {', '.join(named)}, or an object with a {method}() method.")
+    return copy.deepcopy(choice)

@@ -1,0 +1,1 @@
+"""Column generation where a column is a subset of the training rows: its masters, rules, pricers and steps."""

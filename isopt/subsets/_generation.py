@@ -1,0 +1,94 @@
+"""Column generation over subsets of rows, from the initial columns to one selection."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from isopt._clock import Clock
+from isopt._errors import InfeasibleError
+from isopt._types import Ints
+from isopt.colgen._driver import Driver, Step, Stopping
+from isopt.colgen._pricer import Pricer
+from isopt.subsets._archive import SubsetStore
+from isopt.subsets._context import SubsetContext
+from isopt.subsets._initial import seed_master
+from isopt.subsets._problem import SubsetProblem
+from isopt.subsets._round import HISTORY_COLUMNS, Round, history_line, round_of
+from isopt.subsets._search import Search
+from isopt.subsets._steps import Combination, InitialColumns
+
+
+@dataclass(frozen=True)
+class Method:
+    """How a problem is searched."""
+
+    initial: InitialColumns
+    pricer: Pricer
+    combination: Combination
+    stopping: Stopping
+    n_initial: int | None = None
+
+
+def started_driver(problem: SubsetProblem, method: Method, clock: Clock, rng: np.random.Generator) -> Driver:
+    """A driver whose master has its initial columns."""
+    store = SubsetStore(problem.n_rows)
+    driver = Driver(problem, store, method.pricer, method.stopping, clock=clock, rng=rng, make_context=SubsetContext)
+    seed_master(driver, Search(driver, method.n_initial), method.initial)
+    driver.take_up(replace(problem, master=problem.master.shifted_for(store.scores)))
+    return driver
+
+
+class ColumnGeneration:
+    """A search that advances a round at a time. `ColumnGenerationSelector.start` makes one.
+
+    Iterate over it, or call `step`, and then ask for the `selection`.
+    """
+
+    def __init__(self, problem: SubsetProblem, method: Method, clock: Clock, rng: np.random.Generator) -> None:
+        self._driver = started_driver(problem, method, clock, rng)
+        self._combination = method.combination
+        self._history: list[tuple[Any, ...]] = []
+        self.search = Search(self._driver, method.n_initial)
+
+    @property
+    def stop_reason(self) -> str | None:
+        """Why the rounds ended, once they have. Set it to end them, or to None to go on."""
+        return self._driver.stop_reason
+
+    @stop_reason.setter
+    def stop_reason(self, reason: str | None) -> None:
+        self._driver.stop_reason = reason
+
+    def step(self) -> Round:
+        """Solve the restricted master, price out a pool of columns, and admit those that truly improve."""
+        return self._report(self._driver.step())
+
+    def __iter__(self) -> Iterator[Round]:
+        """Rounds until the last restart finds nothing, or a bound or Ctrl-C ends the search."""
+        return (self._report(step) for step in self._driver)
+
+    def selection(self) -> Ints:
+        """The sorted positions of the rows that the known columns combine into."""
+        rows = np.unique(self._combination.combine(self.search))
+        if not self.search.allows(rows) or np.isnan(self.search.problem.objective.score_rows(rows)):
+            raise InfeasibleError(
+                "The combination gave rows that break a constraint or that the classifier cannot be fitted on: "
+                "check them with search.allows and search.score."
+            )
+        return rows.astype(np.int64)
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """A line for each round so far."""
+        return pd.DataFrame(self._history, columns=list(HISTORY_COLUMNS))
+
+    def _report(self, step: Step) -> Round:
+        best = self.search.best()
+        report = round_of(step, len(self._history) + 1, np.nan if best is None else best.score)
+        self._history.append(history_line(report))
+        return report

@@ -1,0 +1,174 @@
+"""A `Master` formulation as the restricted master over subsets of rows."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pyomo.core import ConcreteModel, Constraint, Var, maximize, value
+from scipy import sparse
+
+from isopt._errors import IsoptError, unknown_choice
+from isopt._types import Floats, Ints
+from isopt.colgen._master import MasterSolution, RestrictedMaster, objective_of, rows_of
+from isopt.data._columns import Columns
+from isopt.models import Master, best_column_master, budget_master, packing_master
+from isopt.models._data import instantiate
+from isopt.solvers import Solver
+from isopt.solvers._matrix import linear_rows, linear_terms
+
+_BUILT_IN = {
+    "packing": packing_master,
+    "best-column": lambda: best_column_master(members=False),
+    "budget": lambda: budget_master(members=False),
+}
+_MAX_PACKING_ROWS = 20_000
+_PRUNE_FROM = 200  # columns
+
+
+class SubsetMaster(RestrictedMaster):
+    def __init__(self, master: Any, row_data: pd.DataFrame, solver: Solver, budget: int) -> None:
+        super().__init__(solver)
+        self.is_custom = not isinstance(master, str)
+        if self.is_custom and not isinstance(master, Master):
+            raise IsoptError("master must be a name, or an isopt.models.Master with a model and its coefficients.")
+        if not self.is_custom and master not in _BUILT_IN:
+            raise unknown_choice("master", master, _BUILT_IN)
+        if master == "packing" and len(row_data) > _MAX_PACKING_ROWS:
+            raise IsoptError(
+                f"The packing master has a constraint per row and cannot finish above {_MAX_PACKING_ROWS:,} "
+                "rows: use master='best-column' or 'budget'."
+            )
+        self.formulation: Master = master if self.is_custom else _BUILT_IN[master]()
+        self.has_budget = self.formulation.model.component("budget") is not None
+        self.admit_all = self.formulation.admit_all
+        self.budget = budget
+        self._row_data = row_data
+        self.shift = 0.0
+        self._verified = not self.is_custom
+        self._permitted: dict[tuple[int, ...], bool] = {}
+
+    def with_budget(self, budget: int) -> SubsetMaster:
+        other = copy.copy(self)
+        other.budget = budget
+        return other
+
+    def shifted_for(self, scores: Floats) -> SubsetMaster:
+        """A master needs positive scores, so a metric that is negative among these is raised by a constant."""
+        other = copy.copy(self)
+        other.shift = -2 * float(scores.min(initial=0.0))
+        return other
+
+    def instance(self, columns: Columns, scores: Floats) -> ConcreteModel:
+        entered = self._undominated(columns, scores)
+        instance = self._instance(columns, scores + self.shift, entered, self.budget, integer=False)
+        if not self._verified:
+            self._verify(instance, columns.take(entered))
+        return instance
+
+    def solve_integer(self, columns: Columns, scores: Floats, seconds: float | None) -> MasterSolution | None:
+        """The integer program's solution, which has no duals, or None if none was found."""
+        instance = self._instance(columns, scores + self.shift, np.arange(len(columns)), self.budget, integer=True)
+        if self.solver.solve(instance, seconds) not in ("optimal", "feasible"):
+            return None
+        primal = np.round([variable.value or 0.0 for variable in instance.x.values()])
+        return MasterSolution(value(objective_of(instance)), primal, {}, instance)
+
+    def reduced_costs(self, columns: Columns, scores: Floats, duals: Mapping[str, Floats]) -> Floats:
+        return super().reduced_costs(columns, scores + self.shift, duals)
+
+    def row_prices(self, duals: Mapping[str, Floats]) -> Floats:
+        """What the duals charge for each row, beyond what they charge for any column at all."""
+        n_rows = len(self._row_data)
+        empty_then_single = Columns(np.append(0, np.arange(n_rows + 1)), np.arange(n_rows, dtype=np.int32), n_rows)
+        with np.errstate(all="ignore"):
+            charges = np.nan_to_num(self.charges(empty_then_single, duals))
+        return charges[1:] - charges[0]
+
+    def permits(self, chosen: Columns, budget: int) -> bool:
+        """Whether these columns together satisfy the constraints that bind the final combination."""
+        if not self.is_custom:
+            return True
+        key = (budget, *chosen.keys().tolist())
+        if key not in self._permitted:
+            self._permitted[key] = self._is_feasible(chosen, budget)
+        return self._permitted[key]
+
+    def _is_feasible(self, chosen: Columns, budget: int) -> bool:
+        instance = self._instance(chosen, np.ones(len(chosen)), np.arange(len(chosen)), budget, integer=True)
+        instance.x.fix(1)
+        for component in instance.component_objects(Constraint):
+            if component.name in self.formulation.search_only:
+                component.deactivate()
+        rows = linear_rows(list(instance.component_data_objects(Constraint, active=True)))
+        if rows.variables:
+            return self.solver.solve(instance, None) == "optimal"
+        return bool((rows.lower <= 1e-7).all() and (rows.upper >= -1e-7).all())
+
+    def coefficients(self, columns: Columns) -> dict[str, Any]:
+        try:
+            given = self.formulation.coefficients(columns, self._row_data)
+        except KeyError as error:
+            raise IsoptError(f"The master needs {error} for each row: pass row_data with such a column.") from error
+        for name, matrix in given.items():
+            if np.shape(matrix)[:1] != (len(columns),):
+                raise IsoptError(
+                    f"The master's coefficients for {name!r} have the wrong shape: give a line per column."
+                )
+        return {
+            name: matrix if sparse.issparse(matrix) else np.asarray(matrix, dtype=float).reshape(len(columns), -1)
+            for name, matrix in given.items()
+        }
+
+    def _undominated(self, columns: Columns, scores: Floats) -> Ints:
+        """Of many columns with the same coefficients, only the best can matter to the linear program."""
+        matrices = list(self.coefficients(columns).values()) if len(columns) > _PRUNE_FROM else []
+        if self.is_custom or not matrices or any(map(sparse.issparse, matrices)):
+            return np.arange(len(columns))
+        order = np.argsort(-scores, kind="stable")
+        return np.sort(order[np.unique(np.hstack(matrices)[order], axis=0, return_index=True)[1]])
+
+    def _instance(self, columns: Columns, scores: Floats, entered: Ints, budget: int, integer: bool) -> ConcreteModel:
+        model = self.formulation.model
+        names = entered.tolist()
+        data = {
+            "columns": names,
+            "score": dict(zip(names, np.maximum(scores[entered], 1e-9).tolist(), strict=True)),
+            "size": dict(zip(names, columns.sizes[entered].tolist(), strict=True)),
+            "budget": budget,
+            "integer": int(integer),
+        }
+        if model.component("members") is not None:
+            data |= {"instances": range(columns.n_rows), "members": {j: columns[j].tolist() for j in names}}
+        return instantiate(model, data, self._row_data)
+
+    def _verify(self, instance: ConcreteModel, columns: Columns) -> None:
+        """A coefficient function that disagrees with its model would misprice every column without a sign."""
+        if not all(variable.is_continuous() for variable in instance.component_data_objects(Var)):
+            raise IsoptError("A master's variables must be continuous unless model.integer is 1, or it has no duals.")
+        objective = objective_of(instance)
+        terms = linear_terms(objective.expr, objective)
+        gains = dict(zip(map(id, terms.linear_vars), terms.linear_coefs, strict=True))
+        is_scored = all(abs(gains.get(id(x), 0) - instance.score[j]) < 1e-7 for j, x in instance.x.items())
+        if objective.sense != maximize or not is_scored:
+            raise IsoptError(
+                "A master must maximise the sum of score[j] * x[j]: charge anything else to a variable of your own."
+            )
+        given = self.coefficients(columns)
+        components = {c.name: c for c in instance.component_objects(Constraint, active=True)}
+        if unknown := (set(given) | set(self.formulation.search_only)) - set(components):
+            raise unknown_choice("constraint of the master", unknown.pop(), components)
+        for name, component in components.items():
+            rows = rows_of(component)
+            present = [number for number, row in enumerate(rows) if row is not None]
+            written = linear_rows([rows[k] for k in present], first=instance.x.values()).matrix[:, : len(columns)].T
+            claimed = sparse.csr_array(given.get(name, (len(columns), len(rows))))
+            if claimed.shape != (len(columns), len(rows)) or (abs(claimed[:, present] - written).data > 1e-7).any():
+                raise IsoptError(
+                    f"The master's coefficients for {name!r} are missing or differ from the model's: "
+                    "give them with Master.with_coefficients, as the constraint is written."
+                )
+        self._verified = True

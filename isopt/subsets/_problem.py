@@ -1,0 +1,52 @@
+"""The problem whose columns are subsets of the training rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from isopt._types import Ints
+from isopt.colgen._problem import Problem
+from isopt.data._columns import Columns
+from isopt.scoring._objective import Objective
+from isopt.subsets._archive import Archive
+from isopt.subsets._master import SubsetMaster
+from isopt.subsets._rules import Rules
+
+
+class Incumbent(NamedTuple):
+    rows: Ints
+    score: float
+
+
+@dataclass(frozen=True)
+class SubsetProblem(Problem):
+    objective: Objective
+    feasibility: Rules
+    master: SubsetMaster
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.objective.data)
+
+    @property
+    def widest_column(self) -> int:
+        """The largest column of the full master. A master with a budget may mix in columns above `max_size`."""
+        rules = self.feasibility
+        widest = self.n_rows if self.master.has_budget else rules.max_size
+        return min(rules.column_size or widest, widest)
+
+    def with_budget(self, budget: int) -> SubsetProblem:
+        return replace(self, master=self.master.with_budget(budget))
+
+    def permits(self, chosen: list[Ints]) -> bool:
+        """Whether the master lets these columns make up the final selection."""
+        return self.master.permits(Columns.of(chosen, self.n_rows), self.feasibility.max_size)
+
+    def best(self, archive: Archive) -> Incumbent | None:
+        """The best column seen that may be returned: within the budget if any is, and the smallest of equals."""
+        for limit in (self.master.budget, self.feasibility.max_size):
+            for rows, score in archive.best_first(limit):
+                if self.permits([rows]):
+                    return Incumbent(rows, score)
+        return None
