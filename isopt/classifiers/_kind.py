@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from isopt._types import Floats
+from isopt._types import Data, Floats
 from isopt.classifiers._base import Kernel, KernelData
+from isopt.classifiers._marginals import Criterion, Loss, Marginals
 from isopt.data._encoding import Schema
 
 
@@ -21,9 +22,15 @@ class LearnerKind:
     estimator: type
     check: Callable[[Any], object]  # raises IsoptError for a parameter outside its range
     kernel: Callable[[Any, KernelData], Kernel]  # the estimator's batched twin
+    marginals: Callable[[Any, KernelData, Criterion], Marginals] | None = None
+    loss: Loss = "log"  # by which its probabilities, or its numbers, are judged when a metric does not say
     # The parameters, beside `schema`, that the estimator takes from the whole encoded table.
     from_whole_table: Callable[[Any, Schema, Floats], dict[str, Any]] = _nothing_more
     # Whether it predicts from the nearest rows. It can then leave a query's own row out, and weight the votes.
     uses_neighbors: bool = False
     rules: Callable[[Any], str] | None = None  # the fitted model as text
     coefficients: Callable[[Any], Any] | None = None  # a DataFrame of its terms by class
+    # For a model that predicts from a few cells, such as leaves: a sparse matrix of each row's shares in them.
+    cells: Callable[[Any, Data], Any] | None = None
+    # For a model that adds up its attributes: rows x classes x (attributes, then a constant), which sum to its scores.
+    contributions: Callable[[Any, Data], Floats] | None = None

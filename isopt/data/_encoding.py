@@ -115,6 +115,24 @@ def encode_labels(y: Data) -> tuple[Array, Ints]:
     return found[order].astype(labels.dtype), np.argsort(order).astype(np.int32)[codes]
 
 
+def encode_numbers(y: Data) -> Floats:
+    """A numeric target as finite floats."""
+    if y is None:
+        raise IsoptError("Fitting requires y to be passed, but the target y is None.")
+    try:
+        numbers = column_or_1d(y, dtype=float, warn=True)
+    except (TypeError, ValueError):
+        raise IsoptError(
+            "A regressor needs one number per row as its target: convert it, or use a classifier."
+        ) from None
+    if (unknown := np.flatnonzero(~np.isfinite(numbers))).size:
+        raise IsoptError(
+            f"{unknown.size:,} of the target's values are missing (NaN) or infinite, the first at position "
+            f"{unknown[0]}: drop those rows."
+        )
+    return numbers
+
+
 def take_rows(data: Data, rows: Ints) -> Any:
     """These rows of X, y or `row_data`, as the same kind of object with its index and dtypes."""
     if data is None:

@@ -82,7 +82,7 @@ class Logistic(TableClassifier):
     def _check_parameters(self) -> None:
         settings_of(self)
 
-    def _fit(self, values: Floats, labels: Ints) -> Self:
+    def _fit(self, values: Floats, labels: Ints, weights: Floats | None) -> Self:
         training = kernel.training_rows(values, labels, len(self.classes_), self.schema_.n_levels)
         self._model = model = kernel.fit(training, np.arange(len(values), dtype=np.int32), settings_of(self))
         self.n_iter_ = max(model.n_steps, 1)

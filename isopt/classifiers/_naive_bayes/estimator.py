@@ -36,7 +36,7 @@ class NaiveBayes(TableClassifier):
     def _check_parameters(self) -> None:
         settings_of(self)
 
-    def _fit(self, values: Floats, labels: Ints) -> Self:
+    def _fit(self, values: Floats, labels: Ints, weights: Floats | None) -> Self:
         training = kernel.training_rows(values, labels, self.schema_.n_levels)
         self._model = kernel.empty_model(training, len(self.classes_))
         kernel.fit(training, np.arange(len(values), dtype=np.int32), settings_of(self), self._model)

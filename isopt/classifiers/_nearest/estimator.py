@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from isopt._errors import IsoptError
-from isopt._types import Data, Floats, Ints
+from isopt._types import Floats, Ints
 from isopt.classifiers._base import TableClassifier
 from isopt.classifiers._nearest.heom import nearest_rows, ranges
 from isopt.classifiers._nearest.kernel import vote_each
@@ -39,26 +39,12 @@ class KNearest(TableClassifier):
         self.scales = scales
         self.schema = schema
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Remember the rows. `sample_weight` weights their votes, and a row of weight 0 is left out."""
-        values, labels = self._encode_training(X, y)
-        if sample_weight is None:
-            return self._fit(values, labels)
-        weights = np.asarray(sample_weight, dtype=float)
-        if weights.shape != labels.shape or not (np.isfinite(weights) & (weights >= 0)).all():
-            raise IsoptError(f"sample_weight needs {len(labels):,} finite numbers of at least 0, one per row.")
-        if not (present := weights > 0).any():
-            raise IsoptError("Every sample weight is zero: give at least one row a weight above 0.")
-        self._fit(values[present], labels[present])
-        self._weights = weights[present]
-        return self
-
     def _check_parameters(self) -> None:
         check_n_neighbors(self.n_neighbors)
 
-    def _fit(self, values: Floats, labels: Ints) -> Self:
+    def _fit(self, values: Floats, labels: Ints, weights: Floats | None) -> Self:
         self.scales_ = scales_of(self, values, self.schema_.n_levels)
-        self._values, self._labels, self._weights = values, labels, np.ones(len(labels))
+        self._values, self._labels, self._weights = values, labels, np.ones(len(labels)) if weights is None else weights
         return self
 
     def _neighbours(self, values: Floats) -> Ints:

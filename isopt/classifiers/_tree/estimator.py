@@ -84,7 +84,7 @@ class C45Tree(TableClassifier):
     def _check_parameters(self) -> None:
         settings_of(self)
 
-    def _fit(self, values: Floats, labels: Ints) -> Self:
+    def _fit(self, values: Floats, labels: Ints, weights: Floats | None) -> Self:
         data = KernelData(values, labels, len(self.classes_), self.schema_.n_levels, queries=values[:0])
         self._tree = kernel.TreeKernel(data, settings_of(self)).tree()
         reached, _, depths = np.array(list(walk(self._tree))).T
