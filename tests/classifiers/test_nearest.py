@@ -3,13 +3,13 @@ import pickle
 import numpy as np
 import pytest
 from sklearn.base import clone
-from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from sklearn.preprocessing import minmax_scale
 
 from isopt._errors import IsoptError
-from isopt.classifiers import _nearest_kernel
 from isopt.classifiers._base import KernelData
-from isopt.classifiers._nearest.estimator import KNearest
+from isopt.classifiers._nearest import REGRESSOR_KIND, finder
+from isopt.classifiers._nearest.estimator import KNearest, KNearestRegressor
 from isopt.classifiers._nearest.heom import nearest_rows, ranges
 from isopt.classifiers._registry import kind_of
 from isopt.data._columns import Columns
@@ -19,9 +19,9 @@ from tests.classifiers.literal_neighbors import orderings, random_table, squared
 ROUTES = {
     "ranks": {},
     "whole lists": {"_MAX_RANKS": 0},
-    "short lists": {"_MAX_RANKS": 0, "_MAX_LIST_LENGTH": 7, "_SORTED_AT_ONCE": 200},
+    "short lists": {"_MAX_RANKS": 0, "_MAX_LIST_LENGTH": 7, "_MAX_FOUND": 2000},
     "distances": {"_MAX_RANKS": 0, "_MAX_LISTED": 0},
-    "mixed": {"_MAX_RANKED_COLUMN": 4, "_MAX_LIST_LENGTH": 9, "_SORTED_AT_ONCE": 200},
+    "mixed": {"_MAX_RANKED_COLUMN": 4, "_MAX_LIST_LENGTH": 9, "_MAX_FOUND": 2000},
 }
 
 
@@ -50,7 +50,7 @@ def test_the_estimator_and_every_route_of_the_kernel_follow_the_definition(seed,
             for route, limits in ROUTES.items():
                 with monkeypatch.context() as patch:
                     for name, limit in limits.items():
-                        patch.setattr(_nearest_kernel, name, limit)
+                        patch.setattr(finder, name, limit)
                     kernel = pickle.loads(pickle.dumps(kind_of(frozen).kernel(frozen, data)))
                     assert kernel.predict(columns, weights).tolist() == expected, route
 
@@ -58,6 +58,49 @@ def test_the_estimator_and_every_route_of_the_kernel_follow_the_definition(seed,
     model = clone(frozen).fit(X.iloc[rows], y[rows], sample_weight=weights[-len(rows) :])
     assert model.predict(X).tolist() == literal(len(columns) - 1, weights, nobody)
     assert (model.classes_[model.predict_proba(X).argmax(axis=1)] == model.predict(X)).all()
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("k", [1, 2, 5])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_kernels_give_the_estimators_shares_and_means_to_the_last_digit(route, k, weighted, monkeypatch):
+    for name, limit in ROUTES[route].items():
+        monkeypatch.setattr(finder, name, limit)
+    rng = np.random.default_rng(k)
+    X, y = random_table(rng, 70)
+    numbers, schema = rng.normal(size=70), Schema.of(X)
+    values = schema.encode(X)
+    weights = np.r_[1, rng.integers(4, size=69) / 2] if weighted else None
+    frozen = {"schema": schema, "scales": tuple(ranges(values, schema.n_levels))}
+    columns = Columns.of([[0, *rng.permutation(69)[:size] + 1] for size in (0, 2, 9, 40)], 70)
+    classifier, regressor = KNearest(k, **frozen), KNearestRegressor(k, **frozen)
+    data = KernelData(values, y.astype(np.int32), y.max() + 1, schema.n_levels, values, None, weights)
+    kernel = kind_of(classifier).kernel(classifier, data)
+    shares = kernel.probabilities(columns)
+    assert (shares.argmax(axis=1) == kernel.predict(columns)).all()
+    data = KernelData(values, numbers, 0, schema.n_levels, values, None, weights)
+    means = REGRESSOR_KIND.kernel(regressor, data).predict(columns)
+    for rows, column_shares, column_means in zip(columns, shares, means, strict=True):
+        own = weights[rows] if weighted else None
+        classifier.fit(X.iloc[rows], y[rows], own)
+        assert (column_shares[classifier.classes_].T == classifier.predict_proba(X)).all()
+        assert (column_means == regressor.fit(X.iloc[rows], numbers[rows], own).predict(X)).all()
+
+
+def test_the_regressor_and_kneighbors_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    X, y, queries = minmax_scale(rng.random((50, 3))), rng.normal(size=50), rng.random((20, 3))
+    ours, theirs = KNearestRegressor(4).fit(X, y), KNeighborsRegressor(4).fit(X, y)
+    assert ours.predict(queries) == pytest.approx(theirs.predict(queries))
+    for arguments in (), (queries,), (queries, 7):
+        assert np.array(ours.kneighbors(*arguments)) == pytest.approx(np.array(theirs.kneighbors(*arguments)))
+    assert (ours.kneighbors(queries, return_distance=False) == theirs.kneighbors(queries)[1]).all()
+
+
+def test_neighbours_and_vote_shares_count_positions_as_fit_was_given_them():
+    model = KNearest(2).fit([[0], [1], [2], [9]], [0, 1, 1, 0], sample_weight=[0, 1, 3, 1])
+    assert model.kneighbors([[0]], return_distance=False).tolist() == [[1, 2]]
+    assert kind_of(model).cells(model, [[0]]).toarray().tolist() == [[0, 0.25, 0.75, 0]]
 
 
 def test_numbers_alone_give_the_neighbours_of_scikit_learn_even_far_from_zero():

@@ -1,19 +1,80 @@
 """k nearest neighbours for mixed tables."""
 
 from numbers import Integral
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import check_is_fitted
 
 from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
-from isopt.classifiers._base import TableClassifier
+from isopt._types import Array, Data, Floats, Ints
+from isopt.classifiers._base import TableClassifier, TableEstimator, TableRegressor
+from isopt.classifiers._nearest import votes
 from isopt.classifiers._nearest.heom import nearest_rows, ranges
-from isopt.classifiers._nearest.kernel import vote_each
 from isopt.data._encoding import Schema
 
 
-class KNearest(TableClassifier):
+class NearestEstimator(TableEstimator):
+    """Keeps the rows that it is fitted on, and finds the nearest of them."""
+
+    n_neighbors: int
+    scales: tuple[float, ...] | None
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit on a table with numeric and nominal attributes. A row of weight 0 is left out."""
+        super().fit(X, y, sample_weight)
+        weights = self._weights if sample_weight is None else np.asarray(sample_weight, dtype=float)
+        self.n_samples_fit_ = len(weights)
+        self._positions = np.flatnonzero(weights)
+        return self
+
+    def kneighbors(self, X: Data = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        """The distances to each row's nearest fitted rows, nearest first, and their positions in what `fit` was given.
+
+        Without X, the rows are the fitted ones, and none is its own neighbour. There are fewer than `n_neighbors`
+        columns if there are too few fitted rows.
+        """
+        check_is_fitted(self)
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        check_n_neighbors(k)
+        if X is not None:
+            rows, distances = self._nearest(self._encode(X), k)
+        elif len(self._values) > 1:
+            others = len(self._values) - 1
+            rows, distances = self._nearest(self._values, min(k, others), np.arange(len(self._values)))
+        else:
+            raise IsoptError("The one fitted row has no neighbour but itself: pass X, or fit on more rows.")
+        return (distances, self._positions[rows]) if return_distance else self._positions[rows]
+
+    def vote_shares(self, X: Data) -> sparse.csr_array:
+        """Each neighbour's share of the vote, as a sparse matrix of the rows of X by the rows that `fit` was given."""
+        neighbours = self._neighbours(self._encode(X))
+        weights = self._weights[neighbours]
+        shares = weights / weights.sum(axis=1, keepdims=True)
+        starts = np.arange(len(neighbours) + 1) * neighbours.shape[1]
+        shape = (len(neighbours), self.n_samples_fit_)
+        return sparse.csr_array((shares.ravel(), self._positions[neighbours].ravel(), starts), shape=shape)
+
+    def _check_parameters(self) -> None:
+        check_n_neighbors(self.n_neighbors)
+
+    def _fit(self, values: Floats, labels: Array, weights: Floats | None) -> Self:
+        self.scales_ = scales_of(self, values, self.schema_.n_levels)
+        self._values = values
+        self._labels = labels
+        self._weights = np.ones(len(labels)) if weights is None else weights
+        return self
+
+    def _nearest(self, queries: Floats, k: int, left_out: Ints | None = None) -> tuple[Ints, Floats]:
+        return nearest_rows(self._values, queries, self.schema_.n_levels, k, scales=self.scales_, left_out=left_out)
+
+    def _neighbours(self, queries: Floats) -> Ints:
+        rows, _ = self._nearest(queries, self.n_neighbors)
+        return np.ascontiguousarray(rows)
+
+
+class KNearest(NearestEstimator, TableClassifier):
     """A vote among the nearest training rows under the heterogeneous Euclidean-overlap metric (HEOM).
 
     A numeric attribute contributes its difference divided by its scale, and a nominal one 0 or 1. A missing
@@ -39,43 +100,40 @@ class KNearest(TableClassifier):
         self.scales = scales
         self.schema = schema
 
-    def _check_parameters(self) -> None:
-        check_n_neighbors(self.n_neighbors)
-
-    def _fit(self, values: Floats, labels: Ints, weights: Floats | None) -> Self:
-        self.scales_ = scales_of(self, values, self.schema_.n_levels)
-        self._values, self._labels, self._weights = values, labels, np.ones(len(labels)) if weights is None else weights
-        return self
-
-    def _neighbours(self, values: Floats) -> Ints:
-        rows, _ = nearest_rows(self._values, values, self.schema_.n_levels, self.n_neighbors, scales=self.scales_)
-        return np.ascontiguousarray(rows)
-
-    def _winners(self, neighbours: Ints) -> Ints:
-        return vote_each(neighbours, self._weights[neighbours], self._labels, len(self.classes_))
-
     def _predict(self, values: Floats) -> Ints:
-        return self._winners(self._neighbours(values))
+        found = np.empty(len(values), np.int16)
+        votes.winners(self._neighbours(values), self._weights, self._labels, len(self.classes_), found)
+        return found
 
     def _probabilities(self, values: Floats) -> Floats:
-        neighbours, queries = self._neighbours(values), np.arange(len(values))
-        shares = np.zeros((len(values), len(self.classes_)))
-        for rows in neighbours.T:
-            shares[queries, self._labels[rows]] += self._weights[rows]
-        shares /= shares.sum(axis=1, keepdims=True)
-        top = shares.max(axis=1)
-        tied = (shares == top[:, None]).sum(axis=1) > 1
-        shares[tied, self._winners(neighbours[tied])] = np.nextafter(top[tied], 1)
-        return shares
+        found = np.zeros((len(self.classes_), len(values)))
+        votes.shares(self._neighbours(values), self._weights, self._labels, found)
+        return np.ascontiguousarray(found.T)
 
 
-def scales_of(estimator: KNearest, values: Floats, n_levels: Ints) -> Floats:
+class KNearestRegressor(NearestEstimator, TableRegressor):
+    """The weighted mean target of the nearest training rows. Parameters, distances and ties are as in `KNearest`."""
+
+    def __init__(
+        self, n_neighbors: int = 3, *, scales: tuple[float, ...] | None = None, schema: Schema | None = None
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.scales = scales
+        self.schema = schema
+
+    def _predict(self, values: Floats) -> Floats:
+        found = np.empty(len(values))
+        votes.means(self._neighbours(values), self._weights, np.ascontiguousarray(self._labels), np.nan, found)
+        return found
+
+
+def scales_of(estimator: NearestEstimator, values: Floats, n_levels: Ints) -> Floats:
     """The estimator's own scales, or else the ranges of these rows."""
     if estimator.scales is None:
         return ranges(values, n_levels)
     scales = np.asarray(estimator.scales, dtype=float)
     if scales.shape != n_levels.shape or not (scales >= 0).all():
-        raise IsoptError(f"KNearest needs {len(n_levels)} scales of at least 0, one per attribute.")
+        raise IsoptError(f"{type(estimator).__name__} needs {len(n_levels)} scales of at least 0, one per attribute.")
     return scales
 
 
