@@ -83,7 +83,7 @@ def test_the_kernels_give_the_estimators_shares_and_means_to_the_last_digit(rout
     for rows, column_shares, column_means in zip(columns, shares, means, strict=True):
         own = weights[rows] if weighted else None
         classifier.fit(X.iloc[rows], y[rows], own)
-        assert (column_shares[classifier.classes_].T == classifier.predict_proba(X)).all()
+        assert (classifier.predict_proba(X) == column_shares[classifier.classes_].T).all()
         assert (column_means == regressor.fit(X.iloc[rows], numbers[rows], own).predict(X)).all()
 
 

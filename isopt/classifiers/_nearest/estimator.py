@@ -5,13 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from isopt._errors import IsoptError
 from isopt._types import Array, Data, Floats, Ints
 from isopt.classifiers._base import TableClassifier, TableEstimator, TableRegressor
 from isopt.classifiers._nearest import votes
-from isopt.classifiers._nearest.heom import nearest_rows, ranges
+from isopt.classifiers._nearest.distances import DISTANCES, distance_named
+from isopt.classifiers._nearest.heom import positions, squares
+from isopt.classifiers._nearest.space import Space
 from isopt.data._encoding import Schema
 
 
@@ -19,6 +22,7 @@ class NearestEstimator(TableEstimator):
     """Keeps the rows that it is fitted on, and finds the nearest of them."""
 
     n_neighbors: int
+    distance: str
     scales: tuple[float, ...] | None
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
@@ -56,47 +60,67 @@ class NearestEstimator(TableEstimator):
         shape = (len(neighbours), self.n_samples_fit_)
         return sparse.csr_array((shares.ravel(), self._positions[neighbours].ravel(), starts), shape=shape)
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = any(self.distance == name for name, kind in DISTANCES.items() if kind.by_range)
+        return tags
+
     def _check_parameters(self) -> None:
-        check_n_neighbors(self.n_neighbors)
+        check_parameters(self)
 
     def _fit(self, values: Floats, labels: Array, weights: Floats | None) -> Self:
-        self.scales_ = scales_of(self, values, self.schema_.n_levels)
+        self.scales_ = scales_of(self, values, self.schema_)
         self._values = values
         self._labels = labels
         self._weights = np.ones(len(labels)) if weights is None else weights
         return self
 
     def _nearest(self, queries: Floats, k: int, left_out: Ints | None = None) -> tuple[Ints, Floats]:
-        return nearest_rows(self._values, queries, self.schema_.n_levels, k, scales=self.scales_, left_out=left_out)
+        distance = distance_named(self.distance)
+        n_levels = self.schema_.n_levels
+        distance.check(queries, n_levels, self.schema_.names)
+        space = Space(*distance.prepare(self._values, queries, n_levels, self.scales_), left_out)
+        keys = space.least_keys(np.arange(space.n_rows), int(min(k, space.n_rows)))
+        return positions(keys), distance.from_squares(squares(keys))
 
     def _neighbours(self, queries: Floats) -> Ints:
         rows, _ = self._nearest(queries, self.n_neighbors)
-        return np.ascontiguousarray(rows)
+        return rows
 
 
 class KNearest(NearestEstimator, TableClassifier):
-    """A vote among the nearest training rows under the heterogeneous Euclidean-overlap metric (HEOM).
+    """A vote among the nearest training rows.
 
-    A numeric attribute contributes its difference divided by its scale, and a nominal one 0 or 1. A missing
-    value or an unseen level contributes 1. Of rows whose distances agree to about eight digits, the earlier
-    is nearer. Of classes that tie in the vote, the one with the nearest neighbour wins, and its probability
-    is larger in the last digit.
+    Of rows whose distances agree to about eight digits, the earlier is nearer. Of classes that tie in the vote,
+    the one with the nearest neighbour wins, and its probability is larger in the last digit. A row's weight
+    scales its vote.
 
     Parameters
     ----------
     n_neighbors
         The rows that vote. With fewer training rows, all of them do.
+    distance
+        `"heom"` is the heterogeneous Euclidean-overlap metric: a numeric attribute contributes its difference
+        divided by its range, a nominal one 0 or 1, and a missing value or an unseen level 1. Under `"nan-heom"`
+        those contribute the mean of the attributes that both rows have. `"euclidean"` takes numbers as they are,
+        and nominal values as HEOM does. `"cosine"` takes only numbers. Neither takes a missing number.
     scales
-        A number per attribute, by default its range in the rows given to `fit`. Differences in an attribute
-        of scale 0 do not count. The entries of nominal attributes are ignored.
+        What each attribute is divided by: by default its range in the rows given to `fit`, or 1 for the Euclidean
+        and cosine distances. An attribute of scale 0 does not count. The entries of nominal ones are ignored.
     schema
         Attribute kinds and levels. By default they are read from the rows given to `fit`.
     """
 
     def __init__(
-        self, n_neighbors: int = 3, *, scales: tuple[float, ...] | None = None, schema: Schema | None = None
+        self,
+        n_neighbors: int = 3,
+        *,
+        distance: str = "heom",
+        scales: tuple[float, ...] | None = None,
+        schema: Schema | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
+        self.distance = distance
         self.scales = scales
         self.schema = schema
 
@@ -115,9 +139,15 @@ class KNearestRegressor(NearestEstimator, TableRegressor):
     """The weighted mean target of the nearest training rows. Parameters, distances and ties are as in `KNearest`."""
 
     def __init__(
-        self, n_neighbors: int = 3, *, scales: tuple[float, ...] | None = None, schema: Schema | None = None
+        self,
+        n_neighbors: int = 3,
+        *,
+        distance: str = "heom",
+        scales: tuple[float, ...] | None = None,
+        schema: Schema | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
+        self.distance = distance
         self.scales = scales
         self.schema = schema
 
@@ -127,14 +157,22 @@ class KNearestRegressor(NearestEstimator, TableRegressor):
         return found
 
 
-def scales_of(estimator: NearestEstimator, values: Floats, n_levels: Ints) -> Floats:
-    """The estimator's own scales, or else the ranges of these rows."""
+def scales_of(estimator: NearestEstimator, values: Floats, schema: Schema) -> Floats:
+    """The estimator's own scales, or else its distance's for these rows, which it must be able to measure."""
+    distance = distance_named(estimator.distance)
+    n_levels = schema.n_levels
+    distance.check(values, n_levels, schema.names)
     if estimator.scales is None:
-        return ranges(values, n_levels)
+        return distance.default_scales(values, n_levels)
     scales = np.asarray(estimator.scales, dtype=float)
     if scales.shape != n_levels.shape or not (scales >= 0).all():
         raise IsoptError(f"{type(estimator).__name__} needs {len(n_levels)} scales of at least 0, one per attribute.")
     return scales
+
+
+def check_parameters(estimator: NearestEstimator) -> None:
+    check_n_neighbors(estimator.n_neighbors)
+    distance_named(estimator.distance)
 
 
 def check_n_neighbors(n_neighbors: object) -> None:

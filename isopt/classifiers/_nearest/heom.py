@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from isopt._compiled import compiled
 from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
+from isopt._types import Array, Floats, Ints
 from isopt.classifiers._lanes import (
     TILE,
     Vector,
@@ -42,6 +42,12 @@ _COMPLETE, _INCOMPLETE, _NOMINAL = range(3)
 class Metric(NamedTuple):
     units: Floats  # 1 / range, or 0 for a constant
     kinds: Ints
+    skips_missing: bool = False  # whether a missing value costs the mean of the other attributes, and not 1
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether every cell is a known number."""
+        return not self.kinds.any()
 
 
 def ranges(values: Floats, n_levels: Ints) -> Floats:
@@ -51,12 +57,17 @@ def ranges(values: Floats, n_levels: Ints) -> Floats:
     return np.where(n_levels > 0, 1.0, np.nan_to_num(spans))
 
 
+def inverses(scales: Floats) -> Floats:
+    """1 / scale, or 0 for a constant."""
+    return np.divide(1.0, scales, out=np.zeros(len(scales)), where=scales > 1e-300)
+
+
 def heom(values: Floats, queries: Floats, n_levels: Ints, scales: ArrayLike | None = None) -> Metric:
     """The metric between these training rows and queries. `scales` defaults to the rows' ranges."""
     if len(values) > MAX_ROWS:
         raise IsoptError(f"Nearest neighbours are limited to {MAX_ROWS:,} training rows: use a sample.")
     spans = ranges(values, n_levels) if scales is None else np.asarray(scales, dtype=float)
-    units = np.divide(1.0, spans, out=np.zeros(len(spans)), where=spans > 1e-300)
+    units = inverses(spans)
     incomplete = np.isnan(values).any(axis=0) | np.isnan(queries).any(axis=0)
     return Metric(units, np.where(n_levels > 0, _NOMINAL, np.where(incomplete, _INCOMPLETE, _COMPLETE)))
 
@@ -76,13 +87,21 @@ def nearest_rows(
     Where that leaves too few rows, the position is -1 and the distance infinite.
     """
     metric = heom(values, queries, n_levels, scales)
-    rows, k = np.arange(len(values), dtype=np.int32), int(min(k, len(values)))
-    keys = nearest_keys(
-        metric, np.ascontiguousarray(values), rows, tiled(queries), tiled_left_out(left_out, len(queries)), k
-    )
-    keys = keys.transpose(0, 2, 1).reshape(-1, k)[: len(queries)]
-    squares = (keys.view(np.int64) & -MAX_ROWS).view(float)
-    return positions(keys), np.sqrt(squares - ZERO)
+    rows = np.arange(len(values), dtype=np.int32)
+    k = int(min(k, len(values)))
+    forbidden = tiled_left_out(left_out, len(queries))
+    keys = untiled(nearest_keys(metric, np.ascontiguousarray(values), rows, tiled(queries), forbidden, k), len(queries))
+    return positions(keys), np.sqrt(squares(keys))
+
+
+def untiled(keys: Floats, n_queries: int) -> Floats:
+    """From tiles x k x TILE to queries x k."""
+    return np.ascontiguousarray(keys.transpose(0, 2, 1).reshape(-1, keys.shape[1])[:n_queries])
+
+
+def squares(keys: Floats) -> Floats:
+    """The squared distance of each key."""
+    return (keys.view(np.int64) & -MAX_ROWS).view(float) - ZERO
 
 
 def positions(keys: Floats) -> Ints:
@@ -92,7 +111,7 @@ def positions(keys: Floats) -> Ints:
     return rows
 
 
-def tiled_left_out(left_out: Ints | None, n_queries: int) -> Floats:
+def tiled_left_out(left_out: Array | None, n_queries: int) -> Floats:
     """Each query's forbidden row or -1, padded to whole tiles."""
     rows = np.full(-(-n_queries // TILE) * TILE, -1.0)
     if left_out is not None:
@@ -101,21 +120,51 @@ def tiled_left_out(left_out: Ints | None, n_queries: int) -> Floats:
 
 
 @compiled
-def tile_keys(metric: Metric, points: Floats, point: int, tiles: Floats, tile: int, rows: Vector) -> Vector:
-    """The keys of the distances between one point and a tile of others, marked with `rows`."""
-    units, kinds = metric
+def tile_squares(metric: Metric, points: Floats, point: int, tiles: Floats, tile: int) -> Vector:
+    """The squared distances between one point and a tile of others, which are at least ZERO."""
+    units, kinds, skips_missing = metric
     total = fill(ZERO, TILE)
+    n_missing = fill(0.0, TILE)
     for j in range(len(units)):
-        others, value = load(tiles, (tile, j, 0), TILE), points[np.uint64(point), j]
+        others = load(tiles, (tile, j, 0), TILE)
+        value = points[np.uint64(point), j]
         if kinds[j] == _COMPLETE:
             gap = (others - value) * units[j]
-            total = multiply_add(gap, gap, total)
+        elif skips_missing:
+            gap = others - value
+            n_missing += or_else(gap * 0.0, 1.0)
+            gap = or_else(gap * units[j] if kinds[j] == _INCOMPLETE else lesser(1.0, gap * gap), 0.0)
         elif kinds[j] == _INCOMPLETE:
             gap = or_else((others - value) * units[j], 1.0)
-            total = multiply_add(gap, gap, total)
         else:
-            total += where(others == value, 0.0, fill(1.0, TILE))
-    return reinterpret((reinterpret(lesser(total, _FARTHEST)) + MAX_ROWS // 2) & -MAX_ROWS | rows)
+            gap = where(others == value, 0.0, fill(1.0, TILE))
+        total = multiply_add(gap, gap, total)
+    if skips_missing:
+        n_attributes = float(len(units))
+        total = where(n_missing < n_attributes, total * (n_attributes / (n_attributes - n_missing)), n_attributes)
+    return total
+
+
+@compiled
+def key_of(square: Vector, rows: Vector) -> Vector:
+    return reinterpret((reinterpret(lesser(square, _FARTHEST)) + MAX_ROWS // 2) & -MAX_ROWS | rows)
+
+
+@compiled
+def tile_keys(metric: Metric, points: Floats, point: int, tiles: Floats, tile: int, rows: Vector) -> Vector:
+    """The keys of the distances between one point and a tile of others, marked with `rows`."""
+    return key_of(tile_squares(metric, points, point, tiles, tile), rows)
+
+
+@compiled
+def row_keys(metric: Metric, values: Floats, rows: Ints, tiles: Floats, left_out: Floats) -> Floats:
+    """The keys between each of `rows` and every tiled query."""
+    keys = np.empty((len(rows), len(tiles) * TILE))
+    for tile in range(len(tiles)):
+        for line, row in enumerate(rows):
+            found = tile_keys(metric, values, row, tiles, tile, fill(np.uint64(row), TILE))
+            store(keys, (line, tile * TILE), where(load(left_out, tile * TILE, TILE) == row, np.inf, found))
+    return keys
 
 
 @compiled

@@ -1,43 +1,110 @@
 """The keys between a table's rows and some queries, by whichever way is quickest for the table."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
-from isopt._types import Floats, Ints
-from isopt.classifiers._lanes import tiled
-from isopt.classifiers._nearest import heom
+from isopt._types import Array, Floats, Ints
+from isopt.classifiers._lanes import TILE, tiled
+from isopt.classifiers._nearest import heom, products
 from isopt.classifiers._nearest.heom import Metric
 
-_KEYS_AT_ONCE = 2**18
+_WIDE = 32  # attributes from which matrix products are quicker
+_KEYS_AT_ONCE = 2**18  # they stay in the processor's cache
+_PRODUCTS_AT_ONCE = 2**22
+_PRODUCT_SIDE = 1024
 
 
 class Space:
     """`left_out` names, per query, a row that may not be its neighbour, or -1."""
 
-    def __init__(self, metric: Metric, values: Floats, queries: Floats, left_out: Ints | None = None) -> None:
+    def __init__(self, metric: Metric, values: Floats, queries: Floats, left_out: Array | None = None) -> None:
         self.metric = metric
-        self.values = np.ascontiguousarray(values)
-        self.queries = np.ascontiguousarray(queries)
+        self.values = values
+        self.queries = queries
         self.n_rows = len(values)
         self.n_queries = len(queries)
-        self.left_out = np.full(len(queries), -1.0) if left_out is None else left_out.astype(float)
+        self.left_out = heom.tiled_left_out(left_out, len(queries))
+        self._is_wide = metric.is_plain and values.shape[1] >= _WIDE
 
-    def least_keys(self, rows: Ints, k: int, queries: Ints | slice = slice(None)) -> Floats:
-        """Queries x k: the least keys of these rows, rising."""
-        points = self.queries[queries]
-        left_out = heom.tiled_left_out(self.left_out[queries], len(points))
-        keys = heom.nearest_keys(self.metric, self.values, rows.astype(np.int32), tiled(points), left_out, k)
-        return keys.transpose(0, 2, 1).reshape(-1, k)[: len(points)]
+    @property
+    def rows_at_once(self) -> int:
+        """A good number of rows to ask `keys` for."""
+        return max((_PRODUCTS_AT_ONCE if self._is_wide else _KEYS_AT_ONCE) // max(self.n_queries, 1), 8)
+
+    def keys(self, rows: Ints) -> Floats:
+        """Rows x queries, and padding to whole tiles."""
+        rows = rows.astype(np.int32)
+        if self._is_wide:
+            return products.row_keys(self.metric.units, self._row_points, rows, self._query_points, self.left_out)
+        return heom.row_keys(self.metric, self.values, rows, self._tiles, self.left_out)
+
+    def least_keys(self, rows: Ints, k: int, queries: Ints | None = None) -> Floats:
+        """Queries x k: the least keys of these rows, rising. By default for all queries."""
+        rows = rows.astype(np.int32)
+        queries = np.arange(self.n_queries) if queries is None else queries
+        least = np.empty((len(queries), k))
+        for first in range(0, len(queries), _PRODUCT_SIDE):
+            part = slice(first, first + _PRODUCT_SIDE)
+            points = self.queries[queries[part]]
+            left_out = heom.tiled_left_out(self.left_out[queries[part]], len(points))
+            if self._is_wide:
+                nearest = self._least_by_products(rows, k, self._points(points), left_out)
+            else:
+                nearest = heom.nearest_keys(self.metric, self.values, rows, tiled(points), left_out, k)
+            least[part] = heom.untiled(nearest, len(points))
+        return least
 
     def sorted_keys(self, count: int) -> Iterator[tuple[int, Floats]]:
         """Per block of queries: where it starts, and lines of keys that begin with the least `count`."""
-        tiles = tiled(self.values)
-        block = max(_KEYS_AT_ONCE // self.n_rows, 1)
-        for first in range(0, self.n_queries, block):
-            part = slice(first, first + block)
-            keys = heom.all_keys(self.metric, tiles, self.n_rows, self.queries[part], self.left_out[part])
+        for first, keys in self._lines_by_products() if self._is_wide else self._lines_by_tiles():
             if count < self.n_rows:
                 keys.partition(count)
             keys[:, : count if count < self.n_rows else None].sort()
             yield first, keys
+
+    def _least_by_products(self, rows: Ints, k: int, points: products.Points, left_out: Floats) -> Floats:
+        nearest = np.full((len(left_out) // TILE, k, TILE), np.inf)
+        for first in range(0, len(rows), _PRODUCT_SIDE):
+            block = rows[first : first + _PRODUCT_SIDE]
+            keys = products.row_keys(self.metric.units, self._row_points, block, points, left_out)
+            products.keep_least(keys, nearest)
+        return nearest
+
+    def _lines_by_tiles(self) -> Iterator[tuple[int, Floats]]:
+        tiles = tiled(self.values)
+        block = max(_KEYS_AT_ONCE // self.n_rows, 1)
+        for first in range(0, self.n_queries, block):
+            part = slice(first, first + block)
+            yield first, heom.all_keys(self.metric, tiles, self.n_rows, self.queries[part], self.left_out[part])
+
+    def _lines_by_products(self) -> Iterator[tuple[int, Floats]]:
+        rows = np.arange(self.n_rows, dtype=np.int32)
+        block = max(_PRODUCTS_AT_ONCE // self.n_rows // TILE, 1) * TILE
+        for first in range(0, self.n_queries, block):
+            part = slice(first, first + block)
+            points = self._points(self.queries[part])
+            keys = products.row_keys(self.metric.units, self._row_points, rows, points, self.left_out[part])
+            yield first, np.ascontiguousarray(keys[:, : len(points.values)].T)
+
+    def _points(self, values: Floats) -> products.Points:
+        return products.points_of(values, self._centre, self.metric.units)
+
+    @cached_property
+    def _centre(self) -> Floats:
+        return np.median(self.values[:: self.n_rows // 100 + 1], axis=0)
+
+    @cached_property
+    def _row_points(self) -> products.Points:
+        return self._points(self.values)
+
+    @cached_property
+    def _query_points(self) -> products.Points:
+        return self._points(self.queries)
+
+    @cached_property
+    def _tiles(self) -> Floats:
+        return tiled(self.queries)
