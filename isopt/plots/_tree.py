@@ -15,9 +15,13 @@ from isopt._types import Floats
 from isopt.plots import _style
 
 # Lengths are in points.
-_FONT, _LINE, _PAD, _GAP = 9.0, 22.0, 4.0, 12.0
+_FONT = 9.0
+_LINE = 22.0
+_PAD = 4.0
+_GAP = 12.0
 _LONGEST = 40  # characters
-_INK, _RULE = "#1f2933", "#9aa5b1"
+_INK = "#1f2933"
+_RULE = "#9aa5b1"
 
 
 class Box(NamedTuple):
@@ -36,7 +40,8 @@ def draw_tree(boxes: Sequence[Box], ax: Axes | None = None) -> Figure:
     conditions = [_style.shortened(box.condition, _LONGEST) for box in boxes]
     texts = [f"{_style.shortened(box.text, _LONGEST)} {box.note}".rstrip() for box in boxes]
     widths = np.array([_width(text) + 2 * _PAD for text in texts])
-    left, y = _lefts(boxes, widths, [_width(condition) for condition in conditions]), _heights(boxes)
+    left = _lefts(boxes, widths, [_width(condition) for condition in conditions])
+    y = _heights(boxes)
     size = np.array([(left + widths).max() + _GAP, y.max() + _LINE])
     if ax is None:
         ax = _style.Figure(figsize=tuple(size / 72)).add_axes((0, 0, 1, 1))

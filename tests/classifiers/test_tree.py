@@ -12,7 +12,7 @@ from benchmarks import weka
 from isopt._errors import IsoptError
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._registry import kind_of
-from isopt.classifiers._tree.estimator import C45Tree
+from isopt.classifiers._tree.estimator import C45Tree, settings_of
 from isopt.classifiers._tree.growth import estimated_errors
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema, encode_labels
@@ -87,7 +87,7 @@ def test_a_level_with_no_rows_predicts_as_its_parent():
 
 @pytest.mark.parametrize(("rows", "errors", "rate"), [(6, 0, 0.206), (9, 0, 0.143), (1, 0, 0.75), (16, 1, 0.155)])
 def test_error_estimates_match_hand_calculation(rows, errors, rate):
-    assert estimated_errors(rows, errors, C45Tree()._settings()) / rows == pytest.approx(rate, abs=5e-4)
+    assert estimated_errors(rows, errors, settings_of(C45Tree())) / rows == pytest.approx(rate, abs=5e-4)
 
 
 def test_pruning_replaces_quinlans_voting_subtree_by_a_leaf():

@@ -9,5 +9,7 @@ KIND = LearnerKind(
     estimator=C45Tree,
     check=settings_of,
     kernel=lambda estimator, data: TreeKernel(data, settings_of(estimator)),
+    loss="brier",  # a pure leaf would make the log loss infinite
+    cells=lambda estimator, X: estimator.leaf_shares(X),
     rules=lambda estimator: estimator.rules(),
 )

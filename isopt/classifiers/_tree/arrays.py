@@ -10,6 +10,7 @@ from isopt._compiled import Function
 from isopt._errors import IsoptError
 from isopt._limits import MAX_CELLS
 from isopt._types import Array, Floats, Ints
+from isopt.classifiers._base import KernelData
 
 LEAF = -1  # a leaf's attribute
 UNIT = 2.0**32  # entropies are summed as whole multiples of 1 / UNIT, which is exact and needs no branches
@@ -51,6 +52,8 @@ class Settings(NamedTuple):
 class Training(NamedTuple):
     values: Floats
     labels: Ints
+    weights: Floats
+    weighted: bool  # whether any weight is not 1
     codes: Ints  # attributes x rows: a level, or a number's rank among the attribute's distinct values
     n_codes: Ints  # per attribute; also its code for a missing value
     numeric: Ints  # positions of attributes
@@ -83,8 +86,11 @@ def inner(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
-def training_rows(values: Floats, labels: Ints, n_levels: Ints) -> Training:
-    codes, n_codes = np.empty(values.shape[::-1], np.uint32), n_levels.astype(np.int64)
+def training_rows(data: KernelData) -> Training:
+    values = data.values
+    n_levels = data.n_levels
+    codes = np.empty(values.shape[::-1], np.uint32)
+    n_codes = n_levels.astype(np.int64)
     for j, column in enumerate(values.T):
         if n_levels[j]:
             codes[j] = np.nan_to_num(column, nan=n_levels[j])
@@ -95,10 +101,13 @@ def training_rows(values: Floats, labels: Ints, n_levels: Ints) -> Training:
     widths = np.where(nominal, n_codes + 1, 0)
     first_slot = np.where(nominal, np.cumsum(widths) - widths, -1)
     slots = np.ascontiguousarray(codes[nominal].T + first_slot[nominal], np.uint32)
+    weights = np.ones(len(values)) if data.weights is None else np.array(data.weights, np.float64)
     whole = np.arange(len(values) + 2.0)
     return Training(
         np.require(values, np.float64, ["C", "W"]),
-        labels.astype(np.uint32),
+        data.labels.astype(np.uint32),
+        weights,
+        bool((weights != 1).any()),
         codes,
         n_codes,
         np.flatnonzero(~nominal),
@@ -120,8 +129,9 @@ def empty_tree(n_nodes: int, n_classes: int) -> Tree:
 def empty_work(training: Training, n_classes: int, size: int, *, complete: bool) -> Work:
     """Room for columns of up to `size` rows. `complete` says that no training value is missing."""
     # Below the root, a largest child overwrites its parent's lists. Any other has at most half the weight,
-    # and so half the rows, unless missing values send rows down several branches.
-    stacked = 3 if complete else size.bit_length() + 2
+    # and so half the rows, unless rows are weighted or missing values send them down several branches.
+    heaviest = size * int(np.ceil(training.weights.max()))
+    stacked = 3 if complete and not training.weighted else heaviest.bit_length() + 2
     n_slots = int((training.n_codes + 1)[training.first_slot >= 0].sum())
     return Work(
         np.empty(size, np.uint32),

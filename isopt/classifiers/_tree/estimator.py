@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
 from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
+from isopt._types import Data, Floats, Ints
 from isopt.classifiers._base import KernelData, TableClassifier
-from isopt.classifiers._tree import kernel
+from isopt.classifiers._tree import prediction
 from isopt.classifiers._tree.arrays import LEAF, Settings
-from isopt.classifiers._tree.view import TreeView, walk
+from isopt.classifiers._tree.kernel import TreeKernel
+from isopt.classifiers._tree.leaves import leaf_probabilities, leaf_shares, walk
+from isopt.classifiers._tree.view import TreeView
 from isopt.data._encoding import Schema
 
 if TYPE_CHECKING:
@@ -28,6 +33,9 @@ class C45Tree(TableClassifier):
     Each test has the best gain ratio among those of at least average gain. A nominal test has a branch per
     level. A row with a missing value or an unseen level goes down every branch, in the proportions of the
     training rows. Unlike J48, which never separates numbers closer than 0.00001, it ignores their units.
+
+    A row of weight 3 counts as three rows, in `min_leaf` and in pruning too. Weights that average less than 1,
+    such as shares of a whole, are first scaled up to that average.
 
     Parameters
     ----------
@@ -57,15 +65,33 @@ class C45Tree(TableClassifier):
         self.prune = prune
         self.schema = schema
 
-    def rules(self) -> str:
+    def rules(self, notes: Sequence[str] | None = None) -> str:
         """The tree as indented text, with a line per branch.
 
         A leaf ends in its class and `(rows)` or `(rows/errors)`, which count training rows. Missing values
-        make these fractional.
+        make these fractional. `notes`, one for each of `leaves()`, take the place of these counts.
         """
-        return self._view().rules()
+        return self._view(notes).rules()
 
-    def plot(self, max_depth: int | None = None, ax: Axes | None = None) -> Figure:
+    def leaves(self) -> pd.DataFrame:
+        """A line for each leaf, numbered from 0 in the order of `rules`.
+
+        `rule` joins its conditions, one per attribute, and `prediction` is its class. `rows` counts the
+        training rows that reach it, and `errors` those of another class.
+        """
+        return self._view().leaves()
+
+    def leaf_shares(self, X: Data) -> sparse.csr_array:
+        """Rows x leaves: 1 at each row's leaf, or parts of 1 where a missing value sends it down several branches."""
+        values = self._encode(X)
+        return leaf_shares(self._tree, values)
+
+    def leaf_probabilities(self) -> Floats:
+        """Leaves x classes, such that `leaf_shares(X) @ leaf_probabilities()` is `predict_proba(X)`."""
+        check_is_fitted(self)
+        return leaf_probabilities(self._tree)
+
+    def plot(self, max_depth: int | None = None, ax: Axes | None = None, notes: Sequence[str] | None = None) -> Figure:
         """Draw the tree, on a new figure or on `ax`. Leaves read as in `rules`.
 
         Dashed boxes stand for what is left out: tests below `max_depth`, which by default is as deep as
@@ -75,28 +101,33 @@ class C45Tree(TableClassifier):
 
         if not (max_depth is None or (isinstance(max_depth, Integral) and max_depth >= 0)):
             raise IsoptError(f"plot needs None or a whole number from 0 up as max_depth, not {max_depth!r}.")
-        return draw_tree(self._view().boxes(max_depth), ax)
+        return draw_tree(self._view(notes).boxes(max_depth), ax)
 
-    def _view(self) -> TreeView:
+    def _view(self, notes: Sequence[str] | None = None) -> TreeView:
         check_is_fitted(self)
-        return TreeView(self._tree, self.schema_, self.classes_)
+        if notes is not None and len(notes) != self.n_leaves_:
+            raise IsoptError(f"The tree has {self.n_leaves_:,} leaves but got {len(notes):,} notes: give one for each.")
+        return TreeView(self._tree, self.schema_, self.classes_, notes)
 
     def _check_parameters(self) -> None:
         settings_of(self)
 
     def _fit(self, values: Floats, labels: Ints, weights: Floats | None) -> Self:
-        data = KernelData(values, labels, len(self.classes_), self.schema_.n_levels, queries=values[:0])
-        self._tree = kernel.TreeKernel(data, settings_of(self)).tree()
+        data = KernelData(
+            values, labels, len(self.classes_), self.schema_.n_levels, queries=values[:0], weights=weights
+        )
+        self._tree = TreeKernel(data, settings_of(self)).tree()
         reached, _, depths = np.array(list(walk(self._tree))).T
-        self.n_nodes_, self.depth_ = len(reached), int(depths.max())
+        self.n_nodes_ = len(reached)
+        self.depth_ = int(depths.max())
         self.n_leaves_ = int(np.count_nonzero(self._tree.nodes["attribute"][reached] == LEAF))
         return self
 
     def _predict(self, values: Floats) -> Ints:
-        return kernel.classify(self._tree, values)
+        return prediction.classify(self._tree, values)
 
     def _probabilities(self, values: Floats) -> Floats:
-        return kernel.probabilities(self._tree, values).round(12)  # classes that tie do so exactly
+        return prediction.probabilities(self._tree, values)
 
 
 def settings_of(estimator: C45Tree) -> Settings:

@@ -12,12 +12,16 @@ _SIMPLER_WINS = 0.1 + SLACK  # estimated errors that pruning will add for a smal
 @inner
 def grow(training: Training, rows: Ints, settings: Settings, work: Work, tree: Tree) -> int:
     """Fit `tree` on these rows. Return the number of nodes used, or 0 when it has too few."""
-    nodes, counts = tree.nodes, tree.counts
+    nodes = tree.nodes
+    counts = tree.counts
     n_classes = _plant(training, rows, settings, work, tree)
-    at, used, arriving = 0, 1, True
+    at = 0
+    used = 1
+    arriving = True
     raised = -1  # the top of a subtree that has new rows, and is being pruned again
     while True:
-        node, growing = nodes[at], raised < 0
+        node = nodes[at]
+        growing = raised < 0
         if arriving:
             if growing and node.pending:
                 choose_test(training, work, tree, at, settings.min_leaf, n_classes)
@@ -34,7 +38,8 @@ def grow(training: Training, rows: Ints, settings: Settings, work: Work, tree: T
             nodes[child].own_size = nodes[child].size
             if growing:
                 _narrow_lists(work, nodes, child, len(training.numeric))
-            at, arriving = child, True
+            at = child
+            arriving = True
             continue
         if node.attribute != LEAF:
             errors = _errors(counts, at, node.weight)
@@ -52,16 +57,19 @@ def grow(training: Training, rows: Ints, settings: Settings, work: Work, tree: T
                 useless = as_leaf < min(node.estimate, as_branch) + _SIMPLER_WINS
                 if not useless and as_branch < node.estimate + _SIMPLER_WINS:
                     _copy_test(nodes, node.largest, at)
-                    raised, arriving = at if growing else raised, True
+                    raised = at if growing else raised
+                    arriving = True
                     continue
             if useless:
-                node.attribute, node.estimate = LEAF, as_leaf
+                node.attribute = LEAF
+                node.estimate = as_leaf
                 used = node.first if growing else used
         if at == 0:
             return used
         raised = -1 if at == raised else raised
         _leave(training, work, nodes, at)
-        at, arriving = node.parent, False
+        at = node.parent
+        arriving = False
 
 
 @inner
@@ -69,7 +77,8 @@ def estimated_errors(weight: float, errors: float, settings: Settings) -> float:
     """The upper confidence limit on a leaf's errors: exact for none, normal from one up, linear between."""
     if weight < SLACK:
         return 0.0
-    z, observed = settings.deviate, max(errors, 1.0) + 0.5
+    z = settings.deviate
+    observed = max(errors, 1.0) + 0.5
     limit = max(weight, 1.0)
     if observed < weight:
         margin = z * np.sqrt(observed * (1 - observed / weight) + z * z / 4)
@@ -91,42 +100,64 @@ def _errors(counts: Floats, line: int, weight: float) -> float:
 @inner
 def _plant(training: Training, rows: Ints, settings: Settings, work: Work, tree: Tree) -> int:
     """Make the root a leaf that holds all the rows, and return how many classes they have."""
-    root, counts, n_classes = tree.nodes[0], tree.counts, 0
+    root = tree.nodes[0]
+    counts = tree.counts
+    size = 0
+    total = 0.0
+    for row in rows:
+        work.rows[size] = row
+        size += training.weights[row] > 0
+        total += training.weights[row]
+    scale = size / total if total < size else 1.0  # weights that average less than 1 are scaled up to that
     for c in range(counts.shape[1]):
-        counts[0, c] = 0
-    for i in range(len(rows)):
-        row = np.uint32(rows[i])
-        work.rows[i], work.weights[row] = row, 1.0
-        counts[0, training.labels[row]] += 1
+        counts[0, c] = size == 0  # without rows, all classes are equally likely
+    for i in range(size):
+        row = work.rows[i]
+        work.weights[row] = scale * training.weights[row]
+        counts[0, training.labels[row]] += work.weights[row]
+    n_classes = 0
+    root.weight = 0.0
     for c in range(counts.shape[1]):
         n_classes += counts[0, c] > 0
-    root.attribute, root.parent, root.start, root.size, root.weight = LEAF, 0, 0, len(rows), len(rows)
-    root.pending = n_classes > 1 and len(rows) >= 2 * settings.min_leaf
-    sort_rows(training, work, len(rows))
+        root.weight += counts[0, c]
+    root.attribute = LEAF
+    root.parent = 0
+    root.start = 0
+    root.size = size
+    root.pending = size > 1 and n_classes > 1 and root.weight > 2 * settings.min_leaf - SLACK
+    if root.pending:
+        sort_rows(training, work, size)
     return n_classes
 
 
 @inner
 def _tally(training: Training, work: Work, nodes: Array, at: int) -> None:
     """Send the node's rows through its test: fill `tallies` by branch and class, and set the shares."""
-    node, tallies, codes = nodes[at], work.tallies, training.codes
-    j, cut, branches = np.uint64(node.attribute), node.cut, np.uint64(node.branches)
+    node = nodes[at]
+    tallies = work.tallies
+    codes = training.codes
+    j = np.uint64(node.attribute)
+    cut = node.cut
+    branches = np.uint64(node.branches)
     missing = training.n_codes[j]
     for i in range(np.uint64(node.size)):
         row = work.rows[i]
         code = np.int64(codes[j, row])
         branch = code if cut < 0 else np.int64(code > cut) + np.int64(code == missing)
         tallies[np.uint64(branch), training.labels[row]] += work.weights[row]
-    known, most = 0.0, 0.0
+    known = 0.0
+    most = 0.0
     for b in range(node.branches):
         weight = 0.0
         for c in range(tallies.shape[1]):
             weight += tallies[b, c]
         child = nodes[node.first + b]
-        child.share, child.parent = weight, at
+        child.share = weight
+        child.parent = at
         known += weight
         if weight > most - SLACK:
-            most, node.largest = weight, node.first + b
+            most = weight
+            node.largest = node.first + b
     for b in range(node.branches):
         child = nodes[node.first + b]
         child.share /= known
@@ -140,17 +171,22 @@ def _tally(training: Training, work: Work, nodes: Array, at: int) -> None:
 @inner
 def _record_children(tallies: Floats, tree: Tree, at: int, settings: Settings, growing: bool) -> None:
     """Move the tallies into the children, and mark those that the walk must visit."""
-    node, counts = tree.nodes[at], tree.counts
+    node = tree.nodes[at]
+    counts = tree.counts
     for b in range(node.branches):
-        place, weight = node.first + b, 0.0
+        place = node.first + b
+        weight = 0.0
         for c in range(counts.shape[1]):
             counts[place, c] = tallies[b, c]
             weight += tallies[b, c]
             tallies[b, c] = 0
-        child, errors = tree.nodes[place], _errors(counts, place, weight)
-        child.weight, child.estimate = weight, estimated_errors(weight, errors, settings)
+        child = tree.nodes[place]
+        errors = _errors(counts, place, weight)
+        child.weight = weight
+        child.estimate = estimated_errors(weight, errors, settings)
         if growing:
-            child.attribute, child.errors = LEAF, errors
+            child.attribute = LEAF
+            child.errors = errors
             child.pending = errors > SLACK and weight > 2 * settings.min_leaf - SLACK
         else:
             child.pending = child.attribute != LEAF
@@ -172,10 +208,16 @@ def _next_child(nodes: Array, at: int) -> int:
 @inner
 def _enter(training: Training, work: Work, nodes: Array, at: int) -> None:
     """Bring a child's rows to the front. One that lacks the parent's attribute comes only in part."""
-    node, rows, codes = nodes[at], work.rows, training.codes
+    node = nodes[at]
+    rows = work.rows
+    codes = training.codes
     parent = nodes[node.parent]
-    j, cut, branch = np.uint64(parent.attribute), parent.cut, at - parent.first
-    missing, share, size = training.n_codes[j], node.share, np.uint64(0)
+    j = np.uint64(parent.attribute)
+    cut = parent.cut
+    branch = at - parent.first
+    missing = training.n_codes[j]
+    share = node.share
+    size = np.uint64(0)
     for i in range(np.uint64(parent.size)):
         row = rows[i]
         code = np.int64(codes[j, row])
@@ -194,7 +236,7 @@ def _enter(training: Training, work: Work, nodes: Array, at: int) -> None:
 def _leave(training: Training, work: Work, nodes: Array, at: int) -> None:
     """Give back the weight that `_enter` took."""
     node = nodes[at]
-    if node.weight < node.size:
+    if training.weighted or node.weight < node.size:
         j = np.uint64(nodes[node.parent].attribute)
         for i in range(np.uint64(node.size)):
             if training.codes[j, work.rows[i]] == training.n_codes[j]:
@@ -204,7 +246,9 @@ def _leave(training: Training, work: Work, nodes: Array, at: int) -> None:
 @inner
 def _narrow_lists(work: Work, nodes: Array, at: int, n_lists: int) -> None:
     """Filter the parent's sorted lists for the child just entered. The root's lists are kept."""
-    node, ordered, inside = nodes[at], work.ordered, work.inside
+    node = nodes[at]
+    ordered = work.ordered
+    inside = work.inside
     parent = nodes[node.parent]
     end = parent.start + parent.size * n_lists
     node.start = parent.start if at == parent.largest and parent.start else end
@@ -217,24 +261,34 @@ def _narrow_lists(work: Work, nodes: Array, at: int, n_lists: int) -> None:
 
 @inner
 def _copy_test(nodes: Array, source: int, target: int) -> None:
-    old, new = nodes[source], nodes[target]
-    new.attribute, new.threshold, new.cut = old.attribute, old.threshold, old.cut
-    new.first, new.branches = old.first, old.branches
+    old = nodes[source]
+    new = nodes[target]
+    new.attribute = old.attribute
+    new.threshold = old.threshold
+    new.cut = old.cut
+    new.first = old.first
+    new.branches = old.branches
 
 
 @inner
 def _estimate_raised(training: Training, work: Work, tree: Tree, above: int, settings: Settings) -> float:
     """The estimated errors of a node's largest branch, were it to take all the node's rows."""
-    nodes, counts, tallies = tree.nodes, tree.counts, work.tallies
+    nodes = tree.nodes
+    counts = tree.counts
+    tallies = work.tallies
     top = nodes[above].largest
     nodes[top].size = nodes[above].size
-    at, arriving, estimate = top, True, 0.0
+    at = top
+    arriving = True
+    estimate = 0.0
     while True:
         node = nodes[at]
         if arriving:
             _tally(training, work, nodes, at)
             for b in range(node.branches):
-                child, weight, change = nodes[node.first + b], 0.0, 0.0
+                child = nodes[node.first + b]
+                weight = 0.0
+                change = 0.0
                 for c in range(tallies.shape[1]):
                     weight += tallies[b, c]
                     change += abs(tallies[b, c] - counts[node.first + b, c])
@@ -247,11 +301,13 @@ def _estimate_raised(training: Training, work: Work, tree: Tree, above: int, set
         below = _next_child(nodes, at)
         if below >= 0:
             _enter(training, work, nodes, below)
-            at, arriving = below, True
+            at = below
+            arriving = True
             if nodes[at].changed or nodes[at].size != nodes[at].own_size:
                 continue
             estimate += nodes[at].estimate  # the same rows arrive as before
         if at == top:
             return estimate
         _leave(training, work, nodes, at)
-        at, arriving = nodes[at].parent, False
+        at = nodes[at].parent
+        arriving = False

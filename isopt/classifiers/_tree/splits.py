@@ -11,27 +11,39 @@ _MANY_LEVELS = 0.3  # per training row: such an attribute's inflated gain stays 
 
 # The lines of `Work.sums` during a scan.
 _STEPS = 0  # class after class, the change in gain as each further row of the class moves below the cut
-_FIRST_STEP, _NEXT_STEP = 1, 2  # per class
+_FIRST_STEP = 1
+_NEXT_STEP = 2  # per class
 _BALANCE = 3  # the part of the gain that depends only on the number of rows below the cut
 _GAINS = 4  # by the number of rows below
-_CUTS, _CHANGES = 0, 1  # with fractional rows: the allowed cuts, and the changes of class up to each row
+_CUTS = 0
+_CHANGES = 1  # with fractional rows: the allowed cuts, and the changes of class up to each row
 
 # Unsigned positions need no check for wrap-around.
-_ONE, _HALF = np.uint64(1), np.uint64(32)
+_ONE = np.uint64(1)
+_HALF = np.uint64(32)
 
 
 @inner
 def _x_log_x(x: float, table: Floats) -> float:
     whole = np.int64(x)
-    if whole == x:
+    if whole == x and np.uint64(whole) < np.uint64(len(table)):
         return table[np.uint64(whole)]
     return x * np.log(x) if x > 1e-12 else 0.0
 
 
 @inner
+def _unit(weight: float) -> float:
+    """`UNIT`, or a coarser one where the entropy of so much weight would overflow."""
+    return UNIT * min(1.0, 2.0**26 / weight)
+
+
+@inner
 def sort_rows(training: Training, work: Work, size: int) -> None:
     """Write the root's lists, by a radix sort whose digits have about as many values as there are rows."""
-    rows, ordered, bucket, codes = work.rows, work.ordered, work.sums[0], training.codes
+    rows = work.rows
+    ordered = work.ordered
+    bucket = work.sums[0]
+    codes = training.codes
     count = np.uint64(size)
     widest = _bit_length(2 * size)
     for a, j in enumerate(training.numeric):
@@ -39,7 +51,8 @@ def sort_rows(training: Training, work: Work, size: int) -> None:
         passes = (bits + widest - 1) // widest
         width = (bits + passes - 1) // passes
         mask = np.uint64((1 << width) - 1)
-        source, target = np.uint64(a * size), np.uint64((a + 1) * size)
+        source = np.uint64(a * size)
+        target = np.uint64((a + 1) * size)
         if passes % 2:
             source, target = target, source
         for i in range(count):
@@ -52,7 +65,9 @@ def sort_rows(training: Training, work: Work, size: int) -> None:
                 bucket[ordered[source + i] >> shift & mask] += 1
             filled = np.int64(target)
             for digit in range(mask + _ONE):
-                bucket[digit], filled = filled, filled + bucket[digit]
+                held = bucket[digit]
+                bucket[digit] = filled
+                filled += held
             for i in range(count):
                 entry = ordered[source + i]
                 digit = entry >> shift & mask
@@ -73,7 +88,10 @@ def _bit_length(number: int) -> int:
 @inner
 def choose_test(training: Training, work: Work, tree: Tree, at: int, min_leaf: float, n_classes: int) -> None:
     """Give the node the test of best gain ratio among those of at least average gain, if there is one."""
-    node, merits, first_slot, n_codes = tree.nodes[at], work.merits, training.first_slot, training.n_codes
+    node = tree.nodes[at]
+    merits = work.merits
+    first_slot = training.first_slot
+    n_codes = training.n_codes
     if len(training.numeric):
         _rate_numeric(training, work, tree, at, min_leaf, n_classes)
     if training.slots.shape[1]:
@@ -83,7 +101,7 @@ def choose_test(training: Training, work: Work, tree: Tree, at: int, min_leaf: f
     count = count_usual = 0
     any_usual = False
     for j in range(len(merits)):
-        usual = first_slot[j] < 0 or n_codes[j] < _MANY_LEVELS * n_rows - SLACK
+        usual = first_slot[j] < 0 or n_codes[j] < _MANY_LEVELS * tree.nodes[0].weight - SLACK
         valid = merits[j, _GAIN] >= 0
         any_usual |= usual
         total += max(merits[j, _GAIN], 0.0)
@@ -91,44 +109,60 @@ def choose_test(training: Training, work: Work, tree: Tree, at: int, min_leaf: f
         total_usual += max(merits[j, _GAIN], 0.0) * usual
         count_usual += valid & usual
     if any_usual:
-        total, count = total_usual, count_usual
+        total = total_usual
+        count = count_usual
     if count == 0:
         return
     enough = max(total / count - 1e-3 * _BIT * node.weight, 0.0)
-    best, best_ratio = LEAF, 0.0
+    best = LEAF
+    best_ratio = 0.0
     for j in range(len(merits)):
         if merits[j, _GAIN] >= enough and merits[j, _RATIO] > best_ratio + SLACK:
-            best, best_ratio = j, merits[j, _RATIO]
+            best = j
+            best_ratio = merits[j, _RATIO]
     if best == LEAF:
         return
     node.attribute = best
     if first_slot[best] >= 0:
-        node.branches, node.cut, node.threshold = n_codes[best], -1, np.nan
+        node.branches = n_codes[best]
+        node.cut = -1
+        node.threshold = np.nan
         return
     # The threshold is the largest training value that does not pass the middle of the gap.
-    ordered, values, a = work.ordered, training.values, 0
+    ordered = work.ordered
+    values = training.values
+    a = 0
     while training.numeric[a] != best:
         a += 1
     above = node.start + a * node.size + np.int64(merits[best, _BELOW])
-    low, high = values[np.uint32(ordered[above - 1]), best], values[np.uint32(ordered[above]), best]
+    low = values[np.uint32(ordered[above - 1]), best]
+    high = values[np.uint32(ordered[above]), best]
     middle = low * (0.5 - SLACK) + high * (0.5 + SLACK)
     middle = middle if low <= middle < high else low
-    place, remaining = a * n_rows, n_rows
+    place = a * n_rows
+    remaining = n_rows
     while remaining > 1:
         step = remaining // 2
         place += step * (values[np.uint32(ordered[place + step]), best] <= middle)
         remaining -= step
-    node.branches, node.cut = 2, ordered[place] >> _HALF
+    node.branches = 2
+    node.cut = ordered[place] >> _HALF
     node.threshold = values[np.uint32(ordered[place]), best]
 
 
 @inner
 def _rate_nominal(training: Training, work: Work, tree: Tree, at: int, min_leaf: float) -> None:
-    node, tallies, merits, table = tree.nodes[at], work.tallies, work.merits, training.x_log_x
-    slots, counts, n_classes = training.slots, tree.counts, np.uint64(work.tallies.shape[1])
+    node = tree.nodes[at]
+    tallies = work.tallies
+    merits = work.merits
+    table = training.x_log_x
+    slots = training.slots
+    counts = tree.counts
+    n_classes = np.uint64(work.tallies.shape[1])
     for i in range(np.uint64(node.size)):
         row = work.rows[i]
-        label, weight = training.labels[row], work.weights[row]
+        label = training.labels[row]
+        weight = work.weights[row]
         for a in range(np.uint64(slots.shape[1])):
             tallies[slots[row, a], label] += weight
     whole_node = _x_log_x(node.weight, table)
@@ -148,7 +182,8 @@ def _rate_nominal(training: Training, work: Work, tree: Tree, at: int, min_leaf:
             branches += _x_log_x(weight, table)
             known += weight
             large += weight > min_leaf - SLACK
-        before, unknown = _x_log_x(known, table), 0.0
+        before = _x_log_x(known, table)
+        unknown = 0.0
         for c in range(n_classes):
             before -= _x_log_x(counts[np.uint64(at), c] - tallies[missing, c], table)
             unknown += tallies[missing, c]
@@ -161,21 +196,36 @@ def _rate_nominal(training: Training, work: Work, tree: Tree, at: int, min_leaf:
 
 @inner
 def _rate_numeric(training: Training, work: Work, tree: Tree, at: int, min_leaf: float, n_classes: int) -> None:
-    node, ordered, merits, table = tree.nodes[at], work.ordered, work.merits, training.x_log_x
-    labels, weights, tallies, sums = training.labels, work.weights, work.tallies, work.sums
-    n_rows, total, width = np.uint64(node.size), node.weight, np.uint64(tallies.shape[1])
-    whole, slack = total > n_rows - 1e-9, SLACK * _BIT * total
-    known, least, fewest = total, 0.0, _ONE
+    node = tree.nodes[at]
+    ordered = work.ordered
+    merits = work.merits
+    table = training.x_log_x
+    labels = training.labels
+    weights = work.weights
+    tallies = work.tallies
+    sums = work.sums
+    n_rows = np.uint64(node.size)
+    total = node.weight
+    width = np.uint64(tallies.shape[1])
+    whole = not training.weighted and total > n_rows - 1e-9
+    slack = SLACK * _BIT * total
+    unit = UNIT if whole else _unit(total)
+    known = total
+    least = 0.0
+    fewest = _ONE
     prepared = False  # whether the last attribute was known in every row, so that its totals still hold
     for a in range(np.uint64(len(training.numeric))):
         j = np.uint64(training.numeric[a])
         merits[j, _GAIN] = -1.0
-        start, size, missing = np.uint64(node.start) + a * n_rows, n_rows, np.uint64(training.n_codes[j])
+        start = np.uint64(node.start) + a * n_rows
+        size = n_rows
+        missing = np.uint64(training.n_codes[j])
         highest = ordered[start + size - _ONE] >> _HALF
         if ordered[start] >> _HALF == highest:
             continue
         if highest == missing or not prepared:
-            known, prepared = total, highest != missing
+            known = total
+            prepared = highest != missing
             for c in range(width):
                 tallies[0, c] = tree.counts[np.uint64(at), c]
             while ordered[start + size - _ONE] >> _HALF == missing:
@@ -192,12 +242,13 @@ def _rate_numeric(training: Training, work: Work, tree: Tree, at: int, min_leaf:
         if whole:
             n_cuts, best = _scan_whole(ordered, start, size, fewest, labels, width, sums)
         else:
-            n_cuts, best = _scan_weighted(ordered, start, size, known, least, labels, weights, tallies, table, sums)
+            n_cuts, best = _scan_weighted(training, work, start, size, known, least, unit)
         # Release 8 charges a numeric test the logarithm of its number of cuts.
-        gain = best / UNIT - table[np.uint64(n_cuts)] / max(n_cuts, 1)
+        gain = best / unit - table[np.uint64(n_cuts)] / max(n_cuts, 1)
         if gain < slack:
             continue
-        below, tied = fewest, best - np.int64(slack * UNIT)
+        below = fewest
+        tied = best - np.int64(slack * unit)
         while sums[_GAINS, below] < tied:
             below += _ONE
         left = float(np.int64(below))
@@ -207,7 +258,9 @@ def _rate_numeric(training: Training, work: Work, tree: Tree, at: int, min_leaf:
                 left += weights[np.uint32(ordered[start + i])]
         spread = _x_log_x(total, table) - _x_log_x(total - known, table)
         spread -= _x_log_x(left, table) + _x_log_x(known - left, table)
-        merits[j, _GAIN], merits[j, _RATIO], merits[j, _BELOW] = gain, gain / spread, np.int64(below)
+        merits[j, _GAIN] = gain
+        merits[j, _RATIO] = gain / spread
+        merits[j, _BELOW] = np.int64(below)
     for c in range(width):
         tallies[0, c] = tallies[1, c] = 0
 
@@ -222,7 +275,8 @@ def _prepare_steps(tallies: Floats, table: Floats, size: np.uint64, sums: Ints) 
         before = np.int64(table[count] * UNIT)
         for moved in range(_ONE, count + _ONE):
             after = np.int64((table[moved] + table[count - moved]) * UNIT)
-            sums[_STEPS, place], before = after - before, after
+            sums[_STEPS, place] = after - before
+            before = after
             place += _ONE
     for below in range(size):
         sums[_BALANCE, below] = np.int64((table[size] - table[below] - table[size - below]) * UNIT)
@@ -265,35 +319,39 @@ def _scan_whole(
 
 @inner
 def _scan_weighted(
-    ordered: Ints,
-    start: np.uint64,
-    size: np.uint64,
-    known: float,
-    least: float,
-    labels: Ints,
-    weights: Floats,
-    tallies: Floats,
-    table: Floats,
-    sums: Ints,
+    training: Training, work: Work, start: np.uint64, size: np.uint64, known: float, least: float, unit: float
 ) -> tuple[int, int]:
     """As `_scan_whole`, for fractional rows.
 
     Logarithms are dear, so a cut inside a run of one class is passed over: it is never the best (Fayyad and
     Irani, 1992), unless it is the first or last allowed.
     """
+    labels = training.labels
+    table = training.x_log_x
+    ordered = work.ordered
+    weights = work.weights
+    tallies = work.tallies
+    sums = work.sums
     before = _x_log_x(known, table)
     for c in range(tallies.shape[1]):
         tallies[1, c] = 0
         before -= _x_log_x(tallies[0, c], table)
-    left, n_cuts, changes = 0.0, 0, 0
+    left = 0.0
+    n_cuts = 0
+    changes = 0
     sums[_CHANGES, 0] = 0
     for below in range(_ONE, size):
-        entry, following = ordered[start + below - _ONE], ordered[start + below]
+        entry = ordered[start + below - _ONE]
+        following = ordered[start + below]
         left += weights[np.uint32(entry)]
         changes += labels[np.uint32(entry)] != labels[np.uint32(following)]
-        sums[_CUTS, np.uint64(n_cuts)], sums[_CHANGES, below], sums[_GAINS, below] = below, changes, 0
+        sums[_CUTS, np.uint64(n_cuts)] = below
+        sums[_CHANGES, below] = changes
+        sums[_GAINS, below] = 0
         n_cuts += ((entry ^ following) >> _HALF != 0) & (left > least) & (known - left > least)
-    left, best, moved = 0.0, 0, np.uint64(0)
+    left = 0.0
+    best = 0
+    moved = np.uint64(0)
     for cut in range(n_cuts):
         if 0 < cut < n_cuts - 1 and sums[_CHANGES, sums[_CUTS, cut - 1]] == sums[_CHANGES, sums[_CUTS, cut + 1] - 1]:
             continue
@@ -305,6 +363,6 @@ def _scan_weighted(
         gain = before - _x_log_x(left, table) - _x_log_x(known - left, table)
         for c in range(tallies.shape[1]):
             gain += _x_log_x(tallies[1, c], table) + _x_log_x(tallies[0, c] - tallies[1, c], table)
-        sums[_GAINS, moved] = np.int64(gain * UNIT)
+        sums[_GAINS, moved] = np.int64(gain * unit)
         best = max(best, sums[_GAINS, moved])
     return n_cuts, best

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from isopt._errors import IsoptError
 from isopt._types import Array
 from isopt.classifiers._tree.arrays import LEAF, Tree
+from isopt.classifiers._tree.leaves import leaves_of, walk
 from isopt.data._encoding import Schema
 
 if TYPE_CHECKING:
@@ -19,18 +22,24 @@ if TYPE_CHECKING:
 
 _DEEPEST_INDENT = 40  # past this, a rule states its depth as a number
 _MOST_BRANCHES = 16  # drawn for one test
-_EASY_BOXES, _EASY_DEPTH, _MOST_BOXES = 64, 8, 500
+_EASY_BOXES = 64
+_EASY_DEPTH = 8
+_MOST_BOXES = 500
 
 
-def walk(tree: Tree) -> Iterator[tuple[int, int, int]]:
-    """Each node with its parent and depth, in reading order."""
-    attribute, first, branches = (tree.nodes[field].tolist() for field in ("attribute", "first", "branches"))
-    stack = [(0, -1, 0)]
-    while stack:
-        at, parent, depth = stack.pop()
-        yield at, parent, depth
-        if attribute[at] != LEAF:
-            stack += [(first[at] + branch, at, depth + 1) for branch in reversed(range(branches[at]))]
+@dataclass(frozen=True)
+class _Range:
+    """What the tests on a path leave of a numeric attribute."""
+
+    above: float = -np.inf
+    up_to: float = np.inf
+
+    def words(self, name: str) -> str:
+        if self.above == -np.inf:
+            return f"{name} <= {_number(self.up_to)}"
+        if self.up_to == np.inf:
+            return f"{name} > {_number(self.above)}"
+        return f"{_number(self.above)} < {name} <= {_number(self.up_to)}"
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,7 @@ class TreeView:
     tree: Tree
     schema: Schema
     classes: Array
+    notes: Sequence[str] | None = None  # per leaf, in the place of its counts
 
     def rules(self) -> str:
         if self._is_leaf(0):
@@ -48,6 +58,40 @@ class TreeView:
             outcome = f": {self._class(at)} {self._support(at)}" if self._is_leaf(at) else ""
             lines.append(f"{indent}{self._attribute(parent)} {self._condition(at, parent)}{outcome}")
         return "\n".join(lines)
+
+    def leaves(self) -> pd.DataFrame:
+        leaves = leaves_of(self.tree)
+        nodes = self.tree.nodes[leaves]
+        right = self.tree.counts[leaves, nodes["label"]]
+        columns = {
+            "rule": list(self._leaf_rules()),
+            "prediction": self.classes[nodes["label"]],
+            "rows": nodes["weight"],
+            "errors": np.abs(nodes["weight"] - right).round(9),
+        }
+        return pd.DataFrame(columns).rename_axis("leaf")
+
+    def _leaf_rules(self) -> Iterator[str]:
+        paths: dict[int, dict[str, _Range | str]] = {0: {}}  # each node's conditions, by attribute
+        for at, parent, _ in walk(self.tree):
+            if parent >= 0:
+                name = self._attribute(parent)
+                paths[at] = paths[parent] | {name: self._narrowed(paths[parent].get(name), at, parent)}
+            if self._is_leaf(at):
+                conditions = paths.pop(at).items()
+                words = [
+                    kept.words(name) if isinstance(kept, _Range) else f"{name} {kept}" for name, kept in conditions
+                ]
+                yield " and ".join(words) or "always"
+
+    def _narrowed(self, before: _Range | str | None, at: int, parent: int) -> _Range | str:
+        test = self.tree.nodes[parent]
+        if np.isnan(test["threshold"]):
+            return self._condition(at, parent)
+        span = before if isinstance(before, _Range) else _Range()
+        if at == test["first"]:
+            return replace(span, up_to=min(span.up_to, test["threshold"]))
+        return replace(span, above=max(span.above, test["threshold"]))
 
     def boxes(self, max_depth: int | None) -> list[Box]:
         """The nodes down to `max_depth`, or by default as far down as is easy to read."""
@@ -66,7 +110,8 @@ class TreeView:
     def _boxes(self, max_depth: int) -> Iterator[Box]:
         from isopt.plots._tree import Box
 
-        nodes, drawn = self.tree.nodes, 0
+        nodes = self.tree.nodes
+        drawn = 0
         stack: list[tuple[int, int, str, int] | Box] = [(0, -1, "", 0)]
         while stack:
             item = stack.pop()
@@ -106,15 +151,27 @@ class TreeView:
 
     def _condition(self, at: int, parent: int) -> str:
         test = self.tree.nodes[parent]
-        branch, levels = at - test["first"], self.schema.levels[test["attribute"]]
+        branch = at - test["first"]
+        levels = self.schema.levels[test["attribute"]]
         if levels is not None:
             return f"= {levels[branch]}"
-        return f"{'>' if branch else '<='} {repr(float(test['threshold'])).removesuffix('.0')}"
+        return f"{'>' if branch else '<='} {_number(test['threshold'])}"
+
+    @cached_property
+    def _leaf_numbers(self) -> dict[int, int]:
+        return {at: number for number, at in enumerate(leaves_of(self.tree))}
 
     def _support(self, at: int) -> str:
+        if self.notes is not None:
+            return f"({self.notes[self._leaf_numbers[at]]})"
         node = self.tree.nodes[at]
-        rows, errors = _count(node["weight"]), _count(node["weight"] - self.tree.counts[at, node["label"]])
+        rows = _count(node["weight"])
+        errors = _count(node["weight"] - self.tree.counts[at, node["label"]])
         return f"({rows})" if errors == "0" else f"({rows}/{errors})"
+
+
+def _number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
 
 
 def _count(weight: float) -> str:

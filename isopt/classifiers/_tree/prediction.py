@@ -1,0 +1,181 @@
+"""Predicting with a fitted tree. The estimator, the kernel and the search all run these loops."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isopt._compiled import compiled
+from isopt._types import Floats, Ints
+from isopt.classifiers._tree.arrays import LEAF, SLACK, Tree, inner
+
+BLOCK = 512  # queries predicted at a time, to stay in the processor's cache
+_MOST_SWEEPS = 256  # with more tests than this, following each query's own path is quicker
+
+
+class Paths(NamedTuple):
+    """Scratch for prediction."""
+
+    tests: Ints  # the nodes that are not leaves, parents first
+    rates: Floats  # nodes x classes: the probabilities there
+    places: Floats  # per query of a block, the node reached, or NaN once it has met a missing value
+    stack: Ints  # the branches that one query has yet to follow
+    parts: Floats  # and how much of it goes down each
+    mixture: Floats  # 1 x classes: that query's probabilities
+
+
+def empty_paths(tree: Tree) -> Paths:
+    n_nodes, n_classes = tree.counts.shape
+    return Paths(
+        tests=np.empty(n_nodes, np.uint32),
+        rates=np.empty((n_nodes, n_classes)),
+        places=np.empty(BLOCK),
+        stack=np.empty(n_nodes, np.uint32),
+        parts=np.empty(n_nodes),
+        mixture=np.empty((1, n_classes)),
+    )
+
+
+def by_attribute(values: Floats) -> Floats:
+    return np.array(values.T, np.float64, order="C")
+
+
+def classify(tree: Tree, values: Floats) -> Ints:
+    labels = np.empty(len(values), np.int16)
+    answer(_writable(tree), by_attribute(values), empty_paths(tree), labels, np.empty((0, 0)))
+    return labels
+
+
+def probabilities(tree: Tree, values: Floats) -> Floats:
+    by_class = np.empty((tree.counts.shape[1], len(values)))
+    answer(_writable(tree), by_attribute(values), empty_paths(tree), np.empty(len(values), np.int16), by_class)
+    return np.ascontiguousarray(by_class.T)
+
+
+def _writable(tree: Tree) -> Tree:
+    """A model that joblib has memory-mapped is read-only."""
+    return Tree._make(np.require(array, requirements=["W", "E"]) for array in tree)
+
+
+@compiled
+def answer(tree: Tree, queries: Floats, paths: Paths, labels: Ints, by_class: Floats) -> None:
+    """Write each query's class, and its probabilities unless `by_class` (classes x queries) has no lines."""
+    places = paths.places
+    n_tests = label_nodes(tree, paths)
+    for block in range(0, len(labels), BLOCK):
+        start = np.uint64(block)
+        count = np.uint64(min(BLOCK, len(labels) - block))
+        place_block(tree, n_tests, queries, start, count, paths)
+        for i in range(count):
+            if np.isnan(places[i]):
+                mix(tree, queries, start + i, paths)
+                labels[start + i] = first_best(paths.mixture, 0)
+                for c in range(len(by_class)):
+                    by_class[c, start + i] = paths.mixture[0, c]
+            else:
+                leaf = np.uint32(places[i])
+                labels[start + i] = tree.nodes[leaf].label
+                for c in range(len(by_class)):
+                    by_class[c, start + i] = paths.rates[leaf, c]
+
+
+@inner
+def first_best(table: Floats, line: int) -> int:
+    best = 0
+    for c in range(table.shape[1]):
+        if table[line, c] > table[line, best]:
+            best = c
+    return best
+
+
+@inner
+def _rounded(probability: float) -> float:
+    """To 12 decimals, so that classes that tie do so exactly."""
+    return np.rint(probability * 1e12) / 1e12
+
+
+@inner
+def label_nodes(tree: Tree, paths: Paths) -> int:
+    """Set each node's probabilities and class, which an empty leaf takes from its parent. List and count the tests."""
+    nodes = tree.nodes
+    tests = paths.tests
+    _label(tree, paths.rates, 0, 0)
+    tests[0] = 0
+    done = 0
+    found = int(nodes[0].attribute != LEAF)
+    while done < found:
+        parent = np.int64(tests[done])
+        for at in range(nodes[parent].first, nodes[parent].first + nodes[parent].branches):
+            _label(tree, paths.rates, at, at if nodes[at].weight > SLACK else parent)
+            tests[found] = at
+            found += nodes[at].attribute != LEAF
+        done += 1
+    return found
+
+
+@inner
+def _label(tree: Tree, rates: Floats, at: int, source: int) -> None:
+    part = 1 / tree.nodes[source].weight
+    for c in range(rates.shape[1]):
+        rates[at, c] = _rounded(part * tree.counts[source, c])
+    tree.nodes[at].label = first_best(rates, at)
+
+
+@inner
+def place_block(tree: Tree, n_tests: int, queries: Floats, start: np.uint64, count: np.uint64, paths: Paths) -> None:
+    """Pass a block of queries through one test after another: with no branches, these loops vectorise."""
+    places = paths.places
+    sweeping = n_tests <= _MOST_SWEEPS
+    for i in range(count):
+        places[i] = 0.0 if sweeping else np.nan
+    for t in range(n_tests if sweeping else 0):
+        node = tree.nodes[paths.tests[t]]
+        here = np.float64(paths.tests[t])
+        j = np.uint64(node.attribute)
+        to_first = node.first - here
+        threshold = node.threshold
+        if np.isnan(threshold):
+            for i in range(count):
+                step = to_first + queries[j, start + i]
+                places[i] += step if places[i] == here else 0.0
+        else:
+            for i in range(count):
+                value = queries[j, start + i]
+                step = (to_first + 1 if value > threshold else to_first) + (value - value)
+                places[i] += step if places[i] == here else 0.0
+
+
+@inner
+def mix(tree: Tree, queries: Floats, query: np.uint64, paths: Paths) -> None:
+    """One query's class probabilities. At a missing value it follows every branch in part."""
+    nodes = tree.nodes
+    stack = paths.stack
+    parts = paths.parts
+    mixture = paths.mixture
+    for c in range(mixture.shape[1]):
+        mixture[0, c] = 0
+    stack[0] = 0
+    parts[0] = 1.0
+    height = 1
+    while height:
+        height -= 1
+        at = stack[height]
+        part = parts[height]
+        while nodes[at].attribute != LEAF:
+            node = nodes[at]
+            value = queries[np.uint32(node.attribute), query]
+            if np.isnan(value):
+                for child in range(node.first, node.first + node.branches):
+                    stack[height] = child
+                    parts[height] = part * nodes[child].weight / node.weight
+                    height += nodes[child].weight > SLACK
+                part = 0.0
+                break
+            branch = np.int64(value) if np.isnan(node.threshold) else np.int64(value > node.threshold)
+            if nodes[node.first + branch].weight <= SLACK:
+                break
+            at = np.uint32(node.first + branch)
+        part /= nodes[at].weight
+        for c in range(mixture.shape[1]):
+            mixture[0, c] += part * tree.counts[at, c]
+    for c in range(mixture.shape[1]):
+        mixture[0, c] = _rounded(mixture[0, c])
