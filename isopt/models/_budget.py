@@ -1,6 +1,6 @@
 """The budget master: the best-column master with a price on size.
 
-max  sum_j c_j x_j
+max  sum_j (c_j - f |S_j|) x_j
 s.t. sum_j x_j       <= 1    (dual pi)
      sum_j |S_j| x_j <= B    (dual mu: the score that one more row buys)
      x >= 0

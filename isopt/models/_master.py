@@ -1,4 +1,9 @@
-"""What every master has: columns j with scores c_j, a share x_j of each, and the objective max sum c_j x_j."""
+"""What every master has: columns j with scores c_j, a share x_j of each, and the objective
+
+max  sum_j (c_j - f |S_j|) x_j
+
+The fee f for each row is 0 in the dissertation's masters.
+"""
 
 from typing import Any
 
@@ -29,6 +34,7 @@ def master_model(name: str = "master", *, members: bool = True) -> AbstractModel
         model.instances = Set()
         model.members = Set(model.columns, within=model.instances)
     model.size = Param(model.columns, default=lambda m, j: len(m.members[j]))
+    model.row_fee = Param(within=NonNegativeReals, default=0)
     model.integer = Param(within=Binary, default=0)
 
     # No bound x <= 1: the constraints imply it, and a bound would take the duals that belong to them.
@@ -36,6 +42,6 @@ def master_model(name: str = "master", *, members: bool = True) -> AbstractModel
 
     @model.Objective(sense=maximize)
     def total_score(m: Any) -> Any:
-        return quicksum(m.score[j] * m.x[j] for j in m.columns)
+        return quicksum((m.score[j] - m.row_fee * m.size[j]) * m.x[j] for j in m.columns)
 
     return model

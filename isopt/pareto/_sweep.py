@@ -99,14 +99,14 @@ def _priced_points(search: Search, max_size: int) -> list[Point]:
         raise nothing_fits(max_size)
     columns = Columns.of((rows for rows, _ in front), search.n_rows)
     scores = np.array([score for _, score in front])
-    master = search.problem.master.shifted_for(scores)  # these may reach lower than the initial scores did
+    master = search.problem.master.shifted_for(columns, scores)  # these may reach lower than the initial scores did
     points = []
     dual = 0.0
     holds_below = 0
     for rows, score in front:
         if len(rows) >= holds_below:  # one dual holds until the budget reaches the largest column of the solution
             solution = master.with_budget(len(rows) + 0.5).solve(columns, scores, Clock())  # type: ignore[arg-type]
-            dual = max(float(solution.duals["within_budget"][0]), 0.0)
+            dual = master.unit * max(float(solution.duals["within_budget"][0]), 0.0)
             holds_below = columns.sizes[solution.primal > 1e-9].max(initial=0)
         points.append(Point(rows.astype(np.int64), score, row_value=dual))
     return points

@@ -87,7 +87,7 @@ def make_problem(objective: Objective, settings: Settings, clock: Clock) -> Subs
         exhaustive=settings.pool == "exact",
     )
     rules = Rules(data, limits, solver, clock)
-    master = SubsetMaster(settings.master, data.row_data, solver, budget=rules.max_size)
+    master = SubsetMaster(settings.master, data.row_data, solver, rules.max_size, settings.row_fee or 0.0)
     if settings.max_size is None and master.has_budget:
         least = max(rules.floors.sum(), rules.required.sum(), 1)
         master = master.with_budget(int(max(min(len(data) // 2, _DEFAULT_BUDGET_ROWS), least)))

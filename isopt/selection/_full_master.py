@@ -42,7 +42,7 @@ def solve_full_master(
     columns = columns.take(~np.isnan(scores))
     scores = scores[~np.isnan(scores)]
 
-    master = problem.master.shifted_for(scores)
+    master = problem.master.shifted_for(columns, scores)
     integer = master.solve_integer(columns, scores, None) if len(columns) else None
     if integer is None:
         raise InfeasibleError("The full master is infeasible: relax its constraints.")

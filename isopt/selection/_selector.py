@@ -39,6 +39,11 @@ class ColumnGenerationSelector(Sampler):
         A classifier with `predict_proba` that takes X as it is, in place of the built-in ensemble.
     guard
         Whether to cross-validate the procedure, and keep all rows if selection harms.
+    row_fee
+        The score that each kept row must buy, which sets the size. By default 0.0001 under "guided", a point for
+        a hundred rows, and none when `max_size` or a master of your own is given.
+    soundness
+        The score that the search gives up for each unit less of loss in the probabilities. 0 ignores them.
     master
         "packing" (RMP1), "best-column" (RMP2), "budget", or an `isopt.models.Master`.
     price_out
@@ -94,6 +99,8 @@ class ColumnGenerationSelector(Sampler):
         score_on: str | None = None,
         teacher: Any = None,
         guard: bool | None = None,
+        row_fee: float | None = None,
+        soundness: float | None = None,
         master: Any = None,
         price_out: Any = None,
         initial_columns: Any = None,
@@ -124,6 +131,8 @@ class ColumnGenerationSelector(Sampler):
         self.score_on = score_on
         self.teacher = teacher
         self.guard = guard
+        self.row_fee = row_fee
+        self.soundness = soundness
         self.master = master
         self.price_out = price_out
         self.initial_columns = initial_columns

@@ -47,6 +47,8 @@ class Settings:
     score_on: str = field(metadata=_SHAPES_SCORES)
     teacher: Any = field(metadata=_SHAPES_SCORES)
     guard: bool
+    row_fee: float | None
+    soundness: float | None = field(metadata=_SHAPES_SCORES)
     master: Any
     price_out: Any = field(metadata=_SHAPES_START)
     initial_columns: Any = field(metadata=_SHAPES_START)
@@ -84,6 +86,9 @@ class Settings:
         for name, least in _LEAST.items():
             check_whole(name, getattr(self, name), least)
         check_positive("rank_coverage", self.rank_coverage, most=1)
+        for name in ("row_fee", "soundness"):
+            if getattr(self, name) != 0:
+                check_positive(name, getattr(self, name), most=1e300)
         check_positive("time_limit", self.time_limit)
         if not isinstance(self.column_size, str):
             check_whole("column_size", self.column_size, 1)

@@ -22,9 +22,10 @@ class Archive:
     def by_size(self) -> list[tuple[Ints, float]]:
         return [entry for _, entry in sorted(self._by_size.items())]
 
-    def best_first(self, max_size: int) -> list[tuple[Ints, float]]:
+    def best_first(self, max_size: int, fee: float = 0.0) -> list[tuple[Ints, float]]:
+        """By score net of a fee for each row."""
         within = [(rows, score) for rows, score in self.by_size() if len(rows) <= max_size]
-        return sorted(within, key=lambda entry: -entry[1])
+        return sorted(within, key=lambda entry: fee * len(entry[0]) - entry[1])
 
     def non_dominated(self) -> list[tuple[Ints, float]]:
         """The columns that outscore every smaller one, smallest first."""

@@ -23,6 +23,8 @@ class GreedyUnion:
 
     def combine(self, search: Search) -> Ints:
         rows, score = best_column(search)
+        fee = search.problem.master.fee
+        score -= fee * len(rows)
         chosen = [rows]
         candidates = search.columns.take(np.argsort(-search.scores, kind="stable")[:_GREEDY_COLUMNS])
         with search.clock.stoppable():
@@ -30,7 +32,7 @@ class GreedyUnion:
                 search.clock.check()
                 unions = Columns.of((np.union1d(rows, column) for column in candidates), search.n_rows)
                 allowed = np.flatnonzero(search.problem.feasibility.allow(unions, as_selection=True))
-                scores = search.score(unions.take(allowed))
+                scores = search.score(unions.take(allowed)) - fee * unions.sizes[allowed]
                 better = (k for k in np.argsort(-scores, kind="stable") if scores[k] > score + 1e-12)
                 step = next((k for k in better if search.problem.permits([*chosen, candidates[allowed[k]]])), None)
                 if step is None:
@@ -51,7 +53,9 @@ class IntegerUnion:
             solution = search.problem.master.solve_integer(search.columns, search.scores, seconds)
             if solution is not None:
                 rows = np.unique(search.columns.take(solution.primal > 0).rows)
-                if search.allows(rows) and search.problem.objective.score_rows(rows) > (best[1] if best else -np.inf):
+                problem = search.problem
+                to_beat = problem.net(*best) if best else -np.inf
+                if search.allows(rows) and problem.net(rows, problem.objective.score_rows(rows)) > to_beat:
                     return rows
         return best_column(search)[0]
 
@@ -71,9 +75,10 @@ def _best_permitted(search: Search) -> tuple[Ints, float] | None:
     problem = search.problem
     if problem.master.is_custom:
         most = problem.feasibility.max_size if best is None else max(problem.master.budget, len(best.rows))
-        to_beat = -np.inf if best is None else best.score
-        rivals = np.flatnonzero((search.scores > to_beat) & (search.columns.sizes <= most))
-        for j in rivals[np.argsort(-search.scores[rivals], kind="stable")]:
+        to_beat = -np.inf if best is None else problem.net(*best)
+        net = search.scores - problem.master.fee * search.columns.sizes
+        rivals = np.flatnonzero((net > to_beat) & (search.columns.sizes <= most))
+        for j in rivals[np.argsort(-net[rivals], kind="stable")]:
             if problem.permits([search.columns[j]]):
                 return search.columns[j], float(search.scores[j])
     return best

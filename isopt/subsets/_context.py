@@ -56,5 +56,5 @@ class SubsetContext(PricingContext):
 
     @cached_property
     def row_prices(self) -> Floats:
-        """What the raw duals charge for each row, beyond what they charge for any column at all."""
-        return self.problem.master.row_prices(self.duals)
+        """What each row must buy, in the score's units: what the raw duals charge for it, and the fee."""
+        return self.problem.master.row_prices(self.duals) + self.problem.master.fee

@@ -39,7 +39,7 @@ def started_driver(problem: SubsetProblem, method: Method, clock: Clock, rng: np
     store = SubsetStore(problem.n_rows)
     driver = Driver(problem, store, method.pricer, method.stopping, clock=clock, rng=rng, make_context=SubsetContext)
     seed_master(driver, Search(driver, method.n_initial), method.initial)
-    driver.take_up(replace(problem, master=problem.master.shifted_for(store.scores)))
+    driver.take_up(replace(problem, master=problem.master.shifted_for(store.columns, store.scores)))
     return driver
 
 

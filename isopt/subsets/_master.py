@@ -30,7 +30,11 @@ _PRUNE_FROM = 200  # columns
 
 
 class SubsetMaster(RestrictedMaster):
-    def __init__(self, master: Any, row_data: pd.DataFrame, solver: Solver, budget: int) -> None:
+    """`fee` is charged for each row. The program counts scores in multiples of `unit`, and so do its duals."""
+
+    def __init__(
+        self, master: Any, row_data: pd.DataFrame, solver: Solver, budget: int, fee: float = 0.0, unit: float = 1.0
+    ) -> None:
         super().__init__(solver)
         self.is_custom = not isinstance(master, str)
         if self.is_custom and not isinstance(master, Master):
@@ -46,6 +50,8 @@ class SubsetMaster(RestrictedMaster):
         self.has_budget = self.formulation.model.component("budget") is not None
         self.admit_all = self.formulation.admit_all
         self.budget = budget
+        self.fee = fee
+        self.unit = unit
         self._row_data = row_data
         self.shift = 0.0
         self._verified = not self.is_custom
@@ -56,37 +62,37 @@ class SubsetMaster(RestrictedMaster):
         other.budget = budget
         return other
 
-    def shifted_for(self, scores: Floats) -> SubsetMaster:
-        """A master needs positive scores, so a metric that is negative among these is raised by a constant."""
+    def shifted_for(self, columns: Columns, scores: Floats) -> SubsetMaster:
+        """A master needs positive scores, so any that are negative net of the fee raise all by a constant."""
         other = copy.copy(self)
-        other.shift = -2 * float(scores.min(initial=0.0))
+        other.shift = -2 * float(((scores - self.fee * columns.sizes) / self.unit).min(initial=0.0))
         return other
 
     def instance(self, columns: Columns, scores: Floats) -> ConcreteModel:
         entered = self._undominated(columns, scores)
-        instance = self._instance(columns, scores + self.shift, entered, self.budget, integer=False)
+        instance = self._instance(columns, self._entered(scores), entered, self.budget, integer=False)
         if not self._verified:
             self._verify(instance, columns.take(entered))
         return instance
 
     def solve_integer(self, columns: Columns, scores: Floats, seconds: float | None) -> MasterSolution | None:
         """The integer program's solution, which has no duals, or None if none was found."""
-        instance = self._instance(columns, scores + self.shift, np.arange(len(columns)), self.budget, integer=True)
+        instance = self._instance(columns, self._entered(scores), np.arange(len(columns)), self.budget, integer=True)
         if self.solver.solve(instance, seconds) not in ("optimal", "feasible"):
             return None
         primal = np.round([variable.value or 0.0 for variable in instance.x.values()])
         return MasterSolution(value(objective_of(instance)), primal, {}, instance)
 
     def reduced_costs(self, columns: Columns, scores: Floats, duals: Mapping[str, Floats]) -> Floats:
-        return super().reduced_costs(columns, scores + self.shift, duals)
+        return super().reduced_costs(columns, self._entered(scores - self.fee * columns.sizes), duals)
 
     def row_prices(self, duals: Mapping[str, Floats]) -> Floats:
-        """What the duals charge for each row, beyond what they charge for any column at all."""
+        """What the duals charge for each row, beyond what they charge for any column, in the score's units."""
         n_rows = len(self._row_data)
         empty_then_single = Columns(np.append(0, np.arange(n_rows + 1)), np.arange(n_rows, dtype=np.int32), n_rows)
         with np.errstate(all="ignore"):
             charges = np.nan_to_num(self.charges(empty_then_single, duals))
-        return charges[1:] - charges[0]
+        return self.unit * (charges[1:] - charges[0])
 
     def permits(self, chosen: Columns, budget: int) -> bool:
         """Whether these columns together satisfy the constraints that bind the final combination."""
@@ -123,10 +129,13 @@ class SubsetMaster(RestrictedMaster):
             for name, matrix in given.items()
         }
 
+    def _entered(self, scores: Floats) -> Floats:
+        return scores / self.unit + self.shift
+
     def _undominated(self, columns: Columns, scores: Floats) -> Ints:
         """Of many columns with the same coefficients, only the best can matter to the linear program."""
         matrices = list(self.coefficients(columns).values()) if len(columns) > _PRUNE_FROM else []
-        if self.is_custom or not matrices or any(map(sparse.issparse, matrices)):
+        if self.is_custom or (self.fee and not self.has_budget) or not matrices or any(map(sparse.issparse, matrices)):
             return np.arange(len(columns))
         order = np.argsort(-scores, kind="stable")
         return np.sort(order[np.unique(np.hstack(matrices)[order], axis=0, return_index=True)[1]])
@@ -139,6 +148,7 @@ class SubsetMaster(RestrictedMaster):
             "score": dict(zip(names, np.maximum(scores[entered], 1e-9).tolist(), strict=True)),
             "size": dict(zip(names, columns.sizes[entered].tolist(), strict=True)),
             "budget": budget,
+            "row_fee": self.fee / self.unit,
             "integer": int(integer),
         }
         if model.component("members") is not None:
@@ -152,10 +162,12 @@ class SubsetMaster(RestrictedMaster):
         objective = objective_of(instance)
         terms = linear_terms(objective.expr, objective)
         gains = dict(zip(map(id, terms.linear_vars), terms.linear_coefs, strict=True))
-        is_scored = all(abs(gains.get(id(x), 0) - instance.score[j]) < 1e-7 for j, x in instance.x.items())
+        net = {j: instance.score[j] - self.fee / self.unit * instance.size[j] for j in instance.x}
+        is_scored = all(abs(gains.get(id(x), 0) - net[j]) < 1e-7 for j, x in instance.x.items())
         if objective.sense != maximize or not is_scored:
+            gain = "(score[j] - row_fee * size[j])" if self.fee else "score[j]"
             raise IsoptError(
-                "A master must maximise the sum of score[j] * x[j]: charge anything else to a variable of your own."
+                f"A master must maximise the sum of {gain} * x[j]: charge anything else to a variable of your own."
             )
         given = self.coefficients(columns)
         components = {c.name: c for c in instance.component_objects(Constraint, active=True)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ class SubsetProblem(Problem):
     objective: Objective
     feasibility: Rules
     master: SubsetMaster
+    most_harm: float = math.inf  # that the fee can excuse
 
     @property
     def n_rows(self) -> int:
@@ -39,14 +41,22 @@ class SubsetProblem(Problem):
     def with_budget(self, budget: int) -> SubsetProblem:
         return replace(self, master=self.master.with_budget(budget))
 
+    def net(self, rows: Ints, score: float) -> float:
+        """The score less the fee."""
+        return score - self.master.fee * len(rows)
+
+    def allowance(self, size: int) -> float:
+        """How far a selection of this size may score below all rows without being worse: the fee that it saves."""
+        return min(self.master.fee * (self.n_rows - size), self.most_harm)
+
     def permits(self, chosen: list[Ints]) -> bool:
         """Whether the master lets these columns make up the final selection."""
         return self.master.permits(Columns.of(chosen, self.n_rows), self.feasibility.max_size)
 
     def best(self, archive: Archive) -> Incumbent | None:
-        """The best column seen that may be returned: within the budget if any is, and the smallest of equals."""
+        """The best column seen, net of the fee, that may be returned: within the budget if any is."""
         for limit in (self.master.budget, self.feasibility.max_size):
-            for rows, score in archive.best_first(limit):
+            for rows, score in archive.best_first(limit, self.master.fee):
                 if self.permits([rows]):
                     return Incumbent(rows, score)
         return None

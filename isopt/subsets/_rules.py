@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pyomo.core import AbstractModel, ConcreteModel, Constraint
@@ -37,6 +37,13 @@ class Limits:
     exhaustive: bool = False  # whether no feasible column may be passed over
 
 
+class Anchor(NamedTuple):
+    """A column from which a new one may differ in only so many rows."""
+
+    rows: Ints
+    max_changes: int
+
+
 class Rules:
     def __init__(self, data: TrainingSet, limits: Limits, solver: Solver, clock: Clock) -> None:
         self.solver = solver
@@ -67,7 +74,14 @@ class Rules:
         return self.is_custom and self._has_own_variables(self._column_rows)
 
     def instance(
-        self, rows: Ints, ranks: Floats, prices: Floats, limit: int, floors: Ints, cuts: Sequence[Ints] = ()
+        self,
+        rows: Ints,
+        ranks: Floats,
+        prices: Floats,
+        limit: int,
+        floors: Ints,
+        cuts: Sequence[Ints] = (),
+        anchor: Anchor | None = None,
     ) -> ConcreteModel:
         """The price-out problem over these rows."""
         names = rows.tolist()
@@ -84,6 +98,8 @@ class Rules:
             "cuts": list(range(len(cuts))),
             "cut_rows": {number: cut.tolist() for number, cut in enumerate(cuts)},
         }
+        if anchor is not None:
+            data |= {"anchor_rows": anchor.rows.tolist(), "max_changes": anchor.max_changes}
         return instantiate(self._formulation.model, data, self._data.row_data)
 
     def admits(self, columns: Columns) -> Bools:
