@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from typing import Protocol, Self
 
+import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -13,6 +16,13 @@ from isopt._types import Array, Data, Floats, Ints
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema, as_frame, encode_labels, encode_numbers
 from isopt.data._weights import check_weights
+
+UNUSABLE = -2  # what a kernel predicts throughout for a column that its classifier cannot be fitted on
+_LEVELS_NAMED = 5
+
+
+class UnseenLevelWarning(UserWarning):
+    """A prediction met a level that the model does not know, and took it for a missing value."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,15 @@ class KernelData:
     weights: Floats | None = None  # per training row; a row of weight 0 counts as absent
 
 
+def without_absent_rows(columns: Columns, weights: Floats | None) -> Columns:
+    """The columns less their rows of weight 0, which may leave some empty."""
+    if weights is None:
+        return columns
+    present = weights[columns.rows] > 0
+    present_before = np.concatenate([[0], np.cumsum(present)])
+    return Columns(present_before[columns.starts], columns.rows[present], columns.n_rows)
+
+
 class Kernel(Protocol):
     """Fits and applies one learner on many columns. Picklable, and safe to call from several threads."""
 
@@ -37,7 +56,10 @@ class Kernel(Protocol):
 
 class ClassifierKernel(Kernel, Protocol):
     def probabilities(self, columns: Columns) -> Floats:
-        """Columns x classes x queries, as `predict_proba` gives them. The first largest is the predicted class."""
+        """Columns x classes x queries, as `predict_proba` gives them. The first largest is the predicted class.
+
+        A column's are all NaN if its model is degenerate, or cannot be fitted.
+        """
 
 
 class TableEstimator(BaseEstimator):
@@ -48,7 +70,7 @@ class TableEstimator(BaseEstimator):
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit on a table with numeric and nominal attributes, any of which may have missing values.
 
-        A row of weight 0 is left out.
+        A row of weight 0 is left out, and so is a class that has no other rows.
         """
         self._check_parameters()
         frame = as_frame(X)
@@ -59,7 +81,7 @@ class TableEstimator(BaseEstimator):
         if weights is not None and not weights.all():
             present = weights > 0
             frame = frame[present]
-            labels = labels[present]
+            labels = self._targets_left(labels[present])
             weights = weights[present]
         self.schema_ = self.schema or Schema.of(frame)
         return self._fit(self.schema_.encode(frame), labels, weights)
@@ -73,7 +95,9 @@ class TableEstimator(BaseEstimator):
         check_is_fitted(self)
         frame = as_frame(X)
         validate_data(self, X, skip_check_array=True, reset=False)
-        return self.schema_.encode(frame)
+        values = self.schema_.encode(frame)
+        _warn_of_unseen_levels(self.schema_, frame, values)
+        return values
 
     def _check_parameters(self) -> None:
         """Raise IsoptError for a parameter outside its range."""
@@ -81,6 +105,10 @@ class TableEstimator(BaseEstimator):
 
     def _encode_target(self, y: Data) -> Array:
         raise NotImplementedError
+
+    def _targets_left(self, labels: Array) -> Array:
+        """The encoded targets of the rows that remain once some are left out."""
+        return labels
 
     def _fit(self, values: Floats, labels: Array, weights: Floats | None) -> Self:
         """Learn from encoded rows, whose weights are above 0. `schema_` and any `classes_` are set."""
@@ -104,6 +132,9 @@ class TableClassifier(ClassifierMixin, TableEstimator):
         self.classes_, labels = encode_labels(y)
         return labels
 
+    def _targets_left(self, labels: Ints) -> Ints:
+        return self._encode_target(self.classes_[labels])
+
     def _probabilities(self, values: Floats) -> Floats:
         raise NotImplementedError
 
@@ -115,3 +146,22 @@ class TableRegressor(RegressorMixin, TableEstimator):
 
     def _encode_target(self, y: Data) -> Floats:
         return encode_numbers(y)
+
+
+def _warn_of_unseen_levels(schema: Schema, frame: pd.DataFrame, values: Floats) -> None:
+    for j in np.flatnonzero(schema.n_levels):
+        unknown = np.isnan(values[:, j])
+        if not unknown.any():
+            continue
+        unseen = frame.iloc[unknown, j].dropna()
+        if unseen.empty:
+            continue
+        levels = unseen.unique().tolist()
+        named = ", ".join(map(repr, levels[:_LEVELS_NAMED]))
+        if len(levels) > _LEVELS_NAMED:
+            named += f" and {len(levels) - _LEVELS_NAMED:,} more"
+        message = (
+            f"Column {schema.names[j]!r} has levels that the model never saw ({named}) in {len(unseen):,} of "
+            f"{len(frame):,} rows, where they count as missing: check their spelling, or fit on rows that have them."
+        )
+        warnings.warn(message, UnseenLevelWarning, stacklevel=4)

@@ -18,20 +18,9 @@ from isopt.classifiers._logistic.estimator import Logistic
 from isopt.classifiers._registry import kind_of
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
+from tests.classifiers.tables import table
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
-
-
-def table(n_rows, n_classes, n_numeric, n_levels, seed=0):
-    """Correlated numbers on varied scales, and text with these numbers of levels; a tenth is missing."""
-    rng = np.random.default_rng(seed)
-    y = np.arange(n_rows) % n_classes
-    numbers = rng.normal(size=(n_classes, n_numeric))[y] + rng.normal(size=(n_rows, n_numeric))
-    X = pd.DataFrame((numbers + rng.normal(size=(n_rows, 1))) * 10 ** rng.uniform(-3, 3, n_numeric))
-    for count in n_levels:
-        levels = np.where(rng.random(n_rows) < 0.3, y % count, rng.integers(count, size=n_rows))
-        X[X.shape[1]] = [f"level {level}" for level in levels]
-    return X.mask(rng.random(X.shape) < 0.1).add_prefix("x"), y
 
 
 def pipeline(X, C):

@@ -10,4 +10,5 @@ KIND = LearnerKind(
     check=settings_of,
     kernel=lambda estimator, data: LogisticKernel(data, settings_of(estimator)),
     coefficients=lambda estimator: estimator.coefficients(),
+    contributions=lambda estimator, X: estimator.contributions(X),
 )

@@ -6,15 +6,16 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
+from isopt._types import Data, Floats, Ints
 from isopt.classifiers._base import TableClassifier
 from isopt.classifiers._lanes import TILE
 from isopt.classifiers._logistic import kernel
+from isopt.classifiers._softmax import probabilities_of
+from isopt.classifiers._terms import attribute_parts, term_names
 from isopt.data._encoding import Schema
 
 
@@ -62,10 +63,7 @@ class Logistic(TableClassifier):
         the one class against the other.
         """
         check_is_fitted(self)
-        terms = []
-        for name, levels in zip(self.schema_.names, self.schema_.levels, strict=True):
-            terms += [f"{name}={level}" for level in levels] if levels else [name]
-        return pd.DataFrame(self.coef_.T, index=terms, columns=self.classes_[-len(self.coef_) :])
+        return pd.DataFrame(self.coef_.T, index=term_names(self.schema_), columns=self.classes_[-len(self.coef_) :])
 
     def odds_ratios(self) -> pd.DataFrame:
         """The factor by which each term multiplies the odds of a class against `classes_[0]`.
@@ -79,11 +77,24 @@ class Logistic(TableClassifier):
             ratios = np.exp(self._model.coefficients[:, :-1].T)
         return pd.DataFrame(ratios, index=terms, columns=self.classes_[1:])
 
+    def contributions(self, X: Data) -> Floats:
+        """What each attribute adds to each class's score, as rows x classes x (attributes, then a constant).
+
+        The softmax of the sums is `predict_proba`, and the difference of two classes' sums is their log odds.
+        Each entry is measured from the mean over the classes. A missing value adds 0.
+        """
+        values = self._encode(X)
+        model = self._model
+        parts = np.zeros((len(values), len(self.classes_), values.shape[1] + 1))
+        parts[:, 1:, :-1] = attribute_parts(values, self.schema_.n_levels, model.means, model.coefficients)
+        parts[:, 1:, -1] = model.intercepts
+        return parts - parts.mean(axis=1, keepdims=True)
+
     def _check_parameters(self) -> None:
         settings_of(self)
 
     def _fit(self, values: Floats, labels: Ints, weights: Floats | None) -> Self:
-        training = kernel.training_rows(values, labels, len(self.classes_), self.schema_.n_levels)
+        training = kernel.training_rows(values, labels, weights, len(self.classes_), self.schema_.n_levels)
         self._model = model = kernel.fit(training, np.arange(len(values), dtype=np.int32), settings_of(self))
         self.n_iter_ = max(model.n_steps, 1)
         if model.n_steps == self.max_iter:
@@ -108,7 +119,7 @@ class Logistic(TableClassifier):
         return self._scores(values).argmax(axis=1)
 
     def _probabilities(self, values: Floats) -> Floats:
-        return softmax(self._scores(values), axis=1)
+        return probabilities_of(self._scores(values).T)
 
 
 def settings_of(estimator: Logistic) -> kernel.Settings:

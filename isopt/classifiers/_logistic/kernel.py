@@ -6,7 +6,7 @@ import numpy as np
 
 from isopt._compiled import compiled
 from isopt._types import Bools, Floats, Ints
-from isopt.classifiers._base import KernelData
+from isopt.classifiers._base import UNUSABLE, KernelData, without_absent_rows
 from isopt.classifiers._lanes import (
     TILE,
     Vector,
@@ -22,7 +22,9 @@ from isopt.classifiers._lanes import (
     tiled,
     where,
 )
-from isopt.classifiers._logistic.solver import MAX_BLOCK, STEP, Problem, minimise, padded
+from isopt.classifiers._logistic.solver import MAX_BLOCK, Problem, minimise
+from isopt.classifiers._softmax import STEP, padded, write_softmax
+from isopt.classifiers._terms import first_terms
 from isopt.data._columns import Columns
 
 _MAX_DENSE_LEVELS = 16  # an attribute with more levels in the column is not expanded into zeros and ones
@@ -39,6 +41,7 @@ class Settings(NamedTuple):
 class Training(NamedTuple):
     values: Floats
     labels: Ints
+    weights: Floats
     n_classes: int
     n_levels: Ints
     first_term: Ints  # where each attribute's terms start in a line of coefficients, then their number
@@ -63,27 +66,32 @@ class Model(NamedTuple):
 
 class LogisticKernel:
     def __init__(self, data: KernelData, settings: Settings) -> None:
-        self._training = training_rows(data.values, data.labels, data.n_classes, data.n_levels)
+        self._training = training_rows(data.values, data.labels, data.weights, data.n_classes, data.n_levels)
         self._queries = query_rows(data.queries, data.n_levels)
         self._n_queries = len(data.queries)
+        self._weights = data.weights
         self._settings = settings
 
     def predict(self, columns: Columns) -> Ints:
+        columns = without_absent_rows(columns, self._weights)
         predictions = np.empty((len(columns), self._n_queries), np.int16)
         _predict(self._training, self._queries, self._settings, columns.starts, columns.rows, predictions)
         return predictions
 
+    def probabilities(self, columns: Columns) -> Floats:
+        columns = without_absent_rows(columns, self._weights)
+        probabilities = np.empty((len(columns), self._training.n_classes, self._n_queries))
+        _probabilities(self._training, self._queries, self._settings, columns.starts, columns.rows, probabilities)
+        return probabilities
 
-def training_rows(values: Floats, labels: Ints, n_classes: int, n_levels: Ints) -> Training:
-    return Training(np.ascontiguousarray(values), labels, int(n_classes), n_levels, _first_terms(n_levels))
+
+def training_rows(values: Floats, labels: Ints, weights: Floats | None, n_classes: int, n_levels: Ints) -> Training:
+    weights = np.ones(len(labels)) if weights is None else weights
+    return Training(np.ascontiguousarray(values), labels, weights, int(n_classes), n_levels, first_terms(n_levels))
 
 
 def query_rows(values: Floats, n_levels: Ints) -> Queries:
-    return Queries(tiled(values), np.isnan(values).sum(axis=0) > 0, n_levels, _first_terms(n_levels))
-
-
-def _first_terms(n_levels: Ints) -> Ints:
-    return np.concatenate([[0], np.cumsum(np.maximum(n_levels, 1))])
+    return Queries(tiled(values), np.isnan(values).sum(axis=0) > 0, n_levels, first_terms(n_levels))
 
 
 @compiled
@@ -93,15 +101,19 @@ def fit(training: Training, rows: Ints, settings: Settings) -> Model:
     feature_of, n_dense, n_features, is_sparse, n_sparse = _assign_features(training, rows)
     dense, sparse = np.zeros((n_dense, len(labels))), np.empty((n_sparse, len(rows)), np.int32)
     means, units = np.zeros(len(n_levels)), np.zeros(len(n_levels))
+    row_weights = np.zeros(len(labels))
+    is_weighted = False
     for i in range(len(rows)):
         dense[0, i] = 1.0
+        row_weights[i] = training.weights[rows[i]]
+        is_weighted |= row_weights[i] != 1
     n_sparse = 0
     for j in range(len(n_levels)):
         if not n_levels[j]:
             line = dense[feature_of[first_term[j]]]
             for i in range(len(line)):
                 line[i] = training.values[rows[i], j] if i < len(rows) else np.nan
-            means[j], units[j] = _standardise(line, len(rows))
+            means[j], units[j] = _standardise(line, row_weights)
             continue
         units[j] = 1.0
         for i in range(len(rows)):
@@ -118,7 +130,9 @@ def fit(training: Training, rows: Ints, settings: Settings) -> Model:
     if n_lines:
         # Two classes share one line of weights, whose penalty is twice that of the symmetric form.
         ridge = (2.0 if n_lines == 1 else 1.0) / settings.C
-        problem = Problem(dense, sparse, labels, len(classes), padded(n_features, STEP), ridge)
+        problem = Problem(
+            dense, sparse, labels, row_weights, is_weighted, len(classes), padded(n_features, STEP), ridge
+        )
         weights, n_steps = minimise(problem, settings.tolerance, settings.max_steps)
         for c in range(n_lines):
             intercepts[c] = weights[c, 0]
@@ -183,25 +197,29 @@ def _assign_features(training: Training, rows: Ints) -> tuple[Ints, int, int, In
 
 
 @compiled
-def _standardise(line: Floats, n_rows: int) -> tuple[float, float]:
+def _standardise(line: Floats, weights: Floats) -> tuple[float, float]:
     """Impute, centre and scale in place. Returns the mean and 1 / deviation, which is 0 for a constant."""
     pivot = 0.0  # sums are taken about one of the values, so that a constant has a deviation of exactly 0
     for value in line:
         if not np.isnan(value):
             pivot = value
             break
-    total = known = spread = squares = fill(0.0, STEP)
+    total = known = everything = spread = squares = fill(0.0, STEP)
     for i in range(0, len(line), STEP):
         offset = load(line, i, STEP) - pivot
-        total, known = total + or_else(offset, 0.0), known + or_else(offset * 0.0 + 1.0, 0.0)
+        weight = load(weights, i, STEP)
+        total += or_else(offset, 0.0) * weight
+        known += or_else(offset * 0.0 + weight, 0.0)
+        everything += weight
         spread = greater(greater(offset, 0.0 - offset), spread)
-    mean, reach = pivot + sum_of(total) / max(sum_of(known), 1.0), greatest_of(spread)
+    mean = pivot + sum_of(total) / max(sum_of(known), 1e-300)
+    reach = greatest_of(spread)
     unit = 0.0
     if reach > 1e-300:
         for i in range(0, len(line), STEP):
             offset = or_else(load(line, i, STEP) - mean, 0.0) * (1 / reach)  # its square cannot overflow
-            squares = multiply_add(offset, offset, squares)
-        unit = 1 / (reach * np.sqrt(sum_of(squares) / n_rows))
+            squares = multiply_add(offset * load(weights, i, STEP), offset, squares)
+        unit = 1 / (reach * np.sqrt(sum_of(squares) / sum_of(everything)))
     for i in range(0, len(line), STEP):
         store(line, i, or_else((load(line, i, STEP) - mean) * unit, 0.0))
     return mean, unit
@@ -237,6 +255,9 @@ def _predict(
     stride = max(96 // len(queries.n_levels), 1)  # tiles that stay in the first-level cache
     scores, best, winner = np.empty(stride * TILE), np.empty(stride * TILE), np.empty(n_tiles * TILE)
     for column in range(len(predictions)):
+        if starts[column] == starts[column + 1]:
+            predictions[column] = UNUSABLE
+            continue
         model = fit(training, rows[starts[column] : starts[column + 1]], settings)
         classes = model.classes
         for first in range(0, n_tiles, stride):
@@ -252,3 +273,26 @@ def _predict(
                     store(best, i, greater(score, top))
         for i in range(n_queries):
             predictions[column, i] = np.int32(winner[i])
+
+
+@compiled
+def _probabilities(
+    training: Training, queries: Queries, settings: Settings, starts: Ints, rows: Ints, probabilities: Floats
+) -> None:
+    n_tiles = len(queries.tiles)
+    stride = max(96 // len(queries.n_levels), 1)  # tiles that stay in the first-level cache
+    scores = np.empty((training.n_classes, stride * TILE))
+    for column, out in enumerate(probabilities):
+        if starts[column] == starts[column + 1]:
+            out[:] = np.nan
+            continue
+        model = fit(training, rows[starts[column] : starts[column + 1]], settings)
+        if len(model.classes) < len(out):
+            out[:] = 0.0
+        for first in range(0, n_tiles, stride):
+            last = min(first + stride, n_tiles)
+            scores[0] = 0.0
+            for line in range(len(model.classes) - 1):
+                score_line(model, line, queries, first, last, scores[line + 1])
+            count = min(last * TILE, out.shape[1]) - first * TILE
+            write_softmax(scores, model.classes, out, first * TILE, count)

@@ -6,32 +6,18 @@ on the symmetric K-line form is then `ridge / 2 * trace(V' A V)` with `A = I - 1
 row's mean curvature, and equal to it for two classes. Inverting that costs the same for any K.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from isopt._compiled import compiled
 from isopt._types import Floats, Ints
-from isopt.classifiers._lanes import (
-    Vector,
-    fill,
-    greater,
-    load,
-    multiply_add,
-    product_of,
-    reinterpret,
-    store,
-    sum_of,
-    where,
-)
+from isopt.classifiers._lanes import Vector, fill, greater, load, multiply_add, product_of, store, sum_of, where
+from isopt.classifiers._softmax import STEP, exp, exp_series, padded
 
-STEP = 8  # lanes per vector
 MAX_BLOCK = 256  # with more dense features than this, the preconditioner is diagonal
 _MEMORY = 8  # steps that L-BFGS remembers
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
-_ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves a rounded number's float exponent in the low bits
-_LOG_2 = math.log(2)
+_EXP_SERIES = exp_series(10)
 _IS_PENALISED = np.array([0.0] + [1.0] * STEP)  # from 0 for a line's first vector, which holds the intercept
 
 
@@ -41,14 +27,11 @@ class Problem(NamedTuple):
     dense: Floats  # features x rows; the first is the intercept's 1
     sparse: Ints  # attributes x rows (not padded): the one feature that is 1, or -1 for none
     labels: Floats  # class positions, and -1 for padding
+    row_weights: Floats  # 0 for padding
+    is_weighted: bool  # whether any row's weight is not 1
     n_classes: int
     width: int  # of a line of weights: the dense features, then the sparse ones, padded
     ridge: float
-
-
-@compiled
-def padded(count: int, multiple: int) -> int:
-    return (count + multiple - 1) // multiple * multiple
 
 
 @compiled
@@ -122,7 +105,7 @@ def _objective(problem: Problem, weights: Floats, residuals: Floats, row_curvatu
             for i in range(sparse.shape[1]):
                 if sparse[j, i] >= 0:
                     residuals[line, i] += weights[line, sparse[j, i]]
-    loss = _cross_entropy(problem.labels, residuals, row_curvature)
+    loss = _cross_entropy(problem, residuals, row_curvature)
 
     penalty = fill(0.0, STEP)
     for j in range(0, width, STEP):
@@ -146,47 +129,50 @@ def _objective(problem: Problem, weights: Floats, residuals: Floats, row_curvatu
 
 
 @compiled
-def _cross_entropy(labels: Floats, scores: Floats, row_curvature: Floats) -> float:
-    """The loss of these scores, which are replaced by probability minus truth."""
+def _cross_entropy(problem: Problem, scores: Floats, row_curvature: Floats) -> float:
+    """The loss of these scores, which are replaced by the row's weight times probability minus truth."""
     n_lines = len(scores)
-    margins, totals, logs = fill(0.0, STEP), fill(1.0, STEP), 0.0
-    for i in range(0, len(labels), STEP):
-        label, top = load(labels, i, STEP), fill(0.0, STEP)
-        real = label > -1
+    margins = fill(0.0, STEP)
+    totals = fill(1.0, STEP)
+    logs = 0.0
+    for i in range(0, len(problem.labels), STEP):
+        label = load(problem.labels, i, STEP)
+        weight = load(problem.row_weights, i, STEP)
+        top = fill(0.0, STEP)
         for line in range(n_lines):
             top = greater(top, load(scores, (line, i), STEP))
         total = _exp(0.0 - top)
-        squares, margin = total * total, top
+        squares = total * total
+        margin = top
         for line in range(n_lines):
             score = load(scores, (line, i), STEP) - top
             margin = where(label == line + 1, 0.0 - score, margin)
             odds = _exp(score)
             store(scores, (line, i), odds)
-            total, squares = total + odds, multiply_add(odds, odds, squares)
-        share = where(real, 1.0 / total, 0.0)
+            total += odds
+            squares = multiply_add(odds, odds, squares)
+        share = 1.0 / total
         for line in range(n_lines):
             probability = load(scores, (line, i), STEP) * share
-            store(scores, (line, i), where(label == line + 1, probability - 1.0, probability))
-        store(row_curvature, i, where(real, greater(1.0 - squares * share * share, 0.0) * (1 / n_lines), 0.0))
-        margins += where(real, margin, 0.0)
-        totals = totals * where(real, total, 1.0)
-        if i % (8 * STEP) == 7 * STEP:  # one logarithm serves 64 rows, whose product cannot overflow
-            logs, totals = logs + np.log(product_of(totals)), fill(1.0, STEP)
+            store(scores, (line, i), where(label == line + 1, probability - 1.0, probability) * weight)
+        margins += margin * weight
+        if problem.is_weighted:
+            store(row_curvature, i, total)  # borrowed, to reach single lanes
+            for row in range(i, i + STEP):
+                logs += problem.row_weights[row] * np.log(row_curvature[row])
+        else:
+            totals = totals * where(label > -1, total, 1.0)
+            if i % (8 * STEP) == 7 * STEP:  # one logarithm serves 64 rows, whose product cannot overflow
+                logs += np.log(product_of(totals))
+                totals = fill(1.0, STEP)
+        store(row_curvature, i, greater(1.0 - squares * share * share, 0.0) * (1 / n_lines) * weight)
     return sum_of(margins) + logs + np.log(product_of(totals))
 
 
 @compiled
 def _exp(power: Vector) -> Vector:
     """e to a power of at most 0, to 12 digits. Tiny results are raised so that their squares stay normal."""
-    power = greater(power, -300.0)
-    rounded = multiply_add(power, 1 / _LOG_2, _ROUNDER)
-    rest = multiply_add(rounded - _ROUNDER, -_LOG_2, power)
-    square = rest * rest
-    even, odd = fill(_EXP_SERIES[0], STEP), fill(0.0, STEP)  # two short chains run faster than a long one
-    for term in range(1, len(_EXP_SERIES), 2):
-        odd = multiply_add(odd, square, _EXP_SERIES[term])
-        even = multiply_add(even, square, _EXP_SERIES[term + 1])
-    return multiply_add(odd, rest, even) * reinterpret(reinterpret(rounded) << 52)
+    return exp(greater(power, -300.0), _EXP_SERIES)
 
 
 @compiled

@@ -9,4 +9,5 @@ KIND = LearnerKind(
     estimator=NaiveBayes,
     check=settings_of,
     kernel=lambda estimator, data: NaiveBayesKernel(data, settings_of(estimator)),
+    contributions=lambda estimator, X: estimator.contributions(X),
 )

@@ -3,12 +3,12 @@
 from typing import Self
 
 import numpy as np
-from scipy.special import softmax
 
 from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
+from isopt._types import Data, Floats, Ints
 from isopt.classifiers._base import TableClassifier
 from isopt.classifiers._naive_bayes import kernel
+from isopt.classifiers._softmax import probabilities_of
 from isopt.data._encoding import Schema
 
 
@@ -33,11 +33,29 @@ class NaiveBayes(TableClassifier):
         self.variance_floor = variance_floor
         self.schema = schema
 
+    def contributions(self, X: Data) -> Floats:
+        """What each attribute adds to each class's score, as rows x classes x (attributes, then the log prior).
+
+        The softmax of the sums is `predict_proba`, and the difference of two classes' sums is their log odds.
+        Each entry is measured from the mean over the classes. A missing value adds 0.
+        """
+        values = self._encode(X)
+        queries = kernel.query_rows(values, self.schema_.n_levels)
+        model = self._model
+        offsets = queries.numbers.T[:, None] - model.mean
+        log_densities = model.log_height - model.half_precision * offsets * offsets
+        is_nominal = self.schema_.n_levels > 0
+        parts = np.empty((len(values), len(self.classes_), values.shape[1] + 1))
+        parts[:, :, np.flatnonzero(~is_nominal)] = np.where(np.isnan(offsets), 0.0, log_densities)
+        parts[:, :, np.flatnonzero(is_nominal)] = model.log_frequency[:, queries.slots].transpose(2, 0, 1)
+        parts[:, :, -1] = model.log_prior
+        return parts - parts.mean(axis=1, keepdims=True)
+
     def _check_parameters(self) -> None:
         settings_of(self)
 
     def _fit(self, values: Floats, labels: Ints, weights: Floats | None) -> Self:
-        training = kernel.training_rows(values, labels, self.schema_.n_levels)
+        training = kernel.training_rows(values, labels, weights, self.schema_.n_levels)
         self._model = kernel.empty_model(training, len(self.classes_))
         kernel.fit(training, np.arange(len(values), dtype=np.int32), settings_of(self), self._model)
         return self
@@ -53,7 +71,7 @@ class NaiveBayes(TableClassifier):
         return self._log_joint(values).argmax(axis=1)
 
     def _probabilities(self, values: Floats) -> Floats:
-        return softmax(self._log_joint(values), axis=1)
+        return probabilities_of(self._log_joint(values).T)
 
 
 def settings_of(estimator: NaiveBayes) -> kernel.Smoothing:

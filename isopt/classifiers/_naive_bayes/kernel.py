@@ -6,7 +6,8 @@ import numpy as np
 
 from isopt._compiled import compiled
 from isopt._types import Floats, Ints
-from isopt.classifiers._base import KernelData
+from isopt.classifiers._base import UNUSABLE, KernelData, without_absent_rows
+from isopt.classifiers._softmax import write_softmax
 from isopt.data._columns import Columns
 
 _BLOCK = 1024  # queries predicted at a time, to stay in the processor's cache
@@ -22,6 +23,7 @@ class Training(NamedTuple):
     numbers: Floats  # rows x numeric attributes
     slots: Ints  # rows x nominal attributes: positions in one list of all levels, whose last is "missing"
     labels: Ints
+    weights: Floats
     first_slot: Ints  # where each nominal attribute's levels start, then the missing slot
 
 
@@ -33,9 +35,9 @@ class Queries(NamedTuple):
 class Model(NamedTuple):
     """Every array has a line per class."""
 
-    members: Floats
+    members: Floats  # the weight of its rows
     log_prior: Floats
-    known: Floats  # values that are not missing
+    known: Floats  # the weight of the values that are not missing
     mean: Floats
     half_precision: Floats
     log_height: Floats
@@ -44,19 +46,27 @@ class Model(NamedTuple):
 
 class NaiveBayesKernel:
     def __init__(self, data: KernelData, smoothing: Smoothing) -> None:
-        self._training = training_rows(data.values, data.labels, data.n_levels)
+        self._training = training_rows(data.values, data.labels, data.weights, data.n_levels)
         self._queries = query_rows(data.queries, data.n_levels)
         self._n_classes = data.n_classes
+        self._weights = data.weights
         self._smoothing = smoothing
 
     def predict(self, columns: Columns) -> Ints:
+        columns = without_absent_rows(columns, self._weights)
         model = empty_model(self._training, self._n_classes)
         return _predict(self._training, self._queries, self._smoothing, model, columns.starts, columns.rows)
 
+    def probabilities(self, columns: Columns) -> Floats:
+        columns = without_absent_rows(columns, self._weights)
+        model = empty_model(self._training, self._n_classes)
+        return _probabilities(self._training, self._queries, self._smoothing, model, columns.starts, columns.rows)
 
-def training_rows(values: Floats, labels: Ints, n_levels: Ints) -> Training:
+
+def training_rows(values: Floats, labels: Ints, weights: Floats | None, n_levels: Ints) -> Training:
+    weights = np.ones(len(labels)) if weights is None else weights
     numbers, slots, first_slot = _split(values, n_levels)
-    return Training(np.ascontiguousarray(numbers), np.ascontiguousarray(slots), labels, first_slot)
+    return Training(np.ascontiguousarray(numbers), np.ascontiguousarray(slots), labels, weights, first_slot)
 
 
 def query_rows(values: Floats, n_levels: Ints) -> Queries:
@@ -78,19 +88,22 @@ def empty_model(training: Training, n_classes: int) -> Model:
 
 
 @compiled
-def fit(training: Training, rows: Ints, smoothing: Smoothing, model: Model) -> None:
-    count, labels = model.members, training.labels
+def fit(training: Training, rows: Ints, smoothing: Smoothing, model: Model) -> bool:
+    """Fill in the model. Returns whether it has probabilities, which only scikit-learn's smoothing can fail to give."""
+    count = model.members
     count[:] = 0
     for row in rows:
-        count[labels[row]] += 1
-    total = len(rows) + smoothing.alpha * np.count_nonzero(count)
+        count[training.labels[row]] += training.weights[row]
+    total = count.sum() + smoothing.alpha * np.count_nonzero(count)
     for label in range(len(count)):
         model.log_prior[label] = np.log((count[label] + smoothing.alpha) / total)
+    is_sound = True
     if training.numbers.shape[1]:
         _fit_moments(training, rows, model)
-        _fit_densities(smoothing, model)
+        is_sound = _fit_densities(smoothing, model)
     if training.slots.shape[1]:
         _fit_frequencies(training, rows, smoothing.alpha, model)
+    return is_sound
 
 
 @compiled
@@ -109,22 +122,24 @@ def _fit_moments(training: Training, rows: Ints, model: Model) -> None:
     known[:], mean[:], squares[:] = 0, 0, 0
     for row in rows:
         line, label = np.uint32(row), np.uint32(labels[row])
+        weight = training.weights[line]
         for j in range(width):
             offset = numbers[line, j] - pivot[j]
-            known[label, j] += 0.0 if np.isnan(offset) else 1.0
-            mean[label, j] += 0.0 if np.isnan(offset) else offset
+            known[label, j] += 0.0 if np.isnan(offset) else weight
+            mean[label, j] += 0.0 if np.isnan(offset) else weight * offset
     for c in range(n_classes):
         for j in range(width):
-            mean[c, j] = pivot[j] + mean[c, j] / max(known[c, j], 1.0)
+            mean[c, j] = pivot[j] + mean[c, j] / max(known[c, j], 1e-300)
     for row in rows:
         line, label = np.uint32(row), np.uint32(labels[row])
+        weight = training.weights[line]
         for j in range(width):
             offset = numbers[line, j] - mean[label, j]
-            squares[label, j] += 0.0 if np.isnan(offset) else offset * offset
+            squares[label, j] += 0.0 if np.isnan(offset) else weight * offset * offset
 
 
 @compiled
-def _fit_densities(smoothing: Smoothing, model: Model) -> None:
+def _fit_densities(smoothing: Smoothing, model: Model) -> bool:
     known, mean, squares, log_height = model.known, model.mean, model.half_precision, model.log_height
     n_classes, width = mean.shape
     pooled_mean, pooled_variance = np.zeros(width), np.zeros(width)
@@ -136,9 +151,10 @@ def _fit_densities(smoothing: Smoothing, model: Model) -> None:
                 spread += squares[c, j] + total * share * step * step
                 pooled_mean[j] += share * step
                 total += known[c, j]
-        pooled_variance[j] = spread / max(total, 1.0)
+        pooled_variance[j] = spread / max(total, 1e-300)
     largest = pooled_variance.max()
-    if smoothing.like_gaussian_nb and largest == 0:
+    is_sound = largest > 0 or not smoothing.like_gaussian_nb
+    if not is_sound:
         model.log_prior[:] = 0  # scikit-learn's densities are all NaN here, and its first class wins
     for c in range(n_classes):
         for j in range(width):
@@ -152,21 +168,21 @@ def _fit_densities(smoothing: Smoothing, model: Model) -> None:
             informative = variance > 1e-300 and model.members[c] > 0
             squares[c, j] = 0.5 / variance if informative else 0.0
             log_height[c, j] = -0.5 * np.log(variance) if informative else 0.0
+    return is_sound
 
 
 @compiled
 def _fit_frequencies(training: Training, rows: Ints, alpha: float, model: Model) -> None:
-    table, slots, labels, first_slot = (
-        model.log_frequency,
-        training.slots,
-        training.labels,
-        training.first_slot,
-    )
+    table = model.log_frequency
+    slots = training.slots
+    labels = training.labels
+    first_slot = training.first_slot
     table[:] = 0
     for row in rows:
         line, label = np.uint32(row), np.uint32(labels[row])
+        weight = training.weights[line]
         for j in range(slots.shape[1]):
-            table[label, slots[line, j]] += 1
+            table[label, slots[line, j]] += weight
     for c in range(len(table)):
         table[c, -1] = 0
         for j in range(slots.shape[1] if model.members[c] else 0):
@@ -212,6 +228,9 @@ def _predict(
     predictions = np.empty((len(starts) - 1, n_queries), np.int16)
     density, best, winner = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
     for column in range(len(predictions)):
+        if starts[column] == starts[column + 1]:
+            predictions[column] = UNUSABLE
+            continue
         fit(training, rows[starts[column] : starts[column + 1]], smoothing, model)
         present = np.flatnonzero(model.members)
         for first in range(0, n_queries, _BLOCK):
@@ -228,3 +247,27 @@ def _predict(
             for i in range(count):
                 out[i] = np.int32(winner[i])
     return predictions
+
+
+@compiled
+def _probabilities(
+    training: Training, queries: Queries, smoothing: Smoothing, model: Model, starts: Ints, rows: Ints
+) -> Floats:
+    n_classes = len(model.members)
+    n_queries = queries.numbers.shape[1]
+    probabilities = np.empty((len(starts) - 1, n_classes, n_queries))
+    scores = np.zeros((n_classes, _BLOCK))
+    for column, out in enumerate(probabilities):
+        members = rows[starts[column] : starts[column + 1]]
+        if not len(members) or not fit(training, members, smoothing, model):
+            out[:] = np.nan
+            continue
+        present = np.flatnonzero(model.members).astype(np.int32)
+        if len(present) < n_classes:
+            out[:] = 0.0
+        for first in range(0, n_queries, _BLOCK):
+            count = min(_BLOCK, n_queries - first)
+            for line in range(len(present)):
+                log_joint(model, np.int64(present[line]), queries, first, scores[line, :count])
+            write_softmax(scores, present, out, first, count)
+    return probabilities
