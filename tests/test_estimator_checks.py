@@ -2,16 +2,16 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from isopt import ColumnGenerationSelector, DropSelector, EditedNeighborsSelector, SelectedClassifier
-from isopt.classifiers import C45Tree, KNearest, Logistic, NaiveBayes
+from isopt.classifiers._registry import LEARNERS, uses_neighbors
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*class")
 
 QUICK = ColumnGenerationSelector(score_on="training", guard=False, max_rounds=1, pool_size=10, random_state=0)
-ESTIMATORS = [NaiveBayes(), Logistic(), C45Tree(), KNearest(), DropSelector(), EditedNeighborsSelector()]
+ESTIMATORS = [*(kind.estimator() for kind in LEARNERS.values()), DropSelector(), EditedNeighborsSelector()]
 
 
 def expected_failures(estimator):
-    if isinstance(estimator, KNearest):
+    if uses_neighbors(estimator):
         reason = "a weight scales a neighbour's vote, whereas a repeated row takes several of the k places"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     return {}

@@ -1,9 +1,10 @@
-"""scikit-learn classifiers for mixed tables with missing values, each beside a batched kernel."""
+"""scikit-learn classifiers and regressors for mixed tables with missing values, each beside a batched kernel."""
 
 from isopt.classifiers._base import UnseenLevelWarning
+from isopt.classifiers._linear.estimator import Linear
 from isopt.classifiers._logistic.estimator import Logistic
 from isopt.classifiers._naive_bayes.estimator import NaiveBayes
 from isopt.classifiers._nearest.estimator import KNearest
 from isopt.classifiers._tree.estimator import C45Tree
 
-__all__ = ["C45Tree", "KNearest", "Logistic", "NaiveBayes", "UnseenLevelWarning"]
+__all__ = ["C45Tree", "KNearest", "Linear", "Logistic", "NaiveBayes", "UnseenLevelWarning"]

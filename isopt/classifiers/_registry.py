@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from isopt.classifiers import _logistic, _naive_bayes, _nearest, _tree
+from isopt.classifiers import _linear, _logistic, _naive_bayes, _nearest, _tree
 from isopt.classifiers._kind import LearnerKind
 
 _KINDS = (
@@ -10,6 +10,7 @@ _KINDS = (
     _logistic.KIND,
     _tree.KIND,
     _nearest.KIND,
+    _linear.KIND,
 )
 LEARNERS = {kind.name: kind for kind in _KINDS}
 

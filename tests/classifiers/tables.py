@@ -19,6 +19,12 @@ def table(n_rows, n_classes, n_numeric, n_levels, seed=0):
     return X.mask(rng.random(X.shape) < 0.1).add_prefix("x"), y
 
 
+def numeric_table(n_rows, n_numeric, n_levels, seed=0):
+    """Such a table with a number for its target."""
+    X, y = table(n_rows, 5, n_numeric, n_levels, seed)
+    return X, y + np.random.default_rng(seed).normal(size=n_rows)
+
+
 def kernel_data(X, y, weights=None):
     """The table's rows as both the training rows and the queries. Fractions in `y` make it a numeric target."""
     schema = Schema.of(X)

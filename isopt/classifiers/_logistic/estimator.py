@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 from isopt._errors import IsoptError
 from isopt._types import Data, Floats, Ints
 from isopt.classifiers._base import TableClassifier
-from isopt.classifiers._lanes import TILE
+from isopt.classifiers._design import training_rows
 from isopt.classifiers._logistic import kernel
 from isopt.classifiers._softmax import probabilities_of
-from isopt.classifiers._terms import attribute_parts, term_names
+from isopt.classifiers._terms import attribute_parts, intercepts_at_zero, query_rows, scores_of, term_names
 from isopt.data._encoding import Schema
 
 
@@ -84,42 +84,41 @@ class Logistic(TableClassifier):
         Each entry is measured from the mean over the classes. A missing value adds 0.
         """
         values = self._encode(X)
-        model = self._model
         parts = np.zeros((len(values), len(self.classes_), values.shape[1] + 1))
-        parts[:, 1:, :-1] = attribute_parts(values, self.schema_.n_levels, model.means, model.coefficients)
-        parts[:, 1:, -1] = model.intercepts
+        parts[:, 1:, :-1] = attribute_parts(self._model, values, self.schema_.n_levels)
+        parts[:, 1:, -1] = self._model.intercepts
         return parts - parts.mean(axis=1, keepdims=True)
 
     def _check_parameters(self) -> None:
         settings_of(self)
 
     def _fit(self, values: Floats, labels: Ints, weights: Floats | None) -> Self:
-        training = kernel.training_rows(values, labels, weights, len(self.classes_), self.schema_.n_levels)
-        self._model = model = kernel.fit(training, np.arange(len(values), dtype=np.int32), settings_of(self))
+        training = training_rows(values, weights, self.schema_.n_levels)
+        target = kernel.Target(labels, len(self.classes_))
+        model = kernel.fit(training, target, np.arange(len(values), dtype=np.int32), settings_of(self))
+        self._model = model.lines
         self.n_iter_ = max(model.n_steps, 1)
         if model.n_steps == self.max_iter:
             message = f"Logistic did not converge in {self.max_iter} steps: raise max_iter, or lower C."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        intercepts = model.intercepts - model.coefficients[:, training.first_term[:-1]] @ model.means
-        lines = np.column_stack([model.coefficients[:, :-1], intercepts])
+        intercepts = intercepts_at_zero(self._model, self.schema_.n_levels)
+        lines = np.column_stack([self._model.coefficients[:, :-1], intercepts])
         if len(self.classes_) != 2:
             lines = np.vstack([np.zeros(lines.shape[1]), lines])
             lines -= lines.mean(axis=0)
-        self.coef_, self.intercept_ = lines[:, :-1], lines[:, -1]
+        self.coef_ = lines[:, :-1]
+        self.intercept_ = lines[:, -1]
         return self
 
     def _scores(self, values: Floats) -> Floats:
-        queries = kernel.query_rows(values, self.schema_.n_levels)
-        scores = np.zeros((len(self.classes_), len(queries.tiles) * TILE))
-        for line, out in enumerate(scores[1:]):
-            kernel.score_line(self._model, line, queries, 0, len(queries.tiles), out)
-        return scores[:, : len(values)].T
+        lines = scores_of(self._model, query_rows(values, self.schema_.n_levels))
+        return np.vstack([np.zeros(len(values)), lines])
 
     def _predict(self, values: Floats) -> Ints:
-        return self._scores(values).argmax(axis=1)
+        return self._scores(values).argmax(axis=0)
 
     def _probabilities(self, values: Floats) -> Floats:
-        return probabilities_of(self._scores(values).T)
+        return probabilities_of(self._scores(values))
 
 
 def settings_of(estimator: Logistic) -> kernel.Settings:
