@@ -11,6 +11,7 @@ _KINDS = (
     _tree.KIND,
     _nearest.KIND,
     _linear.KIND,
+    _nearest.REGRESSOR_KIND,
 )
 LEARNERS = {kind.name: kind for kind in _KINDS}
 
