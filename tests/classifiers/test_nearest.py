@@ -101,6 +101,7 @@ def test_neighbours_and_vote_shares_count_positions_as_fit_was_given_them():
     model = KNearest(2).fit([[0], [1], [2], [9]], [0, 1, 1, 0], sample_weight=[0, 1, 3, 1])
     assert model.kneighbors([[0]], return_distance=False).tolist() == [[1, 2]]
     assert kind_of(model).cells(model, [[0]]).toarray().tolist() == [[0, 0.25, 0.75, 0]]
+    assert [part.tolist() for part in model.fitted_rows()] == [[1, 2, 3], [[1], [2], [9]], [1, 1, 0]]
 
 
 def test_numbers_alone_give_the_neighbours_of_scikit_learn_even_far_from_zero():

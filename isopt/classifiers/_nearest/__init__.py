@@ -5,6 +5,7 @@ from typing import Any
 from isopt._types import Floats
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._kind import LearnerKind
+from isopt.classifiers._marginals import Criterion
 from isopt.classifiers._nearest.distances import distance_named
 from isopt.classifiers._nearest.estimator import (
     KNearest,
@@ -14,6 +15,7 @@ from isopt.classifiers._nearest.estimator import (
     scales_of,
 )
 from isopt.classifiers._nearest.kernel import NearestKernel, NearestRegressorKernel
+from isopt.classifiers._nearest.marginals import NearestMarginals
 from isopt.classifiers._nearest.space import Space
 from isopt.data._encoding import Schema
 
@@ -27,11 +29,16 @@ def _space(estimator: NearestEstimator, data: KernelData) -> Space:
     return Space(*distance.prepare(data.values, data.queries, data.n_levels, estimator.scales), data.left_out)
 
 
+def _marginals(estimator: NearestEstimator, data: KernelData, criterion: Criterion) -> NearestMarginals:
+    return NearestMarginals(data, estimator.n_neighbors, _space(estimator, data), criterion)
+
+
 KIND = LearnerKind(
     name="knn",
     estimator=KNearest,
     check=check_parameters,
     kernel=lambda estimator, data: NearestKernel(data, estimator.n_neighbors, _space(estimator, data)),
+    marginals=_marginals,
     loss="brier",
     from_whole_table=_scales,
     uses_neighbors=True,
@@ -43,6 +50,7 @@ REGRESSOR_KIND = LearnerKind(
     estimator=KNearestRegressor,
     check=check_parameters,
     kernel=lambda estimator, data: NearestRegressorKernel(data, estimator.n_neighbors, _space(estimator, data)),
+    marginals=_marginals,
     loss="squared",
     from_whole_table=_scales,
     uses_neighbors=True,

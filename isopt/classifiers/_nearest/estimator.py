@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -59,6 +60,12 @@ class NearestEstimator(TableEstimator):
         starts = np.arange(len(neighbours) + 1) * neighbours.shape[1]
         shape = (len(neighbours), self.n_samples_fit_)
         return sparse.csr_array((shares.ravel(), self._positions[neighbours].ravel(), starts), shape=shape)
+
+    def fitted_rows(self) -> tuple[Ints, Floats, Array]:
+        """The rows that can vote: their positions as in `kneighbors`, their encoded values and their targets."""
+        check_is_fitted(self)
+        targets = self.classes_[self._labels] if is_classifier(self) else self._labels
+        return self._positions, self._values, targets
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isopt._compiled import compiled
+from isopt._compiled import compiled, inlined
 from isopt._errors import IsoptError
 from isopt._types import Array, Floats, Ints
 from isopt.classifiers._lanes import (
@@ -119,7 +119,7 @@ def tiled_left_out(left_out: Array | None, n_queries: int) -> Floats:
     return rows
 
 
-@compiled
+@inlined
 def tile_squares(metric: Metric, points: Floats, point: int, tiles: Floats, tile: int) -> Vector:
     """The squared distances between one point and a tile of others, which are at least ZERO."""
     units, kinds, skips_missing = metric
@@ -150,7 +150,7 @@ def key_of(square: Vector, rows: Vector) -> Vector:
     return reinterpret((reinterpret(lesser(square, _FARTHEST)) + MAX_ROWS // 2) & -MAX_ROWS | rows)
 
 
-@compiled
+@inlined
 def tile_keys(metric: Metric, points: Floats, point: int, tiles: Floats, tile: int, rows: Vector) -> Vector:
     """The keys of the distances between one point and a tile of others, marked with `rows`."""
     return key_of(tile_squares(metric, points, point, tiles, tile), rows)
