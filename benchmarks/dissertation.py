@@ -30,10 +30,10 @@ def shared_teachers() -> Iterator[None]:
     """A teacher depends on its rows and seed alone, so fitting it once for all classifiers changes no result."""
     fit, known = _reference.teacher_reference, {}
 
-    def remembered(data, teacher, limit, rng) -> _reference.Reference:  # noqa: ANN001
+    def remembered(data, teacher, limit, rng, clock) -> _reference.Reference:  # noqa: ANN001
         key = joblib.hash((data.X.index.to_numpy(), data.labels, teacher, limit, rng.bit_generator.state))
         if key not in known:
-            known[key] = fit(data, teacher, limit, rng)
+            known[key] = fit(data, teacher, limit, rng, clock)
         return known[key]
 
     with mock.patch.object(_reference, "teacher_reference", remembered):

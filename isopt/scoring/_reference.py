@@ -1,22 +1,23 @@
-"""What a column's predictions are compared with: the training labels, or a teacher's probabilities."""
+"""What a column's predictions are compared with: the training labels, or a teacher's predictions."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
-from warnings import catch_warnings
 
 import numpy as np
-from sklearn import config_context
+from sklearn.base import is_regressor
 
+from isopt._clock import Clock
 from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Data, Floats, Ints
+from isopt._types import Array, Data, Floats, Ints
 from isopt.data._encoding import take_rows
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner, class_probabilities, failure_explained, make_classifier
-from isopt.scoring._splits import sample_rows
+from isopt.scoring._splits import stratified_order
 from isopt.scoring._synthetic import Features, synthetic_rows
-from isopt.scoring._teacher import StackedTeacher
+from isopt.scoring._teacher import StackedTeacher, strata_of
 
 BASIS_WORDS = {
     "training": "on the training labels",
@@ -27,15 +28,17 @@ _REFERENCE_ROWS = {"training": 10_000, "leave-one-out": 10_000, "teacher": 4_000
 
 _TEACHER_ROWS = 10_000
 _SYNTHETIC_PER_REAL = 5
+_OWN_LABEL = 0.2  # the share of a real row's own label in its target. It offsets what the teacher has smoothed away.
 _CHUNK = 4_000  # rows that the teacher predicts at a time
 
 
 @dataclass(frozen=True)
 class Reference:
     X: Data  # of the same kind as the training rows
-    labels: Ints  # the true labels, or a draw from the probabilities
+    labels: Array  # the true labels or a draw from the probabilities; for a numeric target, true or expected numbers
     probabilities: Floats | None = None
     left_out: Ints | None = None  # each row's position among the training rows, which kNN may not use, or -1
+    weights: Floats | None = None  # above 0; a synthetic row has its parent's
 
 
 def check_basis(score_on: str) -> None:
@@ -44,44 +47,114 @@ def check_basis(score_on: str) -> None:
 
 
 def make_reference(
-    learner: Learner, score_on: str, teacher: Any, limit: int | None, rng: np.random.Generator
+    learner: Learner,
+    score_on: str,
+    teacher: Any,
+    limit: int | None,
+    rng: np.random.Generator,
+    clock: Clock | None = None,
 ) -> Reference:
     """At most `limit` rows to score on. Nothing but the learner's training rows goes into them."""
     check_basis(score_on)
-    data, limit = learner.data, limit or _REFERENCE_ROWS[score_on]
+    data = learner.data
+    limit = limit or _REFERENCE_ROWS[score_on]
     if score_on == "teacher":
-        return teacher_reference(data, teacher, limit, rng)
+        return teacher_reference(data, teacher, limit, rng, clock)
     if score_on == "leave-one-out" and not learner.leaves_out:
         raise IsoptError("score_on='leave-one-out' is for the 'knn' classifier: use 'training' or 'teacher'.")
-    rows = sample_rows(data.labels, limit, rng)
+    rows = np.sort(representative_order(data, limit, rng)[:limit])
     X = data.X if len(rows) == len(data) else take_rows(data.X, rows)
-    return Reference(X, data.labels[rows], left_out=rows if score_on == "leave-one-out" else None)
+    left_out = rows if score_on == "leave-one-out" else None
+    return Reference(X, data.labels[rows], left_out=left_out, weights=take_rows(_weights(data), rows))
 
 
-def teacher_reference(data: TrainingSet, teacher: Any, limit: int, rng: np.random.Generator) -> Reference:
-    """Real and synthetic rows, with the probabilities of a teacher that is fitted on the real ones."""
-    taught = sample_rows(data.labels, _TEACHER_ROWS, rng)
-    X, labels = take_rows(data.X, taught), data.labels[taught]
-    features = Features(X)
-    seed = int(rng.integers(2**31))
-    real = sample_rows(labels, limit, rng)
+def teacher_reference(
+    data: TrainingSet, teacher: Any, limit: int, rng: np.random.Generator, clock: Clock | None = None
+) -> Reference:
+    """Real and synthetic rows, with the predictions of a teacher that is fitted on real ones. May raise `Stopped`."""
+    clock = clock or Clock()
+    order = representative_order(data, min(limit, _TEACHER_ROWS), rng)
+    taught = np.sort(order[:_TEACHER_ROWS])
+    real = np.sort(order[:limit])
+    features = Features(take_rows(data.X, np.union1d(taught, real)))
     count = min(_SYNTHETIC_PER_REAL * len(real), limit - len(real))
-    rows = synthetic_rows(X, features, real, count, rng)
-    starts = range(0, rows.shape[0], _CHUNK)
-    chunks = [take_rows(rows, np.arange(start, min(start + _CHUNK, rows.shape[0]))) for start in starts]
+    rows, parents = synthetic_rows(take_rows(data.X, real), features, count, rng, clock)
+    own_rows = np.concatenate([real, np.full(len(parents) - len(real), -1)])
     if teacher is None:
-        groups = take_rows(data.groups, taught)
-        # The user can do nothing about the members' warnings.
-        with config_context(assume_finite=True, skip_parameter_validation=True), catch_warnings(action="ignore"):
-            stack = StackedTeacher(features.of(X), labels, len(data.classes), groups, rng)
-            probabilities = np.vstack([stack.predict_proba(features.of(chunk)) for chunk in chunks])
+        predicted = _from_the_stack(data, taught, features, rows, own_rows, rng, clock)
     else:
-        estimator = make_classifier(teacher, seed)
-        if not hasattr(estimator, "predict_proba"):
-            raise IsoptError(f"The teacher {teacher!r} has no predict_proba: pass a classifier that has one.")
-        with failure_explained(f"The teacher {type(estimator).__name__}"):
-            estimator.fit(X, data.classes[labels])
-        probabilities = np.vstack([class_probabilities(estimator, chunk, data.classes) for chunk in chunks])
-    drawn = (probabilities.cumsum(axis=1)[:, :-1] < rng.random((len(probabilities), 1))).sum(axis=1)
-    left_out = np.concatenate([taught[real], np.full(len(probabilities) - len(real), -1)])
-    return Reference(rows, drawn, probabilities, left_out)
+        predicted = _from_an_estimator(teacher, data, taught, rows, rng, clock)
+    weights = take_rows(_weights(data), real[parents])
+    if not len(data.classes):
+        return Reference(rows, predicted, None, own_rows, weights)
+    drawn = (predicted.cumsum(axis=1)[:, :-1] < rng.random((len(predicted), 1))).sum(axis=1)
+    return Reference(rows, drawn, predicted, own_rows, weights)
+
+
+def representative_order(data: TrainingSet, limit: int, rng: np.random.Generator) -> Ints:
+    """The rows of weight above 0. If they are more than `limit`, every beginning of them stands for them all."""
+    present = np.arange(len(data)) if _weights(data) is None else np.flatnonzero(_weights(data))
+    if len(present) <= limit:
+        return present
+    return present[stratified_order(strata_of(data.labels[present], len(data.classes)), rng)]
+
+
+def _from_the_stack(
+    data: TrainingSet,
+    taught: Ints,
+    features: Features,
+    rows: Data,
+    own_rows: Ints,
+    rng: np.random.Generator,
+    clock: Clock,
+) -> Floats:
+    """A row that the stack was taught gets its held-out prediction, since the forests know its label by heart."""
+    if len(taught) == 1:
+        taught = np.repeat(taught, 2)
+    clock.check()
+    stack = StackedTeacher(
+        features.of(take_rows(data.X, taught)),
+        data.labels[taught],
+        len(data.classes),
+        take_rows(data.groups, taught),
+        rng,
+        take_rows(_weights(data), taught),
+        clock,
+    )
+    was_taught = np.isin(own_rows, taught)
+    predicted = np.empty((len(own_rows), *stack.held_out.shape[1:]))
+    predicted[was_taught] = stack.with_own_label(_OWN_LABEL)[np.searchsorted(taught, own_rows[was_taught])]
+    for chunk in _chunks(np.flatnonzero(~was_taught), clock):
+        predicted[chunk] = stack.predict(features.of(take_rows(rows, chunk)))
+    return predicted
+
+
+def _from_an_estimator(
+    teacher: Any, data: TrainingSet, taught: Ints, rows: Data, rng: np.random.Generator, clock: Clock
+) -> Floats:
+    estimator = make_classifier(teacher, int(rng.integers(2**31)))
+    is_numeric = not len(data.classes)
+    if is_regressor(estimator) != is_numeric:
+        needed = "a regressor" if is_numeric else "a classifier"
+        raise IsoptError(f"The teacher {teacher!r} cannot learn this target: pass {needed}, or leave it out.")
+    if not is_numeric and not hasattr(estimator, "predict_proba"):
+        raise IsoptError(f"The teacher {teacher!r} has no predict_proba: pass a classifier that has one.")
+    weights = {} if _weights(data) is None else {"sample_weight": _weights(data)[taught]}
+    clock.check()
+    with failure_explained(f"The teacher {type(estimator).__name__}"):
+        estimator.fit(take_rows(data.X, taught), data.y[taught], **weights)
+    parts = []
+    for chunk in _chunks(np.arange(rows.shape[0]), clock):
+        X = take_rows(rows, chunk)
+        parts.append(np.ravel(estimator.predict(X)) if is_numeric else class_probabilities(estimator, X, data.classes))
+    return np.concatenate(parts)
+
+
+def _chunks(rows: Ints, clock: Clock) -> Iterator[Ints]:
+    for start in range(0, len(rows), _CHUNK):
+        clock.check()
+        yield rows[start : start + _CHUNK]
+
+
+def _weights(data: TrainingSet) -> Any:
+    return getattr(data, "weights", None)
