@@ -101,7 +101,10 @@ def encode_labels(y: Data) -> tuple[Array, Ints]:
     if labels.dtype == object:
         labels = np.asarray(pd.Series(labels).infer_objects())
     if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.round(labels))).all():
-        raise IsoptError("The target is continuous, and isopt needs classes: choose another column or bin it.")
+        raise IsoptError(
+            "The target is continuous, and a classifier needs classes: use a regressor such as 'linear' or "
+            "'knn-regressor', or choose another column."
+        )
     try:
         codes, found = pd.factorize(labels)
         order = np.argsort(found)
@@ -110,7 +113,7 @@ def encode_labels(y: Data) -> tuple[Array, Ints]:
     if len(found) > MAX_CLASSES:
         raise IsoptError(
             f"The target has {len(found):,} different values, past the limit of {MAX_CLASSES:,} classes: "
-            "choose the column that holds the classes."
+            "choose the column that holds the classes, or a regressor such as 'linear' for numbers."
         )
     return found[order].astype(labels.dtype), np.argsort(order).astype(np.int32)[codes]
 

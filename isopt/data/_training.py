@@ -11,7 +11,9 @@ from scipy import sparse
 
 from isopt._errors import IsoptError
 from isopt._types import Array, Data, Floats, Ints
-from isopt.data._encoding import Schema, as_frame, encode_labels, take_rows
+from isopt.data._encoding import Schema, as_frame, take_rows
+from isopt.data._target import Target
+from isopt.data._weights import check_weights
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -19,13 +21,21 @@ class TrainingSet:
     """X stays as the user gave it, for their own classifier. `values` encodes it when first needed."""
 
     X: Data
-    classes: Array
-    labels: Ints  # each row's position in `classes`
+    target: Target
     row_data: pd.DataFrame
     groups: Ints | None = None
+    weights: Floats | None = None
 
     @classmethod
-    def of(cls, X: Data, y: Data, groups: Data = None, row_data: Data = None) -> TrainingSet:
+    def of(
+        cls,
+        X: Data,
+        y: Data,
+        groups: Data = None,
+        row_data: Data = None,
+        sample_weight: Data = None,
+        numeric: bool = False,
+    ) -> TrainingSet:
         if sparse.issparse(X):
             X = X.tocsr()
         elif isinstance(X, list | tuple):
@@ -41,27 +51,53 @@ class TrainingSet:
             )
         if isinstance(X, pd.DataFrame) and X.columns.has_duplicates:
             raise IsoptError(f"X has two columns called {X.columns[X.columns.duplicated()][0]!r}: rename one.")
-        classes, labels = encode_labels(y)
+        target = Target.of(y, numeric)
         facts = pd.DataFrame(index=range(X.shape[0])) if row_data is None else pd.DataFrame(row_data)
-        for name, aligned in {"y": labels, "groups": groups, "row_data": facts}.items():
+        for name, aligned in {"y": target.labels, "groups": groups, "row_data": facts}.items():
             if aligned is not None and len(aligned) != X.shape[0]:
                 raise IsoptError(f"X has {X.shape[0]:,} rows but {name} has {len(aligned):,}: give one per row.")
         if groups is not None:
             groups = pd.factorize(pd.Series(groups))[0]
             if (groups < 0).any():
                 raise IsoptError(f"The group of the row at position {groups.argmin()} is missing: fill it in.")
-        return cls(X, classes, labels, facts.reset_index(drop=True), groups)
+        return cls(X, target, facts.reset_index(drop=True), groups, check_weights(sample_weight, X.shape[0]))
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @property
-    def y(self) -> Array:
-        return self.classes[self.labels]
+    def is_numeric(self) -> bool:
+        return self.target.is_numeric
 
-    @cached_property
+    @property
+    def classes(self) -> Array:
+        return self.target.classes
+
+    @property
+    def labels(self) -> Array:
+        return self.target.labels
+
+    @property
+    def y(self) -> Array:
+        return self.target.y
+
+    @property
+    def strata(self) -> Ints:
+        return self.target.strata
+
+    @property
+    def stratum_counts(self) -> Ints:
+        return self.target.stratum_counts
+
+    @property
     def class_counts(self) -> Ints:
-        return np.bincount(self.labels, minlength=len(self.classes))
+        return self.stratum_counts[: len(self.classes)]
+
+    @property
+    def class_shares(self) -> Floats:
+        """Each class's share of the weight."""
+        totals = np.bincount(self.strata, self.weights, len(self.classes))[: len(self.classes)]
+        return totals / totals.sum()
 
     @cached_property
     def schema(self) -> Schema:
@@ -72,14 +108,15 @@ class TrainingSet:
         return self.schema.encode(self.X)
 
     def require_two_classes(self) -> None:
-        if len(self.classes) < 2:
-            raise IsoptError(
-                f"The target has only one class ({self.classes.tolist()[0]!r}): selection needs at least two."
-            )
+        """Or two different numbers. Rows of weight 0 do not count."""
+        self.target.require_variety(slice(None) if self.weights is None else np.flatnonzero(self.weights))
 
     def take(self, rows: Ints) -> TrainingSet:
         """These rows as a training set of their own: nothing of the other rows is carried over."""
-        present, labels = np.unique(self.labels[rows], return_inverse=True)
-        facts = self.row_data.iloc[rows].reset_index(drop=True)
-        X, groups = take_rows(self.X, rows), take_rows(self.groups, rows)
-        return TrainingSet(X, self.classes[present], labels.astype(np.int32), facts, groups)
+        return TrainingSet(
+            take_rows(self.X, rows),
+            self.target.take(rows),
+            self.row_data.iloc[rows].reset_index(drop=True),
+            take_rows(self.groups, rows),
+            take_rows(self.weights, rows),
+        )

@@ -16,6 +16,7 @@ from sklearn import config_context
 from sklearn.base import clone, is_regressor
 from sklearn.naive_bayes import GaussianNB
 
+from isopt._checks import is_whole
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Array, Data, Floats, Ints
 from isopt.classifiers._base import Kernel, KernelData
@@ -35,11 +36,18 @@ def make_classifier(classifier: Any, seed: int) -> Any:
             raise unknown_choice("classifier", classifier, LEARNERS)
         return LEARNERS[classifier].estimator()
     methods = all(hasattr(classifier, name) for name in ("fit", "predict", "get_params"))
-    if isinstance(classifier, type) or not methods or is_regressor(classifier):
-        raise IsoptError(f"{classifier!r} is not a classifier: pass a name such as 'tree', or a classifier instance.")
+    if isinstance(classifier, type) or not methods:
+        raise IsoptError(
+            f"{classifier!r} is not a classifier or a regressor: pass a name such as 'tree', or an instance."
+        )
     estimator = clone(classifier)
     states = {name: value for name, value in estimator.get_params().items() if name.endswith("random_state")}
-    return estimator.set_params(**{name: seed for name, value in states.items() if not isinstance(value, int)})
+    return estimator.set_params(**{name: seed for name, value in states.items() if not is_whole(value)})
+
+
+def is_numeric(choice: Any) -> bool:
+    """Whether this name or estimator is a regressor, whose target is then read as numbers."""
+    return is_regressor(make_classifier(choice, seed=0))
 
 
 def classifier_name(classifier: Any) -> str:
