@@ -61,17 +61,13 @@ class NaiveBayes(TableClassifier):
         return self
 
     def _log_joint(self, values: Floats) -> Floats:
-        queries = kernel.query_rows(values, self.schema_.n_levels)
-        log_joint = np.empty((len(self.classes_), len(values)))
-        for label, line in enumerate(log_joint):
-            kernel.log_joint(self._model, label, queries, 0, line)
-        return log_joint.T
+        return kernel.log_joints(self._model, kernel.query_rows(values, self.schema_.n_levels))
 
     def _predict(self, values: Floats) -> Ints:
-        return self._log_joint(values).argmax(axis=1)
+        return self._log_joint(values).argmax(axis=0)
 
     def _probabilities(self, values: Floats) -> Floats:
-        return probabilities_of(self._log_joint(values).T)
+        return probabilities_of(self._log_joint(values))
 
 
 def settings_of(estimator: NaiveBayes) -> kernel.Smoothing:

@@ -33,15 +33,18 @@ class Queries(NamedTuple):
 
 
 class Model(NamedTuple):
-    """Every array has a line per class."""
+    """Every array but the pooled ones has a line per class."""
 
     members: Floats  # the weight of its rows
     log_prior: Floats
     known: Floats  # the weight of the values that are not missing
     mean: Floats
+    variance: Floats  # before smoothing
     half_precision: Floats
     log_height: Floats
     log_frequency: Floats
+    pooled_mean: Floats
+    pooled_variance: Floats
 
 
 class NaiveBayesKernel:
@@ -83,8 +86,10 @@ def _split(values: Floats, n_levels: Ints) -> tuple[Floats, Ints, Ints]:
 
 def empty_model(training: Training, n_classes: int) -> Model:
     per_class = np.zeros((2, n_classes))
-    per_number = np.zeros((4, n_classes, training.numbers.shape[1]))
-    return Model._make([*per_class, *per_number, np.zeros((n_classes, training.first_slot[-1] + 1))])
+    per_number = np.zeros((5, n_classes, training.numbers.shape[1]))
+    per_level = np.zeros((n_classes, training.first_slot[-1] + 1))
+    pooled = np.zeros((2, training.numbers.shape[1]))
+    return Model._make([*per_class, *per_number, per_level, *pooled])
 
 
 @compiled
@@ -108,9 +113,12 @@ def fit(training: Training, rows: Ints, smoothing: Smoothing, model: Model) -> b
 
 @compiled
 def _fit_moments(training: Training, rows: Ints, model: Model) -> None:
-    """Leave each class's means in `mean`, and its sums of squared deviations in `half_precision`."""
-    numbers, labels = training.numbers, training.labels
-    known, mean, squares = model.known, model.mean, model.half_precision
+    """Leave each class's means in `mean`, and its sums of squared deviations in `variance`."""
+    numbers = training.numbers
+    labels = training.labels
+    known = model.known
+    mean = model.mean
+    squares = model.variance
     n_classes, width = mean.shape
     # Sums are taken about one of the attribute's own values: a constant then has a variance of exactly 0.
     pivot = np.zeros(width)
@@ -119,9 +127,12 @@ def _fit_moments(training: Training, rows: Ints, model: Model) -> None:
             if not np.isnan(numbers[row, j]):
                 pivot[j] = numbers[row, j]
                 break
-    known[:], mean[:], squares[:] = 0, 0, 0
+    known[:] = 0
+    mean[:] = 0
+    squares[:] = 0
     for row in rows:
-        line, label = np.uint32(row), np.uint32(labels[row])
+        line = np.uint32(row)
+        label = np.uint32(labels[row])
         weight = training.weights[line]
         for j in range(width):
             offset = numbers[line, j] - pivot[j]
@@ -131,7 +142,8 @@ def _fit_moments(training: Training, rows: Ints, model: Model) -> None:
         for j in range(width):
             mean[c, j] = pivot[j] + mean[c, j] / max(known[c, j], 1e-300)
     for row in rows:
-        line, label = np.uint32(row), np.uint32(labels[row])
+        line = np.uint32(row)
+        label = np.uint32(labels[row])
         weight = training.weights[line]
         for j in range(width):
             offset = numbers[line, j] - mean[label, j]
@@ -140,15 +152,18 @@ def _fit_moments(training: Training, rows: Ints, model: Model) -> None:
 
 @compiled
 def _fit_densities(smoothing: Smoothing, model: Model) -> bool:
-    known, mean, squares, log_height = model.known, model.mean, model.half_precision, model.log_height
+    known = model.known
+    mean = model.mean
+    pooled_mean = model.pooled_mean
+    pooled_variance = model.pooled_variance
     n_classes, width = mean.shape
-    pooled_mean, pooled_variance = np.zeros(width), np.zeros(width)
     for j in range(width):
-        total = spread = 0.0
+        total = spread = pooled_mean[j] = 0.0
         for c in range(n_classes):  # merge the classes' moments one by one (Chan, Golub and LeVeque)
             if known[c, j]:
-                step, share = mean[c, j] - pooled_mean[j], known[c, j] / (total + known[c, j])
-                spread += squares[c, j] + total * share * step * step
+                step = mean[c, j] - pooled_mean[j]
+                share = known[c, j] / (total + known[c, j])
+                spread += model.variance[c, j] + total * share * step * step
                 pooled_mean[j] += share * step
                 total += known[c, j]
         pooled_variance[j] = spread / max(total, 1e-300)
@@ -158,16 +173,18 @@ def _fit_densities(smoothing: Smoothing, model: Model) -> bool:
         model.log_prior[:] = 0  # scikit-learn's densities are all NaN here, and its first class wins
     for c in range(n_classes):
         for j in range(width):
-            variance = squares[c, j] / known[c, j]
+            variance = model.variance[c, j] / known[c, j]
             if not known[c, j]:
-                mean[c, j], variance = pooled_mean[j], pooled_variance[j]
+                mean[c, j] = pooled_mean[j]
+                variance = pooled_variance[j]
+            model.variance[c, j] = variance
             if smoothing.like_gaussian_nb:
                 variance += smoothing.variance_share * largest
             else:
                 variance = max(variance, smoothing.variance_share * pooled_variance[j])
             informative = variance > 1e-300 and model.members[c] > 0
-            squares[c, j] = 0.5 / variance if informative else 0.0
-            log_height[c, j] = -0.5 * np.log(variance) if informative else 0.0
+            model.half_precision[c, j] = 0.5 / variance if informative else 0.0
+            model.log_height[c, j] = -0.5 * np.log(variance) if informative else 0.0
     return is_sound
 
 
@@ -179,7 +196,8 @@ def _fit_frequencies(training: Training, rows: Ints, alpha: float, model: Model)
     first_slot = training.first_slot
     table[:] = 0
     for row in rows:
-        line, label = np.uint32(row), np.uint32(labels[row])
+        line = np.uint32(row)
+        label = np.uint32(labels[row])
         weight = training.weights[line]
         for j in range(slots.shape[1]):
             table[label, slots[line, j]] += weight
@@ -196,18 +214,19 @@ def _fit_frequencies(training: Training, rows: Ints, alpha: float, model: Model)
 @compiled
 def log_joint(model: Model, label: int, queries: Queries, first: int, out: Floats) -> None:
     """Fill `out` with one class's log joint density, up to a constant, for the queries from `first` on."""
-    numbers, slots, table = queries.numbers, queries.slots, model.log_frequency
-    start, line = np.uint64(first), np.uint64(label)  # unsigned positions need no check for wrap-around
+    numbers = queries.numbers
+    slots = queries.slots
+    table = model.log_frequency
+    start = np.uint64(first)  # unsigned positions need no check for wrap-around
+    line = np.uint64(label)
     count = np.uint64(len(out))
     prior = model.log_prior[label]
     for i in range(count):
         out[i] = prior
     for j in range(len(numbers)):
-        mean, weight, height = (
-            model.mean[label, j],
-            model.half_precision[label, j],
-            model.log_height[label, j],
-        )
+        mean = model.mean[label, j]
+        weight = model.half_precision[label, j]
+        height = model.log_height[label, j]
         for i in range(count if weight else np.uint64(0)):
             offset = numbers[j, start + i] - mean
             out[i] += 0.0 if np.isnan(offset) else height - weight * offset * offset
@@ -221,12 +240,26 @@ def log_joint(model: Model, label: int, queries: Queries, first: int, out: Float
 
 
 @compiled
+def log_joints(model: Model, queries: Queries) -> Floats:
+    """Classes x queries, with minus infinity for a class that has no rows."""
+    scores = np.empty((len(model.members), queries.numbers.shape[1]))
+    for label in range(len(scores)):
+        if model.members[label]:
+            log_joint(model, label, queries, np.int64(0), scores[label])
+        else:
+            scores[label] = -np.inf
+    return scores
+
+
+@compiled
 def _predict(
     training: Training, queries: Queries, smoothing: Smoothing, model: Model, starts: Ints, rows: Ints
 ) -> Ints:
     n_queries = queries.numbers.shape[1]
     predictions = np.empty((len(starts) - 1, n_queries), np.int16)
-    density, best, winner = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
+    density = np.empty(_BLOCK)
+    best = np.empty(_BLOCK)
+    winner = np.empty(_BLOCK)
     for column in range(len(predictions)):
         if starts[column] == starts[column + 1]:
             predictions[column] = UNUSABLE

@@ -1,0 +1,170 @@
+"""How one row moves a penalised linear model: one Newton step from the fitted weights.
+
+With H the Hessian of the penalised loss, a row with features x and residual r moves the weights by
+`-H^-1 x r / (1 + leverage)` when it comes, and by `H^-1 x r / (1 - leverage)` when it goes. The penalty applies to
+attributes that are standardised on the column's own rows, so a row also moves the weights through the variances.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from isopt._types import Floats, Ints
+from isopt.classifiers._base import KernelData
+from isopt.classifiers._design import design_of, training_rows
+from isopt.classifiers._smooth.features import Features, variance_changes
+from isopt.classifiers._terms import LinearModel, query_rows, scores_of
+
+_MAX_EXACT = 600  # with more weights than this, the Hessian of several lines is approximated
+_INTERCEPT_PENALTY = 1e-6  # as a share of the others'; it keeps the Hessian invertible
+_MAX_LEVERAGE = 0.98
+
+
+class RowLoss(NamedTuple):
+    """Rows x lines. In a row's scores, its loss has the gradient `residuals` and the Hessian `diag(a) - b b'`."""
+
+    residuals: Floats
+    a: Floats
+    b: Floats
+
+    def bend(self, moves: Floats) -> Floats:
+        """Each row's Hessian times a move of its scores."""
+        return self.a * moves - self.b * (self.b * moves).sum(axis=1, keepdims=True)
+
+
+class LinearTable:
+    """What all fits of a linear model on one table share."""
+
+    def __init__(self, data: KernelData) -> None:
+        self.data = data
+        self.training = training_rows(data.values, data.weights, data.n_levels)
+        self.queries = query_rows(data.queries, data.n_levels)
+        self.features = Features(data)
+        _, scaling = design_of(self.training, np.arange(0, len(data.values), len(data.values) // 10_000 + 1, np.int32))
+        self.units = scaling.units[self.features.numeric]
+
+
+class NewtonFit:
+    """A linear model fitted on some rows. A subclass gives its scores, and the loss of a row."""
+
+    def __init__(self, table: LinearTable, rows: Ints, model: LinearModel, penalty: Floats) -> None:
+        """`penalty`, lines x lines, is the Hessian of the penalty on one feature's weights."""
+        self._table = table
+        self._rows = rows
+        self._model = model
+        self._penalty = penalty
+
+    def features(self, values: Floats) -> Floats:
+        features = self._table.features
+        return features.of(values, self._model.means[features.numeric], self._units)
+
+    def effects(self, moved: Ints, signs: Floats, directions: Floats) -> Floats:
+        features = self.features(self._table.data.values[moved])
+        loss = RowLoss._make(part.astype(features.dtype) for part in self._loss_of(moved))
+        weights = (signs * self._table.training.weights[moved]).astype(features.dtype)[:, None]
+        steps = self._steps_through_variances(features, weights)
+
+        residuals = loss.residuals + loss.bend(_own_scores(steps, features))
+        forces = -(weights * residuals)[:, :, None] * features[:, None]
+        free_steps = self._solve(forces)
+        # The row's own curvature shortens its step if it comes, and lengthens it if it goes.
+        moves = _own_scores(free_steps, features)
+        column_curvature = -(weights * residuals * moves).sum(axis=1)
+        row_curvature = (weights * moves * loss.bend(moves)).sum(axis=1)
+        leverage = row_curvature / np.maximum(column_curvature, np.finfo(features.dtype).tiny)
+        steps += free_steps / (1 + np.maximum(leverage, -_MAX_LEVERAGE))[:, None, None]
+        return steps.reshape(len(moved), -1) @ directions.reshape(len(directions), -1).T
+
+    def _row_loss(self, rows: Ints, scores: Floats) -> RowLoss:
+        """Of training rows with these scores, rows x lines."""
+        raise NotImplementedError
+
+    def _loss_of(self, rows: Ints) -> RowLoss:
+        data = self._table.data
+        return self._row_loss(rows, scores_of(self._model, query_rows(data.values[rows], data.n_levels)).T)
+
+    def _steps_through_variances(self, features: Floats, weights: Floats) -> Floats:
+        """An attribute's coefficient is penalised in proportion to its variance."""
+        table = self._table
+        numeric = table.features.numeric
+        coefficients = self._model.coefficients[:, table.training.first_term[numeric]]
+        standard = np.divide(coefficients, self._units, out=np.zeros(coefficients.shape), where=self._units > 0)
+        forces = np.zeros((len(numeric), len(standard), table.features.width), features.dtype)
+        each = np.arange(len(numeric))
+        forces[each, :, each + 1] = -(self._penalty @ standard).T
+        changes = variance_changes(features[:, table.features.numbers], weights, self._total_weight)
+        changes /= 1 + np.maximum(changes, 0) / 2  # however great a penalty, it only takes a coefficient to 0
+        return np.tensordot(changes, self._solve(forces), 1)
+
+    @cached_property
+    def _total_weight(self) -> float:
+        return float(self._table.training.weights[self._rows].sum())
+
+    @cached_property
+    def _units(self) -> Floats:
+        """An attribute that is constant here gets the deviation that one ordinary row would give it."""
+        _, scaling = design_of(self._table.training, self._rows)
+        units = scaling.units[self._table.features.numeric]
+        return np.where(units > 0, units, self._table.units * np.sqrt(len(self._rows)))
+
+    @cached_property
+    def _solve(self) -> Callable[[Floats], Floats]:
+        """Multiplies any number of lines x features by the inverse of the Hessian."""
+        features = self.features(self._table.data.values[self._rows]).astype(float)
+        weights = self._table.training.weights[self._rows]
+        n_lines = len(self._penalty)
+        is_exact = n_lines > 1 and n_lines * features.shape[1] <= _MAX_EXACT
+        invert = _exact_inverse if is_exact else _kronecker_inverse
+        return invert(features, weights, self._loss_of(self._rows), self._penalty)
+
+
+def _own_scores(steps: Floats, features: Floats) -> Floats:
+    """How far each row's step moves that row's scores."""
+    return np.einsum("ilf,if->il", steps, features)
+
+
+def _penalised(width: int) -> Floats:
+    return np.concatenate([[_INTERCEPT_PENALTY], np.ones(width - 1)])
+
+
+def _inverse(matrix: Floats) -> Floats:
+    matrix[np.diag_indices_from(matrix)] *= 1 + 1e-10  # collinear features may have next to no penalty
+    return np.linalg.inv(matrix)
+
+
+def _exact_inverse(features: Floats, weights: Floats, loss: RowLoss, penalty: Floats) -> Callable[[Floats], Floats]:
+    width = features.shape[1]
+    rooted = features * np.sqrt(weights)[:, None]
+    outer = (loss.b[:, :, None] * rooted[:, None]).reshape(len(rooted), -1)
+    hessian = np.kron(penalty, np.diag(_penalised(width))) - outer.T @ outer
+    for line, curvature in enumerate(loss.a.T):
+        block = slice(line * width, (line + 1) * width)
+        hessian[block, block] += (rooted.T * curvature) @ rooted
+    inverse = _inverse(hessian).astype(np.float32)
+    return lambda forces: (forces.reshape(-1, len(inverse)) @ inverse).reshape(forces.shape)
+
+
+def _kronecker_inverse(features: Floats, weights: Floats, loss: RowLoss, penalty: Floats) -> Callable[[Floats], Floats]:
+    """Takes the Hessian for the Kronecker product of the penalty's and `X' diag(h) X + I`, which it is for one line."""
+    n_rows, width = features.shape
+    across_lines = np.linalg.inv(penalty)
+    traces = loss.a @ np.diag(across_lines) - ((loss.b @ across_lines) * loss.b).sum(axis=1)
+    rooted = features * np.sqrt(weights * np.maximum(traces, 0) / len(penalty))[:, None]
+    diagonal = _penalised(width)
+    is_wide = width > 2 * n_rows
+    if is_wide:  # Woodbury's identity leaves a matrix of rows x rows to invert
+        scaled = rooted / diagonal
+        inverse = _inverse(scaled @ rooted.T + np.eye(n_rows))
+    else:
+        inverse = _inverse(rooted.T @ rooted + np.diag(diagonal))
+
+    def solve(forces: Floats) -> Floats:
+        lines = forces.reshape(-1, width)
+        solved = lines / diagonal - lines @ scaled.T @ inverse @ scaled if is_wide else lines @ inverse
+        return np.tensordot(solved.reshape(forces.shape), across_lines, (1, 0)).swapaxes(1, 2).astype(forces.dtype)
+
+    return solve
