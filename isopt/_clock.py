@@ -1,6 +1,11 @@
-"""Ending a run early: at its time limit, on Ctrl-C, or when a callback asks."""
+"""Ending a run early: at its time limit, on Ctrl-C or a request to terminate, or when a callback asks."""
+
+from __future__ import annotations
 
 import math
+import multiprocessing
+import signal
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +16,8 @@ class Stopped(Exception):
 
 
 class Clock:
+    """Threads may share one: a reason that any of them sets stops them all at their next `check`."""
+
     def __init__(self, limit: float | None = None) -> None:
         self._start = time.monotonic()
         self._limit = math.inf if limit is None else limit
@@ -29,6 +36,10 @@ class Clock:
         seconds = min(max(self.remaining, 0.05), most)
         return None if seconds == math.inf else seconds
 
+    def with_grace(self, seconds: float) -> Clock:
+        """A new clock for winding up, which runs out that much later than this one, or from now if this has stopped."""
+        return Clock(seconds if self.reason else self.remaining + seconds)
+
     def check(self) -> None:
         if self.reason is None and self.remaining == 0:
             self.reason = "time-limit"
@@ -44,3 +55,21 @@ class Clock:
             pass
         except KeyboardInterrupt:
             self.reason = "interrupted"
+
+
+@contextmanager
+def termination_as_interrupt() -> Iterator[None]:
+    """Within this block, SIGTERM raises KeyboardInterrupt as Ctrl-C does.
+
+    Only the main thread can handle a signal, and a pool's worker must end when its parent terminates it.
+    """
+    previous = signal.getsignal(signal.SIGTERM)  # None if it was set outside Python, and so cannot be put back
+    is_worker = threading.current_thread() is not threading.main_thread() or multiprocessing.current_process().daemon
+    if is_worker or previous is None:
+        yield
+        return
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
