@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pyomo.common.log import LoggingIntercept
-from pyomo.core import AbstractModel, ConcreteModel, Param
+from pyomo.core import AbstractModel, ConcreteModel, Constraint, ConstraintList, Param
+from pyomo.core.base.initializer import InitializerBase
 
-from isopt._errors import IsoptError
+from isopt._errors import InfeasibleError, IsoptError
 from isopt._pyomo_lock import one_at_a_time
 
 
@@ -33,7 +35,49 @@ def instantiate(model: AbstractModel, data: dict[str, Any], row_data: pd.DataFra
             raise IsoptError(f"The formulation needs {name!r} for each row: pass row_data with such a column.")
     try:
         with LoggingIntercept(module="pyomo.core"):  # it would log the error before raising it
-            return model.create_instance({None: filled})
+            return _built(model, {None: filled})
+    except InfeasibleError:
+        raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = " ".join(str(error).split()).rstrip(".")
         raise IsoptError(f"The model {model.name} cannot be built ({cause}): mend the formulation.") from error
+
+
+def _built(model: AbstractModel, data: dict[None, Any]) -> ConcreteModel:
+    """Pyomo refuses a rule that gives a plain True or False, as one does whose sum has no row in a fold."""
+    try:
+        return model.create_instance(data)
+    except ValueError:
+        lenient = model.clone()
+        for constraint in lenient.component_objects(Constraint):
+            if constraint.rule is not None and not isinstance(constraint, ConstraintList):
+                constraint._rule = _LenientRule(constraint.name, constraint.rule)  # noqa: SLF001
+        return lenient.create_instance(data)
+
+
+class _LenientRule(InitializerBase):
+    """A constraint's rule, for which True is no constraint and False cannot be met."""
+
+    __slots__ = ("_name", "_rule")
+
+    def __init__(self, name: str, rule: InitializerBase) -> None:
+        self._name = name
+        self._rule = rule
+
+    def contains_indices(self) -> bool:
+        return self._rule.contains_indices()
+
+    def indices(self) -> Any:
+        return self._rule.indices()
+
+    def __call__(self, model: ConcreteModel, index: Any) -> Any:
+        relation = self._rule(model, index)
+        if not isinstance(relation, bool | np.bool_):
+            return relation
+        if relation:
+            return Constraint.Skip
+        name = self._name if index is None else f"{self._name}[{index}]"
+        raise InfeasibleError(
+            f"The constraint {name} cannot hold, since none of these rows takes part in it: "
+            "relax it, or give more rows of the kind that it asks for."
+        )
