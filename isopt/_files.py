@@ -40,7 +40,9 @@ def check_writable(path: Path) -> None:
             raise IsoptError(f"Cannot write {path}, which is a folder: name a file.")
         if not target.parent.is_dir():
             folder = target.parent if path.is_symlink() else path.parent
-            raise IsoptError(f"Cannot write {path}, for there is no folder {folder}: create it, or choose another path.")
+            raise IsoptError(
+                f"Cannot write {path}, for there is no folder {folder}: create it, or choose another path."
+            )
         is_special = target.is_symlink() or (path.exists() and not path.is_file())  # a loop of links, a device, a pipe
         if is_special or not os.access(target.parent, os.W_OK):
             raise IsoptError(f"Cannot write a file at {path}: choose another path.")

@@ -44,7 +44,7 @@ class Job:
         inputs = {"table": reading.file, "test table": test} | self._code
         check_outputs({f"--{name}": path for name, path in outputs.items()}, inputs, model_folder)
 
-        from isopt.tables._read import _find, read_table
+        from isopt.tables._read import find_column, read_table
 
         lists: dict[str, Any] = {name: _columns(getattr(reading, name)) for name in ("nominal", "ignore", "keep")}
         lists["ignore"] += [reading.groups] if reading.groups else []
@@ -55,7 +55,7 @@ class Job:
         self.test = None if test is None else self.table.read_like(test)
 
         facts = self.table.row_data
-        groups = facts[_find(reading.groups, list(facts))] if reading.groups else None
+        groups = facts[find_column(reading.groups, list(facts))] if reading.groups else None
         self.per_row: dict[str, Any] = {"groups": groups, "row_data": facts}
         self.held_out: dict[str, Any] = {"X_test": self.test.X, "y_test": self.test.y} if self.test else {}
         self.verbose = sys.stderr.isatty() and not running.solver_log

@@ -1,56 +1,104 @@
-"""CSV, TSV and their kin, such as UCI's files with runs of spaces."""
+"""CSV, TSV and their kin, such as R's tables and UCI's files with runs of spaces."""
 
 import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Ints
-from isopt.tables._layout import SAMPLE, Record, find_grid
-from isopt.tables._numbers import decimal_mark
-from isopt.tables._source import Grid, Options, option
-from isopt.tables._text import TextSource, write_lines
+from isopt._types import Array
+from isopt.tables._layout import Layout
+from isopt.tables._numbers import decimal_mark, is_number
+from isopt.tables._records import SAMPLE, Record
+from isopt.tables._source import Grid, Options, Piece, option
+from isopt.tables._text import BOM, Text, TextSource, writing_text
 
 # In order of preference: decimal commas can split every line of a semicolon file evenly too.
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
+_QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_BARE_IN_R = {"NA", "NaN", "Inf", "TRUE", "FALSE", "e"}  # all other words are quoted
+_FORMULA = re.compile(r"\s*(?:=.|[-+@].*[\w\"(])", re.DOTALL)
 
 
+@dataclass
 class DelimitedSource(TextSource):
     format = "delimited"
+    separator: str
 
 
-def read_delimited(lines: list[str], bom: str, options: Options, usually_named: bool) -> DelimitedSource:
-    head, separator = bom, options.separator
-    if lines and (hint := re.fullmatch(r"sep=(.)\s*", lines[0])):  # Excel's way to name the separator
-        head, separator, lines[0] = head + lines[0], separator or hint[1], lines[0][5:]
-    separator = _find_separator(lines[:SAMPLE]) if separator is None else _named_separator(separator)
-    grid, _ = find_grid(_records(lines, separator), len(lines), options.header, "line", usually_named)
-    if grid.header_line:
-        head += lines[grid.header_line - 1]
+def read_delimited(text: Text, options: Options, usually_named: bool) -> Iterator[DelimitedSource]:
+    lines = text.opening
+    hint = re.fullmatch(r"sep=(.)\s*", lines[0]) if lines else None  # Excel's way to name the separator
+    if hint:
+        lines[0] = lines[0][len("sep=;") :]
+    if any(_escapes_quotes(line) for line in lines if '\\"' in line):
+        spelt: Iterable[str] = (line.replace('\\"', '""') for line in text)
+        sample = [line.replace('\\"', '""') for line in lines[:SAMPLE]]
+    else:
+        spelt = text
+        sample = lines[:SAMPLE]
+    named = options.separator or (hint[1] if hint else None)
+    separator = _find_separator(sample) if named is None else _named_separator(named)
+    if options.usual_separator not in (None, separator):
+        options = replace(options, usual_decimal=None)
+    bare_na = ("NA",) if _is_from_r(lines) else ()
 
+    records = _records(spelt, separator, sample, joined=[] if options.in_batches else lines)
+    for grid in Layout(records, len(lines), options, "line", usually_named).grids():
+        grid.blanks += bare_na
+        decimal = _decimal(grid, separator, options)
+        options = replace(options, decimal=decimal)  # for later batches
+        decimal = decimal or options.usual_decimal
+        head = text.bom + (hint[0] if hint else "") + "".join(lines[line - 1] for line in grid.header_lines)
+        name = next((name for name, mark in _SEPARATORS.items() if mark == separator), repr(separator))
+        description = f"{name}-separated {options.encoding} text" + ", decimal commas" * (decimal == ",")
+        yield DelimitedSource(grid, description, decimal, head, lines, options.encoding, separator)
+
+
+def write_delimited(path: Path, pieces: Iterable[Piece], separator: str, like: DelimitedSource | None) -> None:
+    """`like` is the source, if its dialect is kept. Its cells then stay as they are, being no safer than before."""
+    separator = like.separator if like else separator
+    with writing_text(path, like.encoding if like else "utf-8") as file:
+        file.write(BOM if like and like.head.startswith(BOM) else "")
+        writer = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL if separator == " " else csv.QUOTE_MINIMAL)
+        for number, piece in enumerate(pieces):
+            if number == 0 and (header := piece.header()):
+                writer.writerow(header if like else map(as_text, header))
+            own = piece.source.grid.cells[piece.rows].T
+            columns = [column.tolist() if like else _all_as_text(column) for column in own]
+            decimal = piece.source.decimal if isinstance(piece.source, DelimitedSource) else "."
+            columns += [_spelt(column, decimal or ".") for _, column in piece.added.items()]
+            writer.writerows(zip(*columns, strict=True))
+
+
+def as_text(cell: str) -> str:
+    """The cell, behind an apostrophe if a spreadsheet would otherwise run it as a formula."""
+    is_formula = _FORMULA.match(cell) and not is_number(cell.strip()) and cell != "-inf"
+    return f"'{cell}" if is_formula else cell
+
+
+def _all_as_text(column: Array) -> list[str]:
+    return [as_text(cell) for cell in column.tolist()]
+
+
+def _spelt(column: pd.Series, decimal: str) -> list[str]:
+    if column.dtype.kind == "f":
+        return [repr(value).replace(".", decimal) if np.isfinite(value) else "" for value in column.tolist()]
+    codes, values = pd.factorize(column)
+    spellings = [as_text(str(value)) for value in values] + [""]
+    return [spellings[code] for code in codes.tolist()]
+
+
+def _decimal(grid: Grid, separator: str, options: Options) -> str | None:
     doubtful = ".," if separator == ";" else ","
-    for n_rows in (10 * SAMPLE, len(grid.cells)):  # the first rows nearly always tell
-        if decimal := decimal_mark(_marked_cells(grid, n_rows), "line", doubtful, options):
-            break
-    name = next((name for name, mark in _SEPARATORS.items() if mark == separator), repr(separator))
-    description = f"{name}-separated {options.encoding} text" + ", decimal commas" * (decimal == ",")
-    return DelimitedSource(grid, description, decimal, head, lines, options.encoding)
-
-
-def write_delimited(path: Path, grid: Grid, rows: Ints, separator: str) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator)
-    if any(grid.named):
-        writer.writerow(name * named for name, named in zip(grid.names, grid.named, strict=True))
-    writer.writerows(grid.cells[row].tolist() for row in rows)
-    write_lines(path, [text.getvalue()])
+    first_rows = decimal_mark(_marked_cells(grid, 10 * SAMPLE), "line", "", options)  # they nearly always tell
+    return first_rows or decimal_mark(_marked_cells(grid, len(grid.cells)), "line", doubtful, options)
 
 
 def _marked_cells(grid: Grid, n_rows: int) -> Iterator[tuple[int, str]]:
@@ -61,6 +109,20 @@ def _marked_cells(grid: Grid, n_rows: int) -> Iterator[tuple[int, str]]:
             yield grid.lines[row], column[row]
 
 
+def _escapes_quotes(line: str) -> bool:
+    """Whether the line has R's \\" for a quotation mark in a cell, and not a cell that ends in a backslash."""
+    outside = _QUOTED.sub("", line)
+    doubled = re.sub(r'(?<![^\s,;|])"(?:[^"]|"")*"(?![^\s,;|])', "", line)
+    return '"' not in outside and '"' in doubled
+
+
+def _is_from_r(lines: list[str]) -> bool:
+    """Whether every word is quoted but NA, which then marks a missing value in any column."""
+    outside = " ".join(_QUOTED.sub("", line) for line in lines[:SAMPLE])
+    all_quoted = set(re.findall(r"[^\W\d_]+", outside)) <= _BARE_IN_R
+    return all_quoted and any('"' in line for line in lines[1:SAMPLE]) and not any('"NA"' in line for line in lines)
+
+
 def _named_separator(name: str) -> str:
     separator = _SEPARATORS.get(name, "\t" if name == r"\t" else name)
     if len(separator) != 1 or separator in '"\r\n':
@@ -68,32 +130,32 @@ def _named_separator(name: str) -> str:
     return separator
 
 
-def _find_separator(lines: list[str]) -> str:
+def _find_separator(sample: list[str]) -> str:
     """The separator that splits the most lines evenly. Spaces are the last resort."""
 
     def even_lines(separator: str) -> float:
         widths: Counter[int] = Counter()
         with suppress(IsoptError):  # the sample may end inside a quoted cell
-            for _, row in _records(lines.copy(), separator):
-                widths[len(row)] += len(row) > 1
+            for record in _records(sample, separator, sample, joined=[]):
+                widths[len(record.cells)] += len(record.cells) > 1
         return max(widths.values(), default=0) / (2 if separator == " " else 1)
 
     best = max(_SEPARATORS.values(), key=even_lines)
     return best if even_lines(best) else ","
 
 
-def _records(lines: list[str], separator: str) -> Iterator[Record]:
-    """Each record with its first line's number. One of several lines is joined in `lines` at its first."""
+def _records(lines: Iterable[str], separator: str, sample: list[str], joined: list[str]) -> Iterator[Record]:
+    """Each record with its first line's number. One of several lines is made whole in `joined`, at its first."""
     spaced = separator == " "
-    padded = spaced or any(f'{separator} "' in line for line in islice(lines, SAMPLE))
+    padded = spaced or any(f'{separator} "' in line for line in sample)
     text = (line.strip().replace("\t", " ") + "\n" for line in lines) if spaced else lines
     reader = csv.reader(text, delimiter=separator, skipinitialspace=padded, strict=True)
     start = 0
     try:
-        for row in reader:
-            if reader.line_num > start + 1:
-                lines[start] = "".join(lines[start : reader.line_num])
-            yield start + 1, row
+        for cells in reader:
+            if reader.line_num > start + 1 and joined:
+                joined[start] = "".join(joined[start : reader.line_num])
+            yield Record(start + 1, cells)
             start = reader.line_num
     except csv.Error as error:
         raise IsoptError(

@@ -1,140 +1,151 @@
 """Excel workbooks."""
 
 import re
-import warnings
-import zipfile
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
 import openpyxl
+import pandas as pd
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.utils import get_column_letter
 
-from isopt._errors import IsoptError, unknown_choice
+from isopt._errors import IsoptError
 from isopt._types import Ints
-from isopt.tables._layout import find_grid
+from isopt.tables._layout import Layout
 from isopt.tables._numbers import EXACT_DIGITS, decimal_mark
-from isopt.tables._source import Options, Source, check_size, option
-from isopt.tables._text import check_bytes
+from isopt.tables._records import Record
+from isopt.tables._source import Options, Piece, Source
+from isopt.tables._workbook import Cell, Row, open_sheet
 
-Cell = tuple[Any, str]  # a value and its number format
-
-_EMPTY: Cell = (None, "General")
-_MAX_ROWS, _MAX_COLUMNS, _MAX_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's own
+_EMPTY = Cell(None)
+_OPENING_ROWS = 2_000
+_WIDEST_GAP = 10  # empty columns that are kept between used ones
+# Excel's own limits
+_MAX_ROWS = 1_048_576
+_MAX_COLUMNS = 16_384
+_MAX_CHARACTERS = 32_767
 
 
 @dataclass
 class ExcelSource(Source):
     format = "excel"
     title: str
+    header: list[list[Cell]]
     rows: list[list[Cell]]
 
     def copy_rows(self, path: Path, rows: Ints) -> None:
-        lines = filter(None, [self.grid.header_line, *self.grid.lines[rows]])
-        write_excel(path, [self.rows[line - 1] for line in lines], self.title)
+        _write_sheet(path, [*self.header, *(self.rows[row] for row in rows)], self.title)
 
 
-def read_excel(path: Path, options: Options) -> ExcelSource:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            check_bytes(sum(member.file_size for member in archive.infolist()))
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles and extensions
-            sheets = _load(path, options.sheet)
-    except IsoptError:
-        raise
-    except Exception as error:  # a damaged workbook can fail anywhere in the zip and XML readers
-        raise IsoptError(f"Cannot read {path} as a workbook ({error}): save it again as .xlsx.") from error
-    sizes = {title: sum(value is not None for row in rows for value, _ in row) for title, rows in sheets.items()}
-    title = max(sizes, key=sizes.__getitem__)
-    width = max(map(len, sheets[title]), default=0)
-    check_size(len(sheets[title]), width)
-    rows = [row + [_EMPTY] * (width - len(row)) for row in sheets[title]]
+def read_excel(path: Path, options: Options) -> Iterator[ExcelSource]:
+    with open_sheet(path, options.sheet) as (sheet, rows):
+        opening = list(islice(rows, _OPENING_ROWS if options.in_batches else None))
+        typed = ((line, cell.value) for line, row in opening for cell in row.values() if isinstance(cell.value, str))
+        decimal = decimal_mark(typed, "row", ",", options) or options.usual_decimal or "."
+        used = _used_columns(opening)
+        pending: dict[int, dict[int, Cell]] = {}  # the rows that the layout has seen and no grid has taken
 
-    typed = ((line, value) for line, row in enumerate(rows, 1) for value, _ in row if isinstance(value, str))
-    decimal = decimal_mark(typed, "row", ",", options) or "."
-    records = ((line, [_text(cell, decimal) for cell in row]) for line, row in enumerate(rows, 1))
-    grid, columns = find_grid(records, len(rows), options.header, "row")
-    if sum(map(bool, sizes.values())) > 1:
-        grid.notes.append(f"Sheet {title!r} is the fullest and was read: {option('sheet')} chooses another.")
-    rows = [[row[j] for j in columns] for row in rows]
-    return ExcelSource(grid, f"Excel sheet {title!r}", decimal, title, rows)
+        def records() -> Iterator[Record]:
+            previous = 0
+            for line, row in chain(opening, rows):
+                if outside := row.keys() - used:
+                    place = f"{get_column_letter(min(outside) + 1)}{line}"
+                    raise IsoptError(f"Cell {place} lies outside the table's columns: clear it, or name its column.")
+                skipped = range(previous + 1, line)
+                yield from (Record(empty, [""] * len(used)) for empty in skipped[:_WIDEST_GAP])
+                pending[line] = row
+                previous = line
+                yield Record(line, [_text(row.get(j, _EMPTY), decimal) for j in used])
 
-
-def write_excel(path: Path, rows: Sequence[Sequence[Cell]], title: str = "Sheet1") -> None:
-    if len(rows) > _MAX_ROWS or any(len(row) > _MAX_COLUMNS for row in rows):
-        raise IsoptError(f"A sheet holds {_MAX_ROWS:,} rows of {_MAX_COLUMNS:,} columns: write a .csv file.")
-    for text in (value for row in rows for value, _ in row if isinstance(value, str)):
-        if len(text) > _MAX_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text):
-            raise IsoptError(f"A sheet cannot hold the text that starts {text[:30]!r}: write a .csv file.")
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet(title)
-    for row in rows:
-        sheet.append([_written(sheet, value, number_format) for value, number_format in row])
-    book.save(path)
+        layout = Layout(records(), len(opening), options, "row")
+        for grid in layout.grids():
+            columns = [used[j] for j in layout.columns]
+            header = [_taken(pending, line, columns, sheet.title) for line in grid.header_lines]
+            cells = [_taken(pending, line, columns, sheet.title) for line in grid.lines.tolist()]
+            grid.notes += sheet.notes
+            sheet.notes.clear()
+            yield ExcelSource(grid, f"Excel sheet {sheet.title!r}", decimal, sheet.title, header, cells)
 
 
-def _load(path: Path, choice: str | int | None) -> dict[str, list[list[Cell]]]:
-    """The chosen sheet, or else every visible one."""
-    with (
-        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
-        closing(openpyxl.load_workbook(path, read_only=True)) as formulas,
-    ):
-        sheets = book.worksheets
-        if choice is None:
-            sheets = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-        else:
-            by_key = {str(j): sheet for j, sheet in enumerate(sheets)} | {s.title: s for s in sheets}
-            if str(choice) not in by_key:
-                raise unknown_choice("sheet", choice, book.sheetnames)
-            sheets = [sheets[choice] if isinstance(choice, int) else by_key[choice]]
-        return {sheet.title: _cells(sheet, formulas[sheet.title]) for sheet in sheets}
+def write_excel(path: Path, pieces: Iterable[Piece]) -> None:
+    _write_sheet(path, _cell_rows(pieces), "Sheet1")
 
 
-def _cells(sheet: Any, formulas: Any) -> list[list[Cell]]:
-    rows, valueless = [], set()
-    for row in _rows(sheet):
-        rows.append([_EMPTY if cell.value is None else (cell.value, cell.number_format) for cell in row])
-        valueless |= {getattr(c, "coordinate", None) for c in row if c.value is None and c.data_type == "n"}
-    if valueless - {None}:
-        for cell in (cell for row in _rows(formulas) for cell in row):
-            if cell.data_type == "f" and cell.coordinate in valueless:
-                raise IsoptError(
-                    f"Cell {cell.coordinate} of sheet {sheet.title!r} holds a formula without its result: "
-                    "open the workbook in a spreadsheet and save it."
-                )
-    return rows
+def _used_columns(rows: list[Row]) -> list[int]:
+    """The positions to read. A stray cell far to the right costs a few columns, and not thousands."""
+    filled = sorted({j for _, row in rows for j in row})
+    gaps = (range(left + 1, right)[:_WIDEST_GAP] for left, right in pairwise([-1, *filled]))
+    return sorted(chain(filled, *gaps))
 
 
-def _rows(sheet: Any) -> Iterable[Any]:
-    sheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
-    return sheet.iter_rows()
+def _taken(pending: dict[int, dict[int, Cell]], line: int, columns: list[int], title: str) -> list[Cell]:
+    row = pending.pop(line, {})
+    for j, cell in row.items():
+        if cell.lacks_result and j in columns:
+            raise IsoptError(
+                f"Cell {get_column_letter(j + 1)}{line} of sheet {title!r} holds a formula without its result: "
+                "open the workbook in a spreadsheet and save it."
+            )
+    return [row.get(j, _EMPTY) for j in columns]
 
 
 def _text(cell: Cell, decimal: str) -> str:
-    value, number_format = cell
+    value = cell.value
     if isinstance(value, float):
         return repr(value).replace(".", decimal)
-    if isinstance(value, int) and re.fullmatch("00+", number_format):
-        return str(value).zfill(len(number_format))
+    if isinstance(value, int) and re.fullmatch("00+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
     return "" if value is None else str(value)
 
 
-def _written(sheet: Any, value: Any, number_format: str) -> Any:
+def _cell_rows(pieces: Iterable[Piece]) -> Iterator[list[Cell]]:
+    for number, piece in enumerate(pieces):
+        if number == 0 and piece.header():
+            yield [Cell(name) for name in (*piece.source.grid.names, *piece.added)]
+        if isinstance(piece.source, ExcelSource):
+            own = (piece.source.rows[row] for row in piece.rows)
+            yield from (cells + added for cells, added in zip(own, _as_cells(piece.added), strict=True))
+        else:
+            yield from _as_cells(piece.frame())
+
+
+def _as_cells(frame: pd.DataFrame) -> Iterator[list[Cell]]:
+    values = frame.astype(object).where(frame.notna(), None)
+    return ([Cell(value) for value in row] for row in values.to_numpy().tolist())
+
+
+def _write_sheet(path: Path, rows: Iterable[list[Cell]], title: str) -> None:
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet(title)
+    try:
+        for number, row in enumerate(rows, 1):
+            if number > _MAX_ROWS or len(row) > _MAX_COLUMNS:
+                raise IsoptError(f"A sheet holds {_MAX_ROWS:,} rows of {_MAX_COLUMNS:,} columns: write a .csv file.")
+            sheet.append([_written(sheet, cell) for cell in row])
+    finally:
+        book.save(path)  # which alone frees openpyxl's own scratch file
+
+
+def _written(sheet: Any, cell: Cell) -> Any:
+    value = cell.value
     if value is None:
         return None
+    if isinstance(value, str) and (len(value) > _MAX_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(value)):
+        raise IsoptError(f"A sheet cannot hold the text that starts {value[:30]!r}: write a .csv file.")
     if isinstance(value, int) and abs(value) >= 10**EXACT_DIGITS:
         value = str(value)
-    cell = WriteOnlyCell(sheet, repr(value) if isinstance(value, float) else value)
+    written = WriteOnlyCell(sheet, repr(value) if isinstance(value, float) else value)
     if isinstance(value, float):
-        cell.data_type = "n"  # spelt out, because openpyxl would round it to 16 digits
+        written.data_type = "n"  # spelt out, because openpyxl would round it to 16 digits
     elif isinstance(value, str):
-        cell.data_type = "s"  # never a formula
-    if number_format != "General":
-        cell.number_format = number_format
-    return cell
+        written.data_type = "e" if cell.is_error else "s"  # never a formula
+    if cell.number_format != "General":
+        written.number_format = cell.number_format
+    return written

@@ -1,18 +1,15 @@
 """Which reader or writer a path gets."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Ints
-from isopt.tables._arff import is_arff, read_arff, write_arff
-from isopt.tables._delimited import read_delimited, write_delimited
-from isopt.tables._numbers import too_long, zero_padded
-from isopt.tables._parquet import read_parquet, require_pyarrow
-from isopt.tables._source import Grid, Options, Source, option
-from isopt.tables._text import check_bytes, extension, is_compressed, read_lines
+from isopt.tables._arff import is_arff, read_arff
+from isopt.tables._delimited import DelimitedSource, read_delimited, write_delimited
+from isopt.tables._parquet import count_parquet_rows, read_parquet, require_pyarrow, write_parquet
+from isopt.tables._source import Options, Piece, Source, option
+from isopt.tables._text import check_bytes, count_lines, extension, is_compressed, read_text
 
 _FORMATS = {
     ".csv": "delimited",
@@ -26,24 +23,23 @@ _FORMATS = {
     ".arff": "arff",
     ".dat": "arff",
 }
-_UNREAD = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".feather", ".pkl", ".sav", ".dta", ".tar"}
+_UNREAD = {
+    *(".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".feather", ".pkl", ".tar"),
+    *(".sav", ".dta", ".sas7bdat", ".rds", ".rda", ".rdata", ".xrff"),
+}
 _UCI = {".data", ".dat", ".test", ".trn", ".tst"}  # usually without a header
 
 
 def read_source(path: Path, options: Options) -> Source:
-    suffix = extension(path)
-    try:
-        if path.is_dir():
-            raise IsoptError(f"{path} is a folder: name a table's file.")
-        check_bytes(path.stat().st_size)
-    except FileNotFoundError:
-        raise IsoptError(f"There is no file {path}: check its name and folder.") from None
-    except OSError as error:
-        raise IsoptError(f"Cannot read {path} ({error.strerror}): check its name and folder.") from None
-    if suffix in _UNREAD:
-        raise IsoptError(f"isopt does not read {suffix} files: save the table as .csv, .xlsx or .parquet.")
-    kind = "excel" if suffix == ".xlsm" else _FORMATS.get(suffix)
-    _check_compression(path, kind)
+    """The whole file."""
+    [source] = read_sources(path, options)
+    return source
+
+
+def read_sources(path: Path, options: Options) -> Iterator[Source]:
+    """The whole file as one source, or one for each batch of rows, as the options say."""
+    _check_readable(path, options)
+    kind = _input_format(path)
     if kind == "excel":
         from isopt.tables._excel import read_excel  # openpyxl is slow to load
 
@@ -51,15 +47,23 @@ def read_source(path: Path, options: Options) -> Source:
     if options.sheet is not None:
         raise IsoptError(f"{path.name} is not a workbook: leave out {option('sheet')}.")
     if kind == "parquet":
-        return read_parquet(path)
-    lines, bom = read_lines(path, options.encoding)
-    if suffix == ".arff" or is_arff(lines):
-        return read_arff(lines, bom, options.encoding)
-    return read_delimited(lines, bom, options, usually_named=suffix not in _UCI)
+        return read_parquet(path, options)
+    text = read_text(path, options)
+    if extension(path) == ".arff" or is_arff(text.opening):
+        return read_arff(path, text, options)
+    return read_delimited(text, options, usually_named=extension(path) not in _UCI)
+
+
+def estimate_rows(path: Path) -> int:
+    """About how many rows a file has, or 0 where that would take long or use up a pipe."""
+    kind = _input_format(path)
+    if kind == "excel" or not path.is_file():
+        return 0
+    return count_parquet_rows(path) if kind == "parquet" else count_lines(path)
 
 
 def output_format(path: Path, origin: Path, source: Source) -> str | None:
-    """The format to convert to, or None to copy the source's own rows."""
+    """The format to convert to, or None for the source's own."""
     suffix = extension(path)
     same = suffix in ("", extension(origin)) and suffix != ".xlsm"
     if not same and suffix not in _FORMATS:
@@ -72,30 +76,45 @@ def output_format(path: Path, origin: Path, source: Source) -> str | None:
     return None if same or (kind == source.format and open_ended) else kind
 
 
-def convert(path: Path, kind: str, grid: Grid, typed: pd.DataFrame, target: str, rows: Ints) -> None:
-    """Write these rows in a format other than their own."""
+def write_pieces(path: Path, origin: Path, pieces: Iterable[Piece]) -> None:
+    """Write pieces of the file at `origin` one after another, in any format but ARFF."""
+    pieces = iter(pieces)
+    first = next(pieces)
+    source = first.source
+    conversion = output_format(path, origin, source)
+    kind = conversion or source.format
+    pieces = chain([first], pieces)
     if kind == "delimited":
-        write_delimited(path, grid, rows, "\t" if extension(path) in (".tsv", ".tab") else ",")
-        return
-    frame = pd.DataFrame({name: _faithful(grid, j, typed[name]) for j, name in enumerate(grid.names)})
-    if kind == "arff":
-        write_arff(path, frame, rows, target, keel=extension(path) == ".dat")
+        like = source if conversion is None and isinstance(source, DelimitedSource) else None
+        write_delimited(path, pieces, "\t" if extension(path) in (".tsv", ".tab") else ",", like)
     elif kind == "parquet":
-        frame.iloc[rows].to_parquet(path, index=False)
-    else:
+        write_parquet(path, pieces)
+    elif kind == "excel":
         from isopt.tables._excel import write_excel
 
-        kept = frame.iloc[rows].astype(object)
-        values = [grid.names] * any(grid.named) + kept.where(kept.notna(), None).to_numpy().tolist()
-        write_excel(path, [[(value, "General") for value in row] for row in values])
+        write_excel(path, pieces)
+    else:
+        raise IsoptError("ARFF and KEEL declare all values before the first row: write a .csv, .xlsx or .parquet file.")
 
 
-def _faithful(grid: Grid, j: int, typed: pd.Series) -> pd.Series:
-    """A column as numbers where that loses nothing, and otherwise as it was spelt."""
-    text = np.strings.strip(grid.cells[:, j])
-    if typed.dtype.kind in "if" and not (zero_padded(text) | too_long(text)).any():
-        return typed
-    return pd.Series(grid.cells[:, j].astype(object), dtype=object).mask(typed.isna())
+def _check_readable(path: Path, options: Options) -> None:
+    try:
+        if path.is_dir():
+            raise IsoptError(f"{path} is a folder: name a table's file.")
+        size = path.stat().st_size
+    except FileNotFoundError:
+        raise IsoptError(f"There is no file {path}: check its name and folder.") from None
+    except OSError as error:
+        raise IsoptError(f"Cannot read {path} ({error.strerror}): check its name and folder.") from None
+    if not options.in_batches:
+        check_bytes(size)
+    if extension(path) in _UNREAD:
+        raise IsoptError(f"isopt does not read {extension(path)} files: save the table as .csv, .xlsx or .parquet.")
+    _check_compression(path, _input_format(path))
+
+
+def _input_format(path: Path) -> str | None:
+    return "excel" if extension(path) == ".xlsm" else _FORMATS.get(extension(path))
 
 
 def _check_compression(path: Path, kind: str | None) -> None:

@@ -1,148 +1,176 @@
-"""Finding the table among the lines of a text file or a sheet: its title, header and rows."""
+"""Finding the table among the lines of a text file or a sheet."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 
 import numpy as np
 
 from isopt._errors import IsoptError
-from isopt._types import Array, Ints
-from isopt.tables._numbers import MISSING_WORDS, is_number
-from isopt.tables._source import TEXT, Grid, check_size, option
+from isopt._types import Array, Bools, Ints
+from isopt.tables._footer import unmarked_totals, without_footer
+from isopt.tables._header import find_header
+from isopt.tables._records import SAMPLE, Record, ragged
+from isopt.tables._source import TEXT, Declared, Grid, Options, batches, check_size
 
-Record = tuple[int, list[str]]  # a line's number and its cells
-
-SAMPLE = 200  # the lines that decide the layout
-_BATCH = 500
-_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
-_NOTHING = re.compile(r"\s*|\s*[-=_]{3,}\s*")  # an empty cell, or a piece of a ruled line
+_BLOCK_ROWS = 500
 
 
-def find_grid(
-    records: Iterable[Record], n_lines: int, header: bool | None, unit: str, usually_named: bool = True
-) -> tuple[Grid, Ints]:
-    """The table, and the positions of its columns among the records' cells."""
-    filled = (record for record in records if not all(map(_NOTHING.fullmatch, record[1])))
-    sample = list(islice(filled, SAMPLE))
-    if not sample:
-        raise IsoptError("The file is empty: give a table with data in it.")
-    width = _width([cells for _, cells in sample])
-    check_size(n_lines, width)
-    start = _title_length([cells for _, cells in sample], width)
-    cells, lines = _stack(chain(sample[start:], filled), width)
-    notes = []
-    if start:
-        title = " ".join(sample[0][1]).strip()[:40]
-        notes.append(f"The text above {unit} {lines[0]} ({title!r}) was skipped as a title.")
+class Layout:
+    """A table's place among records, as the first of them show it. `grids` then passes over them all.
 
-    found = _starts_with_header([cells for _, cells in sample[start:]], usually_named)
-    if header is None and found is None:
-        raise IsoptError(
-            f"{unit.capitalize()} {lines[0]} could be a header or a row: "
-            "set `header` to True (--header) or False (--no-header)."
+    Attributes
+    ----------
+    columns : the positions of the table's columns among a record's cells, once there is a grid.
+    """
+
+    def __init__(
+        self, records: Iterable[Record], n_lines: int, options: Options, unit: str, usually_named: bool = True
+    ) -> None:
+        remaining = _marking_gaps(records, keep_empty_rows=options.in_batches)
+        opening = _opening(remaining)
+        sample = [record for record in opening if not record.is_empty]
+        if not sample:
+            raise IsoptError("The file is empty: give a table with data in it.")
+        self._options = options
+        self._unit = unit
+        self._width = _width([record.cells for record in sample])
+        check_size(n_lines, self._width)
+
+        self._edge = _right_edge(sample, self._width)
+        within = sample if self._edge == self._width else [_cleared(record, self._edge) for record in sample]
+        within = [record for record in within if not record.is_empty]
+        self._header = find_header(within, self._width, options.header, unit, usually_named)
+        self._notes = self._header.notes
+        self._names = self._header.names
+        if self._edge < self._width and self._header.records:
+            top = next(record for record in sample if record.line == self._header.records[0].line)
+            self._names[self._edge :] = [top.filled.get(j, "") for j in range(self._edge, self._width)]
+
+        first_row = self._header.first_row
+        rows = (record for record in chain(opening, remaining) if record.line >= first_row and self._is_row(record))
+        first_rows = [record for record in within if record.line >= first_row]
+        self._rows = without_footer(rows, first_rows, unit, self._notes)
+        self.columns: Ints = np.empty(0, int)
+
+    def grids(self) -> Iterator[Grid]:
+        """All rows at once or a batch at a time, as the options say."""
+        for batch in batches(self._rows, self._options.batch_rows(self._width)):
+            cells, lines = _stack(batch, self._width)
+            if not self.columns.size:
+                self._choose_columns(cells)
+            is_row = self._without_skipped(cells, lines)
+            if is_row.any() or not self._options.in_batches or not len(cells):
+                yield self._grid(cells, lines, is_row)
+
+    def _is_row(self, record: Record) -> bool:
+        if self._options.in_batches and record.is_empty:
+            return record.fits(self._width)
+        return self._edge == self._width or not self._header.records or not _cleared(record, self._edge).is_empty
+
+    def _choose_columns(self, cells: Array) -> None:
+        """Those with a name or a value. Nameless and mostly empty ones at the right lie beside the table."""
+        filled = (cells != "").sum(axis=0)
+        if not self._header.records:  # positions are these columns' only names
+            self._edge = self._width
+            last = self._width - 1 if self._options.in_batches else np.flatnonzero(filled).max(initial=0)
+            self.columns = np.arange(last + 1)
+            return
+        is_named = np.array([bool(name) for name in self._names])
+        belongs = np.flatnonzero(is_named[: self._edge] | (filled[: self._edge] > len(cells) / 2))
+        self._edge = int(belongs.max(initial=0)) + 1
+        more_may_come = len(cells) == self._options.batch_rows(self._width)
+        self.columns = np.flatnonzero(is_named | (filled > 0) | more_may_come)
+        nameless = np.flatnonzero(~is_named[self.columns] & (self.columns < self._edge))
+        if nameless.size > self._header.has_row_names:
+            self._notes.append(f"A column without a name is called by its position, as 'x{nameless[-1]}' is.")
+
+    def _without_skipped(self, cells: Array, lines: Ints) -> Bools:
+        """Which lines are rows, and neither totals, the header again, nor only something beside the table."""
+        if not len(cells):
+            return np.zeros(0, bool)
+        inside = cells[:, self.columns[0] : self._edge]
+        repeats = np.zeros(len(cells), bool)
+        for record in self._header.records:
+            if record.fits(self._width):
+                repeats |= (cells[:, : self._edge] == np.array(record.cells[: self._edge], TEXT)).all(axis=1)
+        if repeats.any() and self._header.is_unlike_rows:
+            self._notes.append(f"The header comes again on {self._unit} {lines[repeats][0]}: its repeats were skipped.")
+        totals = unmarked_totals(inside)
+        if totals.any():
+            others = f", and so were {totals.sum() - 1:,} more" if totals.sum() > 1 else ""
+            self._notes.append(f"{self._unit.capitalize()} {lines[totals][0]} was skipped as a row of totals{others}.")
+        is_row = ~totals & ~(repeats & self._header.is_unlike_rows)
+        if self._edge < self._width and not self._options.in_batches:
+            is_row &= (inside != "").any(axis=1)
+        return is_row
+
+    def _grid(self, cells: Array, lines: Ints, is_row: Bools) -> Grid:
+        declared: dict[int, Declared] = {j: "beside" for j, column in enumerate(self.columns) if column >= self._edge}
+        target = len(self.columns) - len(declared) - 1
+        if self._header.has_row_names:
+            declared[0] = "row names"
+        notes = self._notes.copy()
+        self._notes.clear()
+        return Grid(
+            [self._names[j] for j in self.columns],
+            cells[np.ix_(is_row, self.columns)],
+            lines[is_row],
+            self._unit,
+            header_lines=[record.line for record in self._header.records],
+            blanks=("", "?"),
+            declared=declared,
+            target=target,
+            notes=notes,
         )
-    if header is None and not found:
-        notes.append(
-            f"{unit.capitalize()} {lines[0]} looks like data and was read as a row: "
-            "if it names the columns, set `header` to True (--header)."
-        )
-    elif header and found is False:
-        notes.append(
-            f"{unit.capitalize()} {lines[0]} was read as the header but looks like data: "
-            "if it is, set `header` to False (--no-header)."
-        )
-    names, header_line = [""] * width, None
-    is_row = np.ones(len(cells), bool)
-    if found if header is None else header:
-        names, header_line = [" ".join(cell.split()) for cell in cells[0]], int(lines[0])
-        is_row[0] = False
-        if found and (repeats := np.flatnonzero((cells == cells[0]).all(axis=1))[1:]).size:
-            is_row[repeats] = False
-            notes.append(f"The header comes again on {unit} {lines[repeats[0]]}: its repeats were skipped.")
-    if _ends_with_total(cells):
-        is_row[-1] = False
-        notes.append(f"{unit.capitalize()} {lines[-1]} was skipped as a row of totals.")
 
-    columns = np.flatnonzero([bool(name) or (cells[:, j] != "").any() for j, name in enumerate(names)])
-    if header_line is None:
-        columns = np.arange(columns[-1] + 1)  # positions are these columns' only names
-    kept_names = [names[j] for j in columns]
-    if header_line and "" in kept_names:
-        notes.append(f"A column without a name is called by its position, as 'x{kept_names.index('')}' is.")
-    cells = cells[np.ix_(is_row, columns)]
-    return Grid(kept_names, cells, lines[is_row], unit, header_line, ("", "?"), notes=notes), columns
+
+def _marking_gaps(records: Iterable[Record], keep_empty_rows: bool) -> Iterator[Record]:
+    after_gap = False
+    for record in records:
+        is_empty = record.is_empty
+        if not is_empty or (keep_empty_rows and len(record.cells) > 1 and not record.filled):
+            yield record._replace(after_gap=True) if after_gap else record
+        after_gap = is_empty
+
+
+def _opening(records: Iterator[Record]) -> list[Record]:
+    """The records up to the last one of the sample."""
+    opening = list(islice(records, SAMPLE))
+    while opening and all(record.is_empty for record in opening):
+        opening = list(islice(records, SAMPLE))
+    return opening
 
 
 def _width(rows: list[list[str]]) -> int:
     """The usual number of cells in a line, less a separator that ends the rows and not the header."""
     lengths = Counter(len(row) for row in rows if len(row) > 1)
-    width = max(lengths, key=lengths.__getitem__, default=1)
+    width = max(lengths, key=lambda length: (lengths[length], length), default=1)
     dangling = width - 1 in lengths and not any(row[-1].strip() for row in rows if len(row) == width)
     return width - dangling
 
 
-def _title_length(rows: list[list[str]], width: int) -> int:
-    counts = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    half = max(counts) / 2
-    for start, (row, count) in enumerate(zip(rows, counts, strict=True)):
-        if _fits(row, width) and count > half and not row[0].startswith("# "):
-            if start and not _starts_with_header(rows[start:], usually_named=True):
-                break
-            return start
-    # With no header below them, only lines that cannot be rows are a title.
-    return next((i for i, row in enumerate(rows) if len(row) > 1 and not _is_comment(row, width)), 0)
+def _right_edge(sample: list[Record], width: int) -> int:
+    """Where the table ends, if an empty column parts it from a few cells further right, such as remarks or sums."""
+    filled = Counter(j for record in sample for j in record.filled)
+    blocks = [list(block) for is_used, block in groupby(range(width), lambda j: j in filled) if is_used]
+    heights = [max(filled[j] for j in block) for block in blocks]
+    tall = [block for block, height in zip(blocks, heights, strict=True) if height > max(heights) / 2]
+    return tall[-1][-1] + 1 if tall and tall[-1] is not blocks[-1] else width
 
 
-def _is_comment(row: list[str], width: int) -> bool:
-    return row[0].startswith("#") and len(row) != width
-
-
-def _fits(row: list[str], width: int) -> bool:
-    return len(row) == width or (len(row) > width and not "".join(row[width:]).strip())
+def _cleared(record: Record, edge: int) -> Record:
+    """The record with nothing beside the table."""
+    return record._replace(cells=record.cells[:edge] + [""] * len(record.cells[edge:]))
 
 
 def _stack(records: Iterator[Record], width: int) -> tuple[Array, Ints]:
-    blocks, lines = [], []
-    while batch := list(islice(records, _BATCH)):
-        for line, row in batch:
-            if not _fits(row, width):
-                raise IsoptError(
-                    f"Line {line} has {len(row)} cell{'s' * (len(row) != 1)} where the table has {width}: "
-                    f"mend that line, or set {option('separator')}."
-                )
-            lines.append(line)
-        blocks.append(np.array([row[:width] for _, row in batch], TEXT))
-    return np.concatenate(blocks), np.array(lines)
-
-
-def _starts_with_header(rows: list[list[str]], usually_named: bool) -> bool | None:
-    """Whether the first row is unlike those below it. None if that cannot be told."""
-    first = [cell.strip() for cell in rows[0]]
-    counted = [cell for cell in first if cell.isdigit()]
-    if usually_named and len(counted) > 2 and first[: len(counted)] == list(map(str, range(len(counted)))):
-        return True  # 0, 1, 2, ...: how pandas names columns
-    body = [row for row in rows[1:] if row != rows[0] and len(row) >= len(first) - 1]
-    words = numbers = seen = unseen = 0
-    for top, column in zip(first, zip(*body, strict=False), strict=False):
-        below = [cell for cell in map(str.strip, column) if cell.casefold() not in MISSING_WORDS]
-        if top in ("", "?") or not below:
-            continue
-        if sum(map(is_number, below)) > len(below) / 2:
-            numbers += is_number(top)
-            words += not is_number(top) and top.casefold() not in MISSING_WORDS
-        elif top in below:
-            seen += 1
-        elif len(set(below)) <= len(below) / 2:
-            unseen += 1
-    if words:
-        return not (seen > unseen and numbers + seen > words + unseen)
-    if numbers:
-        return None if usually_named and unseen and not seen else False
-    return usually_named and seen <= unseen and (bool(body) or not any(map(is_number, first)))
-
-
-def _ends_with_total(cells: Array) -> bool:
-    j, word = next((j, cell) for j, cell in enumerate(cells[-1]) if cell.strip())
-    return len(cells) > 2 and bool(_TOTAL.fullmatch(word.strip())) and not (cells[:-1, j] == word).any()
+    blocks = [np.empty((0, width), TEXT)]
+    lines = []
+    while block := list(islice(records, _BLOCK_ROWS)):
+        for record in block:
+            if not record.fits(width):
+                raise ragged(record, width)
+            lines.append(record.line)
+        blocks.append(np.array([record.cells[:width] for record in block], TEXT))
+    return np.concatenate(blocks), np.array(lines, int)

@@ -12,6 +12,17 @@ from isopt.tables._source import Options, option
 
 # Missing values among numbers. Among words they are levels like any other.
 MISSING_WORDS = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".", "\\n"})
+SHEET_ERRORS = (
+    "#N/A",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NAME?",
+    "#NUM!",
+    "#NULL!",
+    "#SPILL!",
+    "#CALC!",
+)  # always missing
 EXACT_DIGITS = 15  # a float, and so a spreadsheet, holds this many
 
 _SPACES = " \u00a0\u202f\u2009'\u2019"
@@ -39,7 +50,8 @@ def parse_numbers(text: Array, decimal: str) -> Floats:
         numbers = _parse_plain(text, decimal)
     except ValueError:
         codes, cells = pd.factorize(text.astype(object))
-        spelt, plain = _NUMBER[decimal].fullmatch, _PLAIN[decimal]
+        spelt = _NUMBER[decimal].fullmatch
+        plain = _PLAIN[decimal]
         numbers = np.array([float(cell.translate(plain)) if spelt(cell) else np.nan for cell in cells])[codes]
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
@@ -68,7 +80,7 @@ def too_long(text: Array) -> Bools:
 def decimal_mark(cells: Iterable[tuple[int, str]], unit: str, doubtful: str, options: Options) -> str | None:
     """The mark that most of these numbered cells need, if any needs one.
 
-    Failing that, a cell such as 1,234 with one of the `doubtful` marks is refused.
+    Failing that, a cell such as 1,234 with one of the `doubtful` marks is refused, unless there is a usual mark.
     """
     if options.decimal:
         return options.decimal
@@ -84,4 +96,4 @@ def decimal_mark(cells: Iterable[tuple[int, str]], unit: str, doubtful: str, opt
         return max(votes, key=votes.__getitem__)
     if doubt and not options.usual_decimal:
         raise IsoptError(f"{doubt} may be a fraction or thousands: set {option('decimal')} to '.' or ','.")
-    return options.usual_decimal
+    return None

@@ -12,6 +12,7 @@ from isopt._errors import IsoptError, unknown_choice
 from isopt.tables._formats import read_source
 from isopt.tables._source import Options, option
 from isopt.tables._table import Table
+from isopt.tables._target import drop_unlabeled, read_target
 from isopt.tables._typing import FEW_LEVELS, Column
 from isopt.tables._unfit import why_unfit
 
@@ -31,6 +32,7 @@ def read_table(
     separator: str | None = None,
     decimal: str | None = None,
     missing: str | Iterable[str] | None = (),
+    numeric_target: bool | None = None,
 ) -> Table:
     """Read a CSV, TSV, UCI, Excel, Parquet, ARFF or KEEL file.
 
@@ -38,7 +40,7 @@ def read_table(
 
     Parameters
     ----------
-    target : the column of classes. By default the file's declared output, or else its last column.
+    target : the column to predict. By default the file's declared output, or else its last column.
     nominal : columns to read as levels whatever they look like, or "all".
     ignore : columns to leave out of `X`. They stay in `row_data` and in the output.
     keep : columns to learn from although they look like identifiers, free text or dates.
@@ -48,28 +50,31 @@ def read_table(
     separator : a character, "tab", or "space" for runs of spaces. By default the one that fits.
     decimal : "." or ",". By default the one that the file's numbers need.
     missing : further spellings of a missing value, such as "-999" or "unknown".
+    numeric_target : True for a regressor's numbers, and False for classes. By default the target is numbers if it
+        has fractions, or more different whole numbers than there can be classes.
     """
-    if decimal not in (None, ".", ","):
-        raise unknown_choice("decimal mark", decimal, ".,")
     path = Path(path).expanduser()
-    encoding = encoding.removesuffix("-sig")  # the output gets a byte-order mark only if the input has one
-    options = Options(header, encoding, sheet, separator, decimal, tuple(map(str, _listed(missing))))
+    options = checked_options(header, encoding, sheet, separator, decimal, missing)
     source = read_source(path, options)
-    grid, names = source.grid, source.grid.names
+    grid = source.grid
+    names = grid.names
     if len(names) < 2:
         raise IsoptError(f"{path.name} has one column: give attributes and classes, or set {option('separator')}.")
-    label = names[grid.target] if target is None else _find(target, names)
+    label = names[grid.target] if target is None else find_column(target, names)
     all_nominal = _listed(nominal) == ["all"] and "all" not in names
-    coded = set() if all_nominal else {_find(key, names) for key in _listed(nominal)}
-    ignored, kept = ({_find(key, names) for key in _listed(keys)} for keys in (ignore, keep))
+    coded = set() if all_nominal else _found(nominal, names)
+    ignored = _found(ignore, names)
+    kept = _found(keep, names)
     if label in ignored:
         raise IsoptError(f"Column {label!r} is both the target and ignored: name another in {option('target')}.")
 
-    typed, left_out, notes = {}, [], list(grid.notes)
+    notes = [*grid.notes, *drop_unlabeled(grid, label)]
+    typed = {}
+    left_out = []
     for position, name in enumerate(names):
         column = Column(grid, position, source.decimal or ".", options.missing)
         if name == label:
-            typed[name] = _labels(column, name in coded, notes)
+            typed[name] = read_target(column, numeric_target, name in coded, notes)
         elif name in ignored:
             typed[name] = column.as_data()
             left_out.append(name)
@@ -88,24 +93,26 @@ def read_table(
             f"Every attribute, such as {left_out[0]!r}, is ignored, empty, or like an identifier, free text "
             f"or a date: name those to learn from in {option('keep')}."
         )
-    return Table(path, source, options, pd.DataFrame(typed), label, left_out, notes)
+    attributes = [name for name in names if name != label and name not in left_out]
+    return Table(path, source, options, pd.DataFrame(typed), label, attributes, notes)
 
 
-def _labels(column: Column, as_text: bool, notes: list[str]) -> pd.Series:
-    labels = column.as_labels(as_text)
-    notes += column.level_notes("class")
-    n_classes = labels.nunique()
-    if n_classes == 1 or column.declared == "date" or n_classes > max(FEW_LEVELS, len(labels) / 2):
-        notes.append(
-            f"The target {column.name!r} has {n_classes} class{'es' * (n_classes > 1)} in "
-            f"{len(labels):,} rows: if it is the wrong column, name another in {option('target')}."
-        )
-    elif 0 < column.is_word.sum() < 0.05 * len(labels) and np.isfinite(column.numbers).any():
-        notes.append(f"Most labels are numbers, but {column.cite(column.is_word)} is a class too.")
-    return labels
+def checked_options(
+    header: bool | None,
+    encoding: str,
+    sheet: str | int | None,
+    separator: str | None,
+    decimal: str | None,
+    missing: str | Iterable[str] | None,
+) -> Options:
+    if decimal not in (None, ".", ","):
+        raise unknown_choice("decimal mark", decimal, ".,")
+    encoding = encoding.removesuffix("-sig")  # the output gets a byte-order mark only if the input has one
+    return Options(header, encoding, sheet, separator, decimal, tuple(map(str, _listed(missing))))
 
 
 def _attribute(column: Column, nominal: bool, notes: list[str]) -> pd.Series:
+    notes += column.error_notes()
     if not nominal and column.is_numeric:
         notes += column.number_notes()
         return column.as_numbers()
@@ -135,7 +142,12 @@ def _listed(keys: Columns) -> list[str | int]:
     return [keys] if isinstance(keys, str) or not isinstance(keys, Iterable) else list(keys)
 
 
-def _find(key: str | int, names: list[str]) -> str:
+def _found(keys: Columns, names: list[str]) -> set[str]:
+    return {find_column(key, names) for key in _listed(keys)}
+
+
+def find_column(key: str | int, names: list[str]) -> str:
+    """The name of the column that a user means by this name or position."""
     if isinstance(key, str):
         alike = [name for name in names if name.casefold() == " ".join(key.split()).casefold()]
         if key in names or len(alike) == 1:

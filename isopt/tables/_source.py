@@ -2,19 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from isopt._errors import IsoptError
 from isopt._limits import MAX_FILE_CELLS, MAX_FILE_COLUMNS
-from isopt._types import Array, Ints
+from isopt._types import Array, Bools, Ints
 
 TEXT = np.dtypes.StringDType()  # under a third of the memory of Python strings
+BATCH_ROWS = 20_000
+_BATCH_CELLS = 1_000_000
 
-Declared = Literal["numeric", "nominal", "free text", "date", "not an input"]
+Declared = Literal["numeric", "nominal", "free text", "date", "not an input", "row names", "beside"]
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,13 @@ class Options:
     separator: str | None = None
     decimal: str | None = None
     missing: tuple[str, ...] = ()
-    usual_decimal: str | None = None  # the training file's, for a test file whose numbers do not tell
+    usual_decimal: str | None = None  # the training file's, for a later file whose numbers do not tell
+    usual_separator: str | None = None  # the training file's: with another one, `usual_decimal` says nothing
+    in_batches: bool = False  # for predicting: a batch of rows at a time, rows of empty cells included
+
+    def batch_rows(self, n_columns: int) -> int | None:
+        """The rows to read at a time. None is all of them."""
+        return max(1, min(BATCH_ROWS, _BATCH_CELLS // max(n_columns, 1))) if self.in_batches else None
 
 
 @dataclass
@@ -38,10 +50,11 @@ class Grid:
     cells: Array
     lines: Ints  # each row's number in the file, from 1
     unit: str = "line"  # what that number counts
-    header_line: int | None = None
+    header_lines: list[int] = field(default_factory=list)
     blanks: tuple[str, ...] = ("",)  # the spellings of a missing value in any column
     declared: dict[int, Declared] = field(default_factory=dict)
     target: int = -1
+    no_label: str | None = None  # the format's word, in place of a class, for a row that has none
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -56,10 +69,14 @@ class Grid:
     def place(self, row: int | np.integer) -> str:
         return f"{self.unit} {self.lines[row]}"
 
+    def drop(self, rows: Bools) -> None:
+        self.cells = self.cells[~rows]
+        self.lines = self.lines[~rows]
+
 
 @dataclass
 class Source(ABC):
-    """A file that has been read."""
+    """A file that has been read, or one batch of its rows."""
 
     format: ClassVar[str]
     grid: Grid
@@ -68,12 +85,45 @@ class Source(ABC):
 
     @abstractmethod
     def copy_rows(self, path: Path, rows: Ints) -> None:
-        """Write these rows in the file's own format."""
+        """Write these rows of a whole file in its own format."""
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Rows on their way to a file."""
+
+    source: Source
+    rows: Ints
+    typed: Callable[[], pd.DataFrame]  # all of the source as numbers and text, for a format that tells them apart
+    added: pd.DataFrame  # new columns, with a row for each of `rows`
+
+    def frame(self) -> pd.DataFrame:
+        own = self.typed().iloc[self.rows].reset_index(drop=True)
+        return pd.concat([own, self.added], axis=1)
+
+    def header(self) -> list[str]:
+        """The names to write, or none for rows that came without any and gain no column."""
+        grid = self.source.grid
+        if any(grid.named):
+            return [name * named for name, named in zip(grid.names, grid.named, strict=True)] + list(self.added)
+        return [*grid.names, *self.added] if self.added.shape[1] else []
+
+
+def batches(items: Iterable[Item], size: int | None) -> Iterator[Iterator[Item]]:
+    """Runs of `size` items, each to be used up before the next. No items at all give one empty run."""
+    remaining = iter(items)
+    yield islice(remaining, size)
+    for first in remaining:
+        yield islice(chain([first], remaining), size)
 
 
 def option(name: str) -> str:
     """An option's name for a message, which may be read in Python or in the shell."""
     return f"`{name}` (--{name})"
+
+
+def some(names: list[str], limit: int = 8) -> str:
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def check_size(n_rows: int, n_columns: int) -> None:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,16 @@ import pandas as pd
 from isopt._errors import IsoptError
 from isopt._files import atomic_path
 from isopt._types import Ints
-from isopt.tables._formats import convert, output_format, read_source
-from isopt.tables._source import Options, Source
+from isopt.tables._arff import write_arff
+from isopt.tables._formats import output_format, read_source, write_pieces
+from isopt.tables._numbers import too_long, zero_padded
+from isopt.tables._output import check_output, spelt_column, with_free_names
+from isopt.tables._recipe import Recipe
+from isopt.tables._source import Options, Piece, Source, some
+from isopt.tables._target import check_labelled, drop_unlabeled, labels_like, target_numbers
 from isopt.tables._text import extension
 from isopt.tables._typing import Column
+from isopt.tables._unfit import names_rows
 
 
 class Table:
@@ -25,7 +32,7 @@ class Table:
     Attributes
     ----------
     X : the attributes. Nominal ones are `category` columns, and a missing value is NaN.
-    y : the labels.
+    y : the labels, or the floats of a numeric target.
     row_data : every column of the file, the left-out ones and the target too, aligned with `X`.
     notes : sentences on what was skipped, left out or found odd.
     path : the file.
@@ -38,32 +45,44 @@ class Table:
         options: Options,
         row_data: pd.DataFrame,
         target: str,
-        left_out: list[str],
+        attributes: list[str],
         notes: list[str],
+        other_inputs: Sequence[Path] = (),
     ) -> None:
         self.path = path
         self.row_data = row_data
         self.notes = notes
         self.y = row_data[target].copy()
-        X = row_data.drop(columns=[target, *left_out])
+        X = row_data[attributes]
         self.X = X.astype({name: "category" for name, dtype in X.dtypes.items() if dtype.kind not in "if"})
-        self._source, self._options = source, options
-        self._target, self._left_out = target, left_out
-        self._inputs = [path.resolve()]
+        self._source = source
+        self._options = options
+        self._target = target
+        self._left_out = row_data.columns.difference([target, *attributes], sort=False).tolist()
+        self._inputs = [path.resolve(), *other_inputs]
 
     def __repr__(self) -> str:
         return f"<Table {self.path.name}: {len(self.X):,} rows, {self.X.shape[1]:,} attributes>"
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """How the file was read, in JSON's types. A saved model keeps it, so that `isopt predict` reads alike."""
+        return self._recipe().to_dict()
+
+    @property
+    def row_ids(self) -> pd.Series | None:
+        """The first left-out column that gives each row an identifier of its own, as it is spelt, if there is one."""
+        columns = (self._column(self.row_data.columns.get_loc(name)) for name in self._left_out)
+        return next((column.levels.astype(str) for column in columns if names_rows(column)), None)
 
     def summary(self) -> str:
         """A few lines on how the file was read, followed by the notes."""
         grid = self._source.grid
         layout = self._source.description
-        if grid.header_line:
-            layout += f", header on {grid.unit} {grid.header_line}"
+        if grid.header_lines:
+            layout += f", header on {grid.unit} {grid.header_lines[0]}"
         elif not any(grid.named):
             layout += ", no header"
-        counts = self.y.value_counts().sort_index()
-        classes = _some([f"{label} ({count:,})" for label, count in counts.items()])
         groups = {
             "Numeric": [name for name, dtype in self.X.dtypes.items() if dtype != "category"],
             "Nominal": [name for name, dtype in self.X.dtypes.items() if dtype == "category"],
@@ -71,8 +90,8 @@ class Table:
         }
         lines = [
             f"Read {self.path.name}: {layout}, {len(self.X):,} rows",
-            f"Target: {self._target}, {len(counts):,} class{'es' * (len(counts) > 1)}: {classes}",
-            *(f"{title} ({len(names):,}): {_some(names)}" for title, names in groups.items() if names),
+            f"Target: {self._target}, {self._target_summary()}",
+            *(f"{title} ({len(names):,}): {some(names)}" for title, names in groups.items() if names),
             f"Missing cells: {self.X.isna().to_numpy().sum():,}",
             *(f"Note: {note}" for note in self.notes),
         ]
@@ -81,95 +100,128 @@ class Table:
     def check_output(self, path: str | os.PathLike[str]) -> None:
         """Raise what `write` would raise about this path, without writing."""
         path = Path(path).expanduser()
-        try:
-            if path.is_dir():
-                raise IsoptError(f"{path} is a folder: name a file to write.")
-            if not path.parent.is_dir():
-                raise IsoptError(f"There is no folder {path.parent}: create it, or choose another path.")
-            if path.exists() and any(read.exists() and path.samefile(read) for read in self._inputs):
-                raise IsoptError(f"Writing {path} would overwrite the input: choose another path.")
-        except OSError as error:
-            raise IsoptError(f"Cannot write {path} ({error.strerror}): choose another path.") from None
-        if not os.access(path.parent, os.W_OK) or (path.exists() and not path.is_file()):
-            raise IsoptError(f"Cannot write a file at {path}: choose another path.")
+        check_output(path, self._inputs)
         output_format(path, self.path, self._source)
 
-    def write(self, path: str | os.PathLike[str], rows: Sequence[int] | Ints) -> None:
+    def write(
+        self, path: str | os.PathLike[str], rows: Sequence[int] | Ints, *, columns: pd.DataFrame | None = None
+    ) -> None:
         """Write the rows at these positions, with all their original columns and values.
 
         The format is the input's unless the extension names another. The file appears whole or not at all.
+        `columns` are further ones to put after the file's own, with a row for each of the table's.
         """
         self.check_output(path)
-        path, positions = Path(path).expanduser(), self._positions(rows)
+        path = Path(path).expanduser()
+        positions = self._positions(rows)
+        added = self._added(columns)
+        conversion = output_format(path, self.path, self._source)
         with atomic_path(path) as scratch:
-            if kind := output_format(path, self.path, self._source):
-                convert(scratch, kind, self._source.grid, self.row_data, self._target, positions)
-            else:
+            if conversion is None and added.empty:
                 self._source.copy_rows(scratch, positions)
+            elif (conversion or self._source.format) == "arff":
+                classes = None if self._is_numeric else self._target
+                write_arff(scratch, pd.concat([self._faithful(), added], axis=1), positions, classes, self._target)
+            else:
+                piece = Piece(self._source, positions, self._faithful, added.iloc[positions].reset_index(drop=True))
+                write_pieces(scratch, self.path, [piece])
 
     def read_like(self, path: str | os.PathLike[str], *, sheet: str | int | None = None) -> Table:
         """Read a test file with this table's target, attributes, column kinds and type of label.
 
         Columns are matched by name, or by position where this table has no header.
         """
-        path, named = Path(path).expanduser(), any(self._source.grid.named)
-        options = replace(self._options, header=named, sheet=sheet, usual_decimal=self._source.decimal)
-        if extension(path) != extension(self.path):
-            options = replace(options, separator=None)
+        path = Path(path).expanduser()
+        recipe = self._recipe()
+        options = replace(recipe.options(path), sheet=sheet, decimal=self._options.decimal)
         source = read_source(path, options)
-        grid, needed = source.grid, {*self.X.columns, self._target}
-        if not named and len(grid.names) != self.row_data.shape[1]:
-            raise IsoptError(
-                f"{path.name} has {len(grid.names)} columns and {self.path.name} has "
-                f"{self.row_data.shape[1]}: give both the same columns."
-            )
-        if absent := sorted(map(repr, needed.difference(grid.names))):
-            raise IsoptError(f"{path.name} lacks {_some(absent)}: give it the columns of {self.path.name}.")
+        grid = source.grid
+        positions = recipe.positions(source, path, self.path.name, needs_target=True)
+        notes = [*grid.notes, *drop_unlabeled(grid, grid.names[positions[self._target]])]
 
-        typed, notes = {}, list(grid.notes)
-        for position, name in enumerate(grid.names):
-            column = Column(grid, position, source.decimal or ".", options.missing)
-            if name == self._target:
-                typed[name] = self._labels_like(column, notes)
-            elif name not in self.X:
-                typed[name] = column.as_data()
-            elif self.X[name].dtype == "category":
-                typed[name] = column.as_known(self.X[name]).astype("category")
-                if new := sorted(map(repr, set(typed[name].dropna()) - set(self.X[name].cat.categories))):
-                    notes.append(f"Column {name!r} has levels that {self.path.name} lacks: {_some(new)}.")
-            else:
-                typed[name] = column.as_numbers()
-        left_out = [name for name in grid.names if name not in needed]
-        table = Table(path, source, options, pd.DataFrame(typed), self._target, left_out, notes)
-        table.X = table.X[self.X.columns]
-        table._inputs += self._inputs
-        return table
+        own_names = {position: name for name, position in positions.items()}
+        names = [own_names.get(position, name) for position, name in enumerate(grid.names)]
+        columns = {name: Column(grid, j, source.decimal or ".", options.missing) for j, name in enumerate(names)}
+        typed = {name: column.as_data() for name, column in columns.items() if name not in positions}
+        typed[self._target] = self._target_like(columns[self._target], recipe.classes, notes)
+        typed |= recipe.attribute_frame(columns).items()
+        for name, levels in zip(recipe.attributes, recipe.levels, strict=True):
+            if levels is not None and (new := sorted(map(repr, set(typed[name].dropna()) - set(levels)))):
+                notes.append(f"Column {name!r} has levels that {self.path.name} lacks: {some(new)}.")
+        row_data = pd.DataFrame({name: typed[name] for name in names})
+        return Table(path, source, options, row_data, self._target, recipe.attributes, notes, self._inputs)
 
-    def _labels_like(self, column: Column, notes: list[str]) -> pd.Series:
-        column.check_labelled()
-        labels = column.as_known(self.y)
-        new = ~labels.isin(self.y.unique()).to_numpy()
-        if self.y.dtype.kind == "i" and (column.numbers % 1 == 0).all():
-            labels = column.as_numbers()
-            new = ~labels.isin(self.y).to_numpy()
+    @property
+    def _is_numeric(self) -> bool:
+        return self.row_data[self._target].dtype.kind == "f"
+
+    def _recipe(self) -> Recipe:
+        is_named = any(self._source.grid.named)
+        levels = [
+            column.cat.categories.tolist() if column.dtype == "category" else None for _, column in self.X.items()
+        ]
+        return Recipe(
+            list(self.X),
+            levels,
+            self._target,
+            classes=None if self._is_numeric else self.y.unique().tolist(),
+            columns=None if is_named else list(self.row_data),
+            header=is_named,
+            extension=extension(self.path),
+            encoding=self._options.encoding,
+            separator=self._options.separator,
+            missing=self._options.missing,
+            usual_separator=getattr(self._source, "separator", None),
+            usual_decimal=self._source.decimal,
+        )
+
+    def _target_summary(self) -> str:
+        if self._is_numeric:
+            return f"numbers from {self.y.min():,.6g} to {self.y.max():,.6g}, with a mean of {self.y.mean():,.6g}"
+        counts = self.y.value_counts().sort_index()
+        classes = some([f"{label} ({count:,})" for label, count in counts.items()])
+        return f"{len(counts):,} class{'es' * (len(counts) > 1)}: {classes}"
+
+    def _target_like(self, column: Column, classes: list[Any] | None, notes: list[str]) -> pd.Series:
+        if classes is None:
+            return target_numbers(column)
+        check_labelled(column, column.filled)
+        labels = labels_like(column, classes)
+        new = ~labels.isin(classes).to_numpy()
         if new.all() or (new.any() and self.y.dtype.kind in "ib" and labels.dtype != self.y.dtype):
             raise IsoptError(
                 f"The test label {column.cite(new)} is unlike those of {self.path.name}, such as "
-                f"{str(self.y.iloc[0])!r}: spell the classes alike in both files."
+                f"{str(classes[0])!r}: spell the classes alike in both files."
             )
         if new.any():
             notes.append(f"The label {column.cite(new)} is not a class of {self.path.name}.")
         return labels
 
+    def _column(self, position: int) -> Column:
+        return Column(self._source.grid, position, self._source.decimal or ".", self._options.missing)
+
+    def _faithful(self) -> pd.DataFrame:
+        """Each column as numbers where that loses nothing, and otherwise as it was spelt."""
+        faithful = {}
+        for position, (name, typed) in enumerate(self.row_data.items()):
+            column = self._column(position)
+            is_lossless = typed.dtype.kind in "if" and not (zero_padded(column.text) | too_long(column.text)).any()
+            faithful[name] = typed if is_lossless else spelt_column(column).mask(typed.isna())
+        return pd.DataFrame(faithful)
+
+    def _added(self, columns: pd.DataFrame | None) -> pd.DataFrame:
+        n_rows = len(self._source.grid.cells)
+        added = pd.DataFrame(index=range(n_rows)) if columns is None else pd.DataFrame(columns).reset_index(drop=True)
+        if len(added) != n_rows:
+            raise IsoptError(f"The further columns have {len(added):,} rows: give them one for each of {n_rows:,}.")
+        return with_free_names(added, self._source.grid.names)
+
     def _positions(self, rows: Sequence[int] | Ints) -> Ints:
-        positions, n_rows = np.asarray(rows), len(self._source.grid.cells)
+        positions = np.asarray(rows)
+        n_rows = len(self._source.grid.cells)
         if positions.dtype == bool and positions.shape == (n_rows,):
             return np.flatnonzero(positions)
         whole = positions.ndim == 1 and (positions.dtype.kind in "iu" or not positions.size)
         if not whole or ((positions < 0) | (positions >= n_rows)).any():
             raise IsoptError(f"Cannot write these rows: give a list of positions from 0 to {n_rows - 1:,}.")
         return positions.astype(np.int64)
-
-
-def _some(names: list[str], limit: int = 8) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")

@@ -1,24 +1,40 @@
-"""Text files, compressed or not, as lists of lines."""
+"""Text files, compressed or not, as lines."""
 
 import bz2
 import gzip
+import io
 import lzma
-import re
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from isopt._errors import IsoptError
 from isopt._limits import MAX_FILE_BYTES
 from isopt._types import Ints
-from isopt.tables._source import Source, option
+from isopt.tables._source import Options, Source, option
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|.+")
+_UNPACKING_ERRORS = (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
+_BLOCK_BYTES = 1 << 20
+_OPENING_LINES = 2_000
 BOM = "\ufeff"
+
+
+@dataclass
+class Text:
+    """A file's lines with their endings, to be passed over once."""
+
+    opening: list[str]  # those in memory: all of them, unless the file is read in batches
+    rest: Iterator[str]
+    bom: str  # the byte-order mark that came before them, if any
+
+    def __iter__(self) -> Iterator[str]:
+        return chain(self.opening, self.rest)
 
 
 @dataclass
@@ -31,8 +47,9 @@ class TextSource(Source):
 
     def copy_rows(self, path: Path, rows: Ints) -> None:
         ending = self.lines[0][len(self.lines[0].rstrip("\r\n")) :] or "\n"
-        kept = (self.lines[line - 1].rstrip("\r\n") + ending for line in self.grid.lines[rows])
-        write_lines(path, [self.head, *kept], self.encoding)
+        with writing_text(path, self.encoding) as file:
+            file.write(self.head)
+            file.writelines(self.lines[line - 1].rstrip("\r\n") + ending for line in self.grid.lines[rows])
 
 
 def is_compressed(path: Path) -> bool:
@@ -44,33 +61,26 @@ def extension(path: Path) -> str:
     return (Path(path.stem) if is_compressed(path) else path).suffix.lower()
 
 
-def read_lines(path: Path, encoding: str) -> tuple[list[str], str]:
-    """The lines with their endings, and the byte-order mark that came before them, if any."""
-    data = _unpacked(path)
-    check_bytes(len(data))
-    remedy = f"set {option('encoding')} to the file's own, such as cp1252 or utf-16"
-    try:
-        text = data.decode(encoding)
-    except LookupError:
-        raise IsoptError(f"Unknown encoding {encoding!r}: {remedy}.") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise IsoptError(f"Line {line} of {path.name} is not {encoding} text: {remedy}.") from None
-    if (position := text.find("\0")) >= 0:
-        line = text.count("\n", 0, position) + 1
-        raise IsoptError(f"Line {line} of {path.name} holds a NUL character: remove it, or {remedy}.")
-    bom = BOM if text.startswith(BOM) else ""
-    return _LINE.findall(text, len(bom)), bom
+def read_text(path: Path, options: Options) -> Text:
+    if is_compressed(path) and not options.in_batches:
+        _check_unpacked_size(path)
+    lines = _lines(path, options.encoding)
+    opening = list(islice(lines, _OPENING_LINES if options.in_batches else None))
+    has_bom = bool(opening) and opening[0].startswith(BOM)
+    if has_bom:
+        opening[0] = opening[0].removeprefix(BOM)
+    return Text(opening, lines, BOM * has_bom)
 
 
-def write_lines(path: Path, lines: Iterable[str], encoding: str = "utf-8") -> None:
-    data = "".join(lines).encode(encoding)
-    if path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(path.stem, data)
-    else:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "wb") as file:
-            file.write(data)
+def count_lines(path: Path) -> int:
+    return sum(block.count(b"\n") for block in _blocks(path))
+
+
+@contextmanager
+def writing_text(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
+    """A text file that is packed as its extension says. Line endings are written as they are given."""
+    with _packing(path) as file, io.TextIOWrapper(file, encoding, "backslashreplace", newline="") as text:
+        yield text
 
 
 def check_bytes(size: int) -> None:
@@ -78,17 +88,66 @@ def check_bytes(size: int) -> None:
         raise IsoptError(f"The file unpacks past the limit of {MAX_FILE_BYTES:,} bytes: take a sample of it.")
 
 
-def _unpacked(path: Path) -> bytes:
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    remedy = f"set {option('encoding')} to the file's own, such as cp1252 or utf-16"
+    number = 0
+    try:
+        with _unpacking(path) as file:
+            for number, line in enumerate(io.TextIOWrapper(file, encoding, newline=""), 1):
+                if "\0" in line:
+                    raise IsoptError(f"Line {number} of {path.name} holds a NUL character: remove it, or {remedy}.")
+                yield line
+    except LookupError:
+        raise IsoptError(f"Unknown encoding {encoding!r}: {remedy}.") from None
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):  # it comes from a block of several lines
+            number += error.object.count(b"\n", 0, error.start)
+        raise IsoptError(f"Line {number + 1} of {path.name} is not {encoding} text: {remedy}.") from None
+
+
+def _check_unpacked_size(path: Path) -> None:
+    """Measure without keeping anything, so that a small file past the limit takes no memory."""
+    size = 0
+    for block in _blocks(path):
+        size += len(block)
+        check_bytes(size)
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with _unpacking(path) as file:
+        while block := file.read(_BLOCK_BYTES):
+            yield block
+
+
+@contextmanager
+def _unpacking(path: Path) -> Iterator[IO[bytes]]:
     suffix = path.suffix.lower()
     try:
-        if suffix != ".zip":
+        if suffix == ".zip":
+            with zipfile.ZipFile(path) as archive, archive.open(_only_member(archive, path)) as member:
+                yield member
+        else:
             with _OPENERS.get(suffix, open)(path, "rb") as file:
-                return file.read(MAX_FILE_BYTES + 1)
-        with zipfile.ZipFile(path) as archive:
-            members = [m for m in archive.infolist() if not (m.is_dir() or "__MACOSX" in m.filename)]
-            if len(members) != 1:
-                raise IsoptError(f"{path.name} holds {len(members)} files: unpack it and name one.")
-            check_bytes(members[0].file_size)
-            return archive.read(members[0])
-    except (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+                yield file
+    except _UNPACKING_ERRORS as error:
         raise IsoptError(f"Cannot read {path} ({error}): check that it is a whole {suffix} file.") from None
+
+
+def _only_member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
+    members = [member for member in archive.infolist() if not (member.is_dir() or "__MACOSX" in member.filename)]
+    if len(members) != 1:
+        raise IsoptError(f"{path.name} holds {len(members)} files: unpack it and name one.")
+    return members[0]
+
+
+@contextmanager
+def _packing(path: Path) -> Iterator[IO[bytes]]:
+    if path.suffix.lower() == ".zip":
+        with (
+            zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
+            archive.open(path.stem, "w", force_zip64=True) as member,
+        ):
+            yield member
+    else:
+        with _OPENERS.get(path.suffix.lower(), open)(path, "wb") as file:
+            yield file

@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from isopt._errors import IsoptError
-from isopt._limits import MAX_CLASSES, MAX_LEVELS
+from isopt._limits import MAX_LEVELS
 from isopt._types import Bools, Floats
-from isopt.tables._numbers import EXACT_DIGITS, MISSING_WORDS, parse_numbers, too_long, zero_padded
+from isopt.tables._numbers import EXACT_DIGITS, MISSING_WORDS, SHEET_ERRORS, parse_numbers, too_long, zero_padded
 from isopt.tables._source import Grid, option
 
 _FLAGS = {"true": True, "false": False}
@@ -28,9 +29,15 @@ class Column:
     """One column of a grid, and the ways to read it."""
 
     def __init__(self, grid: Grid, position: int, decimal: str, missing: tuple[str, ...]) -> None:
-        self.grid, self.position, self.decimal = grid, position, decimal
-        self.name, self.declared = grid.names[position], grid.declared.get(position)
+        self.grid = grid
+        self.position = position
+        self.decimal = decimal
+        self.name = grid.names[position]
+        self.declared = grid.declared.get(position)
         self.text = np.strings.strip(grid.cells[:, position])
+        self.is_error = np.strings.startswith(self.text, "#") & (self.declared is None)
+        self.is_error[self.is_error] = [cell in SHEET_ERRORS for cell in self.text[self.is_error].tolist()]
+        self.text[self.is_error] = ""
         for blank in filter(None, (*grid.blanks, *missing)):
             self.text[self.text == blank] = ""
         self.filled = self.text != ""
@@ -59,7 +66,8 @@ class Column:
         """Whether the column is meant to hold numbers, a few stray words notwithstanding."""
         if self.declared in ("numeric", "nominal", "free text", "date"):
             return self.declared == "numeric"
-        n_numbers, n_words = np.isfinite(self.numbers).sum(), self.is_word.sum()
+        n_numbers = np.isfinite(self.numbers).sum()
+        n_words = self.is_word.sum()
         if n_numbers <= n_words or n_words <= max(1, _STRAY_SHARE * n_numbers):
             return bool(n_numbers > n_words)
         return len(set(self.text[self.is_word].tolist())) <= 3 and len(pd.unique(self.numbers)) > FEW_LEVELS
@@ -67,16 +75,17 @@ class Column:
     def cite(self, cells: Bools) -> str:
         """The first of these cells and its place, for a message."""
         row = np.argmax(cells)
-        return f"{self.text[row][:40]!r} on {self.grid.place(row)}"
+        return f"{self.grid.cells[row, self.position].strip()[:40]!r} on {self.grid.place(row)}"
 
-    def as_numbers(self) -> pd.Series:
+    def as_numbers(self, remedy: str | None = None) -> pd.Series:
+        """`remedy` is what to do about a word, besides mending it."""
         if self.is_word.any():
+            remedy = remedy or f"name the column in {option('nominal')} or {option('ignore')}"
             raise IsoptError(
                 f"Column {self.name!r} holds numbers, but {self.cite(self.is_word)} is not one: "
-                f"mend it, list it in {option('missing')}, or name the column in {option('nominal')} "
-                f"or {option('ignore')}."
+                f"mend it, list it in {option('missing')}, or {remedy}."
             )
-        return pd.Series(self.numbers.astype(np.int64) if _whole(self.numbers) else self.numbers)
+        return pd.Series(self.numbers.astype(np.int64) if are_whole(self.numbers) else self.numbers)
 
     def as_levels(self) -> pd.Series:
         """Like `levels`, but true and false are booleans."""
@@ -91,44 +100,14 @@ class Column:
         numeric = self.is_numeric and not (self.is_word | too_long(self.text) | zero_padded(self.text)).any()
         return self.as_numbers() if numeric else self.as_levels()
 
-    def as_labels(self, as_text: bool) -> pd.Series:
-        """Whole numbers and booleans where every label is one, and otherwise text."""
-        self.check_labelled()
-        remedy = f"name the column that holds the classes in {option('target')}"
-        numeric = not as_text and np.isfinite(self.numbers).all()
-        if numeric and self.declared != "nominal" and (fractions := self.numbers % 1 != 0).any():
-            raise IsoptError(
-                f"The target {self.name!r} is continuous ({self.cite(fractions)}): {remedy}, "
-                f"or name this one in {option('nominal')} too."
-            )
-        found = self.levels.cat.categories
-        if len(found) > MAX_CLASSES:
-            raise IsoptError(
-                f"The target {self.name!r} has {len(found):,} different values, "
-                f"past the limit of {MAX_CLASSES:,} classes: {remedy}."
-            )
-        if numeric and _whole(self.numbers) and not zero_padded(self.text).any():
-            return self.as_numbers()
-        flags = self.as_levels()
-        return flags if flags.dtype == bool and flags.nunique() == len(found) else self.levels.astype(str)
-
-    def as_known(self, known: pd.Series) -> pd.Series:
-        """Levels or labels spelt as in `known`, where 1.0 is 1 and TRUE is True. The others stay text."""
-        names = known.dropna().unique().tolist()
+    def as_known(self, names: Sequence[Any]) -> pd.Series:
+        """Levels or labels spelt as these are, where 1.0 is 1 and TRUE is True. The others stay text."""
         spellings = {_canonical(str(name), "."): name for name in names} | {str(name): name for name in names}
         found = [
             spellings.get(level, spellings.get(_canonical(level, self.decimal), level))
             for level in self.levels.cat.categories
         ]
         return pd.Series(np.array([*found, None], object)[self.levels.cat.codes]).infer_objects()
-
-    def check_labelled(self) -> None:
-        if not self.filled.all():
-            raise IsoptError(
-                f"The target {self.name!r} is missing in {(~self.filled).sum():,} of the rows, first on "
-                f"{self.grid.place(np.argmin(self.filled))}: label or remove those rows, "
-                f"or name another column in {option('target')}."
-            )
 
     def check_levels(self) -> None:
         if (count := len(self.levels.cat.categories)) > MAX_LEVELS:
@@ -142,6 +121,11 @@ class Column:
         cells = (cell for cell in self.levels.cat.categories if cell.casefold() not in MISSING_WORDS)
         numeral = self.declared is None and all(_DRESSED.fullmatch(cell) for cell in cells)
         return self.is_word if numeral and self.is_word.any() else None
+
+    def error_notes(self) -> Iterator[str]:
+        if count := self.is_error.sum():
+            others = f", and so are {count - 1:,} more" if count > 1 else ""
+            yield f"In column {self.name!r}, the error {self.cite(self.is_error)} is a missing value{others}."
 
     def number_notes(self) -> Iterator[str]:
         remedy = f"name it in {option('nominal')}"
@@ -179,11 +163,12 @@ class Column:
                 )
 
 
-def _whole(numbers: Floats) -> bool:
+def are_whole(numbers: Floats) -> bool:
     return bool(((numbers == np.round(numbers)) & (np.abs(numbers) < 10**EXACT_DIGITS)).all())
 
 
 def _canonical(level: str, decimal: str) -> str:
     if level.lower() in _FLAGS:
         return level.lower()
+    level = re.sub(r"^'(?=[-+=@])", "", level)  # the apostrophe that keeps a spreadsheet from running it
     return re.sub(rf"^(-?\d+)[{decimal}]0+$", r"\1", level)

@@ -19,8 +19,23 @@ _DATE_WORDS = {"date", "datetime", "timestamp", "dob"}
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}
 _SERIAL_WORDS = {"index", "row", "no", "nr", "number", "key", "code", "name", "unnamed"}
 
-_IDENTIFIER, _FREE_TEXT, _DATES = "looks like an identifier", "holds free text", "holds dates or times"
-_DECLARED = {"date": _DATES, "free text": _FREE_TEXT, "not an input": "is not an input, the file says"}
+_IDENTIFIER = "looks like an identifier"
+_ROW_NAMES = "names the rows"
+_FREE_TEXT = "holds free text"
+_DATES = "holds dates or times"
+_DECLARED = {
+    "date": _DATES,
+    "free text": _FREE_TEXT,
+    "not an input": "is not among the file's inputs",
+    "row names": _ROW_NAMES,
+    "beside": "lies beside the table",
+}
+
+
+def names_rows(column: Column) -> bool:
+    """Whether a person would know a row by this column."""
+    is_named = _words(column)[-1] in _ID_WORDS or why_unfit(column) in (_IDENTIFIER, _ROW_NAMES)
+    return is_named and bool(column.filled.all()) and len(column.levels.cat.categories) == len(column.text)
 
 
 def why_unfit(column: Column) -> str | None:
@@ -29,8 +44,12 @@ def why_unfit(column: Column) -> str | None:
         return "is empty"
     if column.declared in _DECLARED:
         return _DECLARED[column.declared]
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).lower()) or ["index"]
+    words = _words(column)
     return _unfit_numbers(column, words) if column.is_numeric else _unfit_text(column, words)
+
+
+def _words(column: Column) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).lower()) or ["index"]
 
 
 def _unfit_numbers(column: Column, words: list[str]) -> str | None:
@@ -41,12 +60,14 @@ def _unfit_numbers(column: Column, words: list[str]) -> str | None:
         return _DATES  # day numbers, 20240131 or seconds since 1970, but not sales_to_date
     if (numbers != np.round(numbers)).any() or numbers.min() < 0:
         return None
-    count, distinct = len(numbers), len(pd.unique(numbers))
+    count = len(numbers)
+    distinct = len(pd.unique(numbers))
     if too_long(column.text).any() or _named_identifier(words, distinct, count):
         return _IDENTIFIER
     if count < 8 or distinct < 0.9 * count:
         return None
-    first, unnamed = column.position == 0, not column.grid.named[column.position]
+    first = column.position == 0
+    unnamed = not column.grid.named[column.position]
     digits = np.strings.str_len(column.text[column.filled])
     signs = [
         distinct == count and _SERIAL_WORDS.issuperset(word for word in words if not word.isdigit()),
@@ -60,7 +81,8 @@ def _unfit_numbers(column: Column, words: list[str]) -> str | None:
 
 def _unfit_text(column: Column, words: list[str]) -> str | None:
     levels = column.levels.cat.categories
-    count, distinct = int(column.filled.sum()), len(levels)
+    count = int(column.filled.sum())
+    distinct = len(levels)
     sample = levels[:: distinct // 500 + 1].tolist()
     if column.declared != "nominal" or distinct > 20:
         n_dates = sum(bool(_DATE.fullmatch(level)) for level in sample)

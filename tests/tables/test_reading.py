@@ -142,7 +142,6 @@ def test_an_index_saved_by_pandas_is_left_out(file):
         ("a,class\n1,2,x\n3,4,y\n5,6,x\n", "Line 1 has 2 cells"),
         ('a,class\n1,x\n2,"y\n3,x\n', "Line 3 has a quotation mark"),
         ('a,b,class\n1,"two\nlines",x\n2,z,\n', "missing in 1 of the rows, first on line 4"),
-        ("a,class\n1,0.5\n2,1.5\n", "'class' is continuous"),
         ("a,class\n1,x\n2,y\noops,x\n3,y\n", "'oops' on line 4"),
         ("a,class\n1,x\n2,y\ninf,x\n3,y\n", "'inf' on line 4"),
         ("a,class\n1,x\n2,y\n1_0,x\n3,y\n", "'1_0' on line 4"),
@@ -235,6 +234,7 @@ def test_files_as_users_get_them_read_as_expected(shared_data):
 def test_no_attribute_of_a_real_dataset_is_lost_or_changed(shared_data):
     for entry in pd.read_csv(shared_data / "index.csv").itertuples():
         table = read_table(shared_data / entry.path)
-        assert (*table.X.shape, table.y.nunique()) == (entry.rows, entry.attributes, entry.classes)
-        expected = pd.read_csv(shared_data / entry.path).drop(columns="class").select_dtypes("number")
+        assert table.X.shape == (entry.rows, entry.attributes)
+        assert pd.isna(entry.classes) or table.y.nunique() == entry.classes
+        expected = pd.read_csv(shared_data / entry.path).iloc[:, :-1].select_dtypes("number")
         np.testing.assert_allclose(table.X.select_dtypes("number"), expected, err_msg=entry.name)

@@ -1,0 +1,126 @@
+"""What is among or below a table's rows and is no row: totals and notes."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from isopt._types import Array, Bools
+from isopt.tables._numbers import is_number, parse_numbers
+from isopt.tables._records import Profile, Record, is_word, profiles
+
+_MOST_LINES = 30
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+_STATISTIC = re.compile(
+    r"(\w+[ -]?)?totals?\b.*|(sum|summe|gesamt|average|avg|mean|median|count|min|max|minimum|maximum|sd|std)\b.{0,20}",
+    re.IGNORECASE,
+)
+_NOTE = re.compile(r"[*#†©].*\w.*|(sources?|notes?)\b.*|\(\d+ rows?\b.*", re.IGNORECASE | re.DOTALL)
+_TOTAL_ENDINGS = ("Total", "total", "TOTAL", "Total:", "total:")
+
+
+def without_footer(rows: Iterable[Record], sample: list[Record], unit: str, notes: list[str]) -> Iterator[Record]:
+    """The rows less the totals and notes that end them. `sample` holds the first rows."""
+    tail: deque[Record] = deque()
+    for record in rows:
+        tail.append(record)
+        if len(tail) > _MOST_LINES:
+            yield tail.popleft()
+    last = list(tail)
+    end = _footer_start(last, sample)
+    for record in last[end:]:
+        if record.filled:
+            what = "a row of totals" if _STATISTIC.fullmatch(_lead(record)[1]) else "a note below the table"
+            notes.append(f"{unit.capitalize()} {record.line} ({record.excerpt!r}) was skipped as {what}.")
+    yield from last[:end]
+
+
+def unmarked_totals(cells: Array) -> Bools:
+    """Subtotals among the rows, and a last row that holds the sums of those above without saying so."""
+    totals = np.zeros(len(cells), bool)
+    for column in cells.T[:3]:
+        for ending in _TOTAL_ENDINGS:
+            totals |= np.strings.endswith(column, ending)
+    if totals.any():
+        empty = cells == ""
+        leave_a_column_empty = (empty[totals].all(axis=0) & ~empty[~totals].any(axis=0)).any()
+        totals &= leave_a_column_empty and totals.mean() < 0.5
+    totals[-1] |= _holds_sums(cells)
+    return totals
+
+
+def _footer_start(last: list[Record], sample: list[Record]) -> int:
+    """The position of the first line from which all are totals or notes."""
+    width = max((len(record.cells) for record in sample), default=0)
+    gaps_are_rare = sum(record.after_gap for record in sample[1:]) < len(sample) / 3
+    for start in range(1, len(last)):
+        ending = [record for record in last[start:] if record.filled]
+        if not ending or not all(is_word(_lead(record)[1]) for record in ending):
+            continue
+        above = [record for record in sample if record.line < last[0].line] + last[:start]
+        if any(_lead(ending[0])[1] in map(str.strip, record.cells) for record in above):
+            continue
+        if not _may_open_footer(ending[0], width):
+            continue
+        columns = profiles(above, max(width, *(len(record.cells) for record in ending)))
+        set_apart = gaps_are_rare and ending[0].after_gap
+        opens_footer = _is_no_row(ending[0], columns, set_apart)
+        if opens_footer and all(_is_no_row(record, columns, set_apart=True) for record in ending[1:]):
+            return start
+    return len(last)
+
+
+def _may_open_footer(record: Record, width: int) -> bool:
+    """A quick test that nearly every true row fails."""
+    text = _lead(record)[1]
+    return len(record.filled) <= max(2, width / 2) or bool(_STATISTIC.fullmatch(text) or _NOTE.fullmatch(text))
+
+
+def _lead(record: Record) -> tuple[int, str]:
+    return next(iter(record.filled.items()))
+
+
+def _is_no_row(record: Record, columns: list[Profile], set_apart: bool) -> bool:
+    return _is_total(record, columns, set_apart) or _is_note(record, columns, set_apart)
+
+
+def _is_total(record: Record, columns: list[Profile], set_apart: bool) -> bool:
+    position, word = _lead(record)
+    if _TOTAL.fullmatch(word):
+        return True
+    has_hole = any(column.is_full and j not in record.filled for j, column in enumerate(columns))
+    is_odd = set_apart or has_hole or columns[position].is_numeric
+    others = list(record.filled.values())[1:]
+    return is_odd and bool(_STATISTIC.fullmatch(word)) and bool(others) and all(map(is_number, others))
+
+
+def _is_note(record: Record, columns: list[Profile], set_apart: bool) -> bool:
+    position, text = _lead(record)
+    n_columns = sum(bool(column.values) for column in columns)
+    is_short = len(record.cells) < n_columns or len(record.filled) <= max(1, n_columns / 2)
+    if _NOTE.fullmatch(text) and (" " in text or ":" in text):
+        return is_short or set_apart or columns[position].is_numeric
+    if set_apart:
+        return is_short or (len(record.filled) <= 2 < n_columns)
+    column = columns[position]
+    most_words = max((len(value.split()) for value in column.values), default=0)
+    return len(record.filled) == 1 < n_columns and len(text.split()) > most_words + (not column.is_numeric)
+
+
+def _holds_sums(cells: Array) -> bool:
+    last = np.strings.strip(cells[-1])
+    filled = np.flatnonzero(last != "")
+    if not filled.size or not all(map(is_number, last[filled].tolist())):
+        return False
+    return any(_are_sums(cells[:, filled], decimal) for decimal in ".,")
+
+
+def _are_sums(cells: Array, decimal: str) -> bool:
+    most_terms = 0
+    for column in cells.T:
+        numbers = parse_numbers(np.strings.strip(column), decimal)
+        if not np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-9, atol=0):
+            return False
+        most_terms = max(most_terms, int((numbers[:-1] > 0).sum()))
+    return most_terms >= 5

@@ -1,0 +1,172 @@
+"""The cells of a workbook's sheet, as a person sees them."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from itertools import repeat
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import openpyxl
+from openpyxl.reader.excel import ExcelReader
+from openpyxl.utils import range_boundaries
+
+from isopt._errors import IsoptError, unknown_choice
+from isopt.tables._source import option
+from isopt.tables._text import check_bytes
+
+# openpyxl's reader of one row at a time tells none of these, so they are looked up in the sheet's XML.
+_VALUE = re.compile(rb"<(?:\w+:)?(?:v|is)[ >]")
+_FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell [^>]*?ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
+_HIDDEN = re.compile(rb"""<(?:\w+:)?(?:row|col) [^>]*?hidden=["'](?:1|true)""")
+_AGGREGATE = re.compile(r"=(?:SUM|SUBTOTAL|AVERAGE|MEDIAN|MIN|MAX|COUNTA?)\((?:\d+,)?([A-Z]+)\d+:\1\d+\)", re.I)
+_BLOCK_BYTES = 1 << 20
+
+
+class Cell(NamedTuple):
+    value: Any
+    number_format: str = "General"
+    is_error: bool = False  # such as #DIV/0!
+    lacks_result: bool = False  # a formula that no spreadsheet has worked out: `value` is its text
+
+
+Row = tuple[int, dict[int, Cell]]  # a row's number, and its filled cells by position
+
+
+@dataclass
+class Sheet:
+    title: str
+    is_visible: bool
+    n_values: int = 0
+    has_formulas: bool = False
+    hides_cells: bool = False
+    merged: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@contextmanager
+def open_sheet(path: Path, choice: str | int | None) -> Iterator[tuple[Sheet, Iterator[Row]]]:
+    """The chosen sheet, or else the fullest visible one, and its rows that hold something."""
+    with _as_sentence(path):
+        reader = ExcelReader(path, read_only=True, data_only=True)
+    with closing(reader.archive):
+        with _as_sentence(path):
+            check_bytes(sum(member.file_size for member in reader.archive.infolist()))
+            reader.read()
+            parts = {entry.name: part.target for entry, part in reader.parser.find_sheets()}
+            sheets = [_surveyed(sheet, reader.archive.open(parts[sheet.title])) for sheet in reader.wb.worksheets]
+        sheet = _chosen(sheets, choice)
+        if sheet.hides_cells:
+            sheet.notes.append(f"Sheet {sheet.title!r} has hidden rows or columns, which were read like the others.")
+        yield sheet, _with_merged_cells(_rows(path, reader.wb[sheet.title], sheet), sheet.merged)
+
+
+@contextmanager
+def _as_sentence(path: Path) -> Iterator[None]:
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles and extensions
+            yield
+    except IsoptError:
+        raise
+    except Exception as error:  # a damaged workbook can fail anywhere in the zip and XML readers
+        raise IsoptError(f"Cannot read {path} as a workbook ({error}): save it again as .xlsx.") from error
+
+
+def _surveyed(worksheet: Any, xml: IO[bytes]) -> Sheet:
+    sheet = Sheet(worksheet.title, worksheet.sheet_state == "visible")
+    unfinished = b""
+    with xml:
+        while block := xml.read(_BLOCK_BYTES):
+            tags, _, unfinished = (unfinished + block).rpartition(b">")
+            tags += b">"
+            sheet.n_values += len(_VALUE.findall(tags))
+            sheet.has_formulas |= bool(_FORMULA.search(tags))
+            sheet.hides_cells |= b"hidden" in tags and bool(_HIDDEN.search(tags))
+            sheet.merged += map(bytes.decode, _MERGED.findall(tags))
+    return sheet
+
+
+def _chosen(sheets: list[Sheet], choice: str | int | None) -> Sheet:
+    filled = [sheet for sheet in sheets if sheet.n_values]
+    if choice is not None:
+        by_position = {str(j): sheet for j, sheet in enumerate(sheets)}
+        by_title = {sheet.title: sheet for sheet in sheets}
+        known = by_position if isinstance(choice, int) else by_position | by_title
+        if str(choice) not in known:
+            raise unknown_choice("sheet", choice, by_title)
+        if filled and not known[str(choice)].n_values:
+            raise IsoptError(f"Sheet {known[str(choice)].title!r} is empty: choose {filled[0].title!r} or another.")
+        return known[str(choice)]
+    visible = [sheet for sheet in filled if sheet.is_visible]
+    if not filled:
+        raise IsoptError("The file is empty: give a table with data in it.")
+    if not visible:
+        raise IsoptError(f"Only the hidden sheet {filled[0].title!r} holds anything: name it in {option('sheet')}.")
+    fullest = max(visible, key=lambda sheet: sheet.n_values)
+    if larger := [sheet for sheet in filled if sheet.n_values > fullest.n_values]:
+        remedy = f"to read the larger, hidden {larger[0].title!r}, name it in {option('sheet')}"
+        fullest.notes.append(f"Sheet {fullest.title!r} was read: {remedy}.")
+    elif len(visible) > 1:
+        fullest.notes.append(f"Sheet {fullest.title!r} is the fullest and was read: {option('sheet')} chooses another.")
+    return fullest
+
+
+def _rows(path: Path, worksheet: Any, sheet: Sheet) -> Iterator[Row]:
+    """The rows that hold something, but for those whose formulas sum up their own columns."""
+    formulas = _formula_rows(path, sheet.title) if sheet.has_formulas else repeat(())
+    for line, (results, written) in enumerate(zip(_read(path, worksheet), formulas, strict=False), 1):
+        if not results:
+            continue
+        cells = {
+            j: Cell(cell.value, cell.number_format, is_error=cell.data_type == "e")
+            for j, cell in enumerate(results)
+            if cell.value is not None and cell.value != ""
+        }
+        computed = {j: cell for j, cell in enumerate(written) if cell.data_type == "f"}
+        if computed and _sums_up(computed, cells):
+            sheet.notes.append(f"Row {line} was skipped as a row of totals.")
+            continue
+        for j, cell in computed.items():
+            if results[j].value is None and results[j].data_type == "n":  # an empty text has another type
+                cells[j] = Cell(str(cell.value), lacks_result=True)
+        if cells:
+            yield line, cells
+
+
+def _formula_rows(path: Path, title: str) -> Iterator[Any]:
+    with _as_sentence(path):
+        book = openpyxl.load_workbook(path, read_only=True)
+    with closing(book):
+        yield from _read(path, book[title])
+
+
+def _read(path: Path, worksheet: Any) -> Iterator[Any]:
+    worksheet.reset_dimensions()  # some programs record a wrong size, which would cut the table short
+    rows = worksheet.iter_rows()
+    while True:
+        with _as_sentence(path):  # around each step alone, for it would silence the caller's warnings too
+            block = [row for _, row in zip(range(100), rows, strict=False)]
+        if not block:
+            return
+        yield from block
+
+
+def _sums_up(computed: dict[int, Any], cells: dict[int, Cell]) -> bool:
+    has_typed_number = any(j not in computed and isinstance(cell.value, int | float) for j, cell in cells.items())
+    matches = ((cell, _AGGREGATE.fullmatch(str(cell.value).replace("$", ""))) for cell in computed.values())
+    return not has_typed_number and any(match and match[1].upper() == cell.column_letter for cell, match in matches)
+
+
+def _with_merged_cells(rows: Iterator[Row], merged: list[str]) -> Iterator[Row]:
+    """A cell that is merged down over several rows belongs to each of them."""
+    spans: dict[int, list[tuple[int, int]]] = {}  # by first row: the column and the last row
+    for left, top, _, bottom in map(range_boundaries, merged):
+        spans.setdefault(top, []).append((left - 1, bottom))
+    running: dict[int, tuple[int, Cell]] = {}  # by column: the last row and the cell
+    for line, cells in rows:
+        inherited = {j: cell for j, (bottom, cell) in running.items() if line <= bottom}
+        running |= {j: (bottom, cells[j]) for j, bottom in spans.get(line, []) if j in cells}
+        yield line, cells | inherited
