@@ -17,7 +17,7 @@ from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner, class_probabilities, failure_explained, make_classifier
 from isopt.scoring._splits import stratified_order
 from isopt.scoring._synthetic import Features, synthetic_rows
-from isopt.scoring._teacher import StackedTeacher, strata_of
+from isopt.scoring._teacher import StackedTeacher
 
 BASIS_WORDS = {
     "training": "on the training labels",
@@ -65,7 +65,7 @@ def make_reference(
     rows = np.sort(representative_order(data, limit, rng)[:limit])
     X = data.X if len(rows) == len(data) else take_rows(data.X, rows)
     left_out = rows if score_on == "leave-one-out" else None
-    return Reference(X, data.labels[rows], left_out=left_out, weights=take_rows(_weights(data), rows))
+    return Reference(X, data.labels[rows], left_out=left_out, weights=take_rows(data.weights, rows))
 
 
 def teacher_reference(
@@ -84,8 +84,8 @@ def teacher_reference(
         predicted = _from_the_stack(data, taught, features, rows, own_rows, rng, clock)
     else:
         predicted = _from_an_estimator(teacher, data, taught, rows, rng, clock)
-    weights = take_rows(_weights(data), real[parents])
-    if not len(data.classes):
+    weights = take_rows(data.weights, real[parents])
+    if data.is_numeric:
         return Reference(rows, predicted, None, own_rows, weights)
     drawn = (predicted.cumsum(axis=1)[:, :-1] < rng.random((len(predicted), 1))).sum(axis=1)
     return Reference(rows, drawn, predicted, own_rows, weights)
@@ -93,10 +93,10 @@ def teacher_reference(
 
 def representative_order(data: TrainingSet, limit: int, rng: np.random.Generator) -> Ints:
     """The rows of weight above 0. If they are more than `limit`, every beginning of them stands for them all."""
-    present = np.arange(len(data)) if _weights(data) is None else np.flatnonzero(_weights(data))
+    present = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
     if len(present) <= limit:
         return present
-    return present[stratified_order(strata_of(data.labels[present], len(data.classes)), rng)]
+    return present[stratified_order(data.labels[present], rng)]
 
 
 def _from_the_stack(
@@ -118,7 +118,7 @@ def _from_the_stack(
         len(data.classes),
         take_rows(data.groups, taught),
         rng,
-        take_rows(_weights(data), taught),
+        take_rows(data.weights, taught),
         clock,
     )
     was_taught = np.isin(own_rows, taught)
@@ -133,13 +133,13 @@ def _from_an_estimator(
     teacher: Any, data: TrainingSet, taught: Ints, rows: Data, rng: np.random.Generator, clock: Clock
 ) -> Floats:
     estimator = make_classifier(teacher, int(rng.integers(2**31)))
-    is_numeric = not len(data.classes)
+    is_numeric = data.is_numeric
     if is_regressor(estimator) != is_numeric:
         needed = "a regressor" if is_numeric else "a classifier"
         raise IsoptError(f"The teacher {teacher!r} cannot learn this target: pass {needed}, or leave it out.")
     if not is_numeric and not hasattr(estimator, "predict_proba"):
         raise IsoptError(f"The teacher {teacher!r} has no predict_proba: pass a classifier that has one.")
-    weights = {} if _weights(data) is None else {"sample_weight": _weights(data)[taught]}
+    weights = {} if data.weights is None else {"sample_weight": data.weights[taught]}
     clock.check()
     with failure_explained(f"The teacher {type(estimator).__name__}"):
         estimator.fit(take_rows(data.X, taught), data.y[taught], **weights)
@@ -154,7 +154,3 @@ def _chunks(rows: Ints, clock: Clock) -> Iterator[Ints]:
     for start in range(0, len(rows), _CHUNK):
         clock.check()
         yield rows[start : start + _CHUNK]
-
-
-def _weights(data: TrainingSet) -> Any:
-    return getattr(data, "weights", None)

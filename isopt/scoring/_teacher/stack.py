@@ -8,7 +8,7 @@ from scipy import sparse
 
 from isopt._clock import Clock
 from isopt._types import Array, Data, Floats, Ints
-from isopt.scoring._splits import fold_numbers, sample_rows
+from isopt.scoring._splits import fold_numbers, sample_rows, strata_of
 from isopt.scoring._synthetic import fences
 from isopt.scoring._teacher.forest import Forest
 from isopt.scoring._teacher.gaussian import Gaussian
@@ -43,7 +43,7 @@ class StackedTeacher:
     ) -> None:
         self._clock = clock or Clock()
         self._scale = None if n_classes else _Scale(labels)
-        strata = strata_of(labels, n_classes)
+        strata = strata_of(labels if n_classes else labels.astype(float))
         units = pd.factorize(groups)[0] if groups is not None and np.ptp(groups) else np.arange(len(labels))
         weights = np.ones(len(labels)) if weights is None else np.maximum(weights / weights.mean(), 1e-6)
         lesson = Lesson(
@@ -97,11 +97,6 @@ class StackedTeacher:
     def _pooled(self, outputs: Floats) -> Floats:
         pooled = self._pool(outputs)
         return pooled if self._scale is None else self._scale.restored(pooled)
-
-
-def strata_of(labels: Array, n_classes: int) -> Ints:
-    """The classes, or the tenths of a numeric target."""
-    return labels if n_classes else np.argsort(np.argsort(labels, kind="stable")) * 10 // len(labels)
 
 
 class _LogOfVotes:
