@@ -24,6 +24,8 @@ class LearnerKind:
     kernel: Callable[[Any, KernelData], Kernel]  # the estimator's batched twin
     marginals: Callable[[Any, KernelData, Criterion], Marginals] | None = None
     loss: Loss = "log"  # by which its probabilities, or its numbers, are judged when a metric does not say
+    soundness: float = 0.25  # the accuracy that the guided search gives for one unit less of that loss
+    reference_rows: int = 4_000  # that its marginal values are taken over, under the teacher
     # The parameters, beside `schema`, that the estimator takes from the whole encoded table.
     from_whole_table: Callable[[Any, Schema, Floats], dict[str, Any]] = _nothing_more
     # Whether it predicts from the nearest rows. It can then leave a query's own row out, and weight the votes.

@@ -11,22 +11,8 @@ from isopt._errors import IsoptError, unknown_choice
 from isopt.scoring._learner import classifier_name
 from isopt.scoring._metric import MetricChoice, get_metric
 from isopt.scoring._reference import check_basis
+from isopt.selection._presets import preset_values
 
-_GUIDED = {
-    **{"score_on": "teacher", "guard": True, "master": "budget", "initial_columns": "ladder"},
-    **{"ranking": "regression", "pool": "refining", "combine": "best", "rank_coverage": 0.25},
-    **{"column_size": "priced", "restarts": 10, "min_per_class": 1, "max_rounds": 20},
-}
-_BENNETTE_ACCURACY = {
-    **{"score_on": "training", "guard": False, "master": "best-column", "initial_columns": "RU"},
-    **{"ranking": "frequency", "pool": "sampled", "combine": "greedy", "rank_coverage": 0.25},
-    **{"column_size": "greedy", "pool_size": 10_000, "restarts": 3, "min_per_class": 0, "max_rounds": 100},
-}
-_BENNETTE_BALANCE = _BENNETTE_ACCURACY | {
-    **{"master": "packing", "initial_columns": "B10", "ranking": "information", "pool_size": 500}
-}
-_SOLVER_POOL_SIZES = {"cuts": 25, "native": 500}  # these pools cost far more per column
-_OF_RANKS = ("ranking", "pool", "rank_coverage")
 _LEAST = {
     **{"n_initial": 1, "pool_size": 1, "restarts": 0, "min_per_class": 0, "max_rounds": 0},
     **{"max_candidates": 1, "max_reference_rows": 1},
@@ -48,7 +34,7 @@ class Settings:
     teacher: Any = field(metadata=_SHAPES_SCORES)
     guard: bool
     row_fee: float | None
-    soundness: float | None = field(metadata=_SHAPES_SCORES)
+    soundness: float = field(metadata=_SHAPES_SCORES)
     master: Any
     price_out: Any = field(metadata=_SHAPES_START)
     initial_columns: Any = field(metadata=_SHAPES_START)
@@ -74,9 +60,7 @@ class Settings:
     @classmethod
     def of(cls, parameters: dict[str, Any]) -> Settings:
         given = {name: value for name, value in parameters.items() if value is not None}
-        if given.get("pricer", "ranks") != "ranks" and (unused := [name for name in _OF_RANKS if name in given]):
-            raise IsoptError(f"Only pricer='ranks' has a use for {unused[0]}: leave one of the two out.")
-        chosen = {"max_candidates": 2_000, "solver": "highs", "pricer": "ranks"} | _preset(given) | given
+        chosen = preset_values(given) | given
         chosen["random_state"] = as_seed(parameters["random_state"])
         return cls(**{setting.name: chosen.get(setting.name) for setting in fields(cls)})  # type: ignore[arg-type]
 
@@ -110,21 +94,6 @@ class Settings:
         """Plain values for a result. An object is described by its name."""
         plain = {name: describe(value) for name, value in vars(self).items() if name != "n_jobs"}
         return plain | {"classifier": classifier_name(self.classifier), "metric": get_metric(self.metric).name}
-
-
-def _preset(given: dict[str, Any]) -> dict[str, Any]:
-    balance = given.get("metric") == "class_balance_accuracy"
-    presets = {"guided": _GUIDED, "bennette": _BENNETTE_BALANCE if balance else _BENNETTE_ACCURACY}
-    if given.get("preset") not in presets:
-        raise unknown_choice("preset", given.get("preset"), presets)
-    preset: dict[str, Any] = dict(presets[given["preset"]])
-    if not isinstance(given.get("master", ""), str):
-        preset["combine"] = "integer"  # the user's own master says which columns go together
-    if isinstance(given.get("pool"), str) and given["pool"] in _SOLVER_POOL_SIZES:
-        preset["pool_size"] = _SOLVER_POOL_SIZES[given["pool"]]
-    if "teacher" in given:
-        preset["score_on"] = "teacher"
-    return preset
 
 
 def describe(value: Any) -> Any:
