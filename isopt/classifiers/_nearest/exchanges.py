@@ -22,40 +22,51 @@ class Rules(NamedTuple):
     spare: Ints  # each stratum's kept rows above its floor
     max_size: int
     noise: float  # values that differ by less are equal
-    least_gain: float
+
+
+class Offers(NamedTuple):
+    candidates: Ints
+    keys: Floats  # candidates x queries
+    values: Floats  # of each candidate's best exchange, net of prices
+    allowance: float  # what an exchange may lose
 
 
 class Exchanges:
     """Changes `column` within the terms."""
 
-    def __init__(self, column: Neighbourhoods, goal: Goal, terms: Terms, noise: float, least_gain: float) -> None:
+    def __init__(self, column: Neighbourhoods, goal: Goal, terms: Terms, noise: float) -> None:
         self._column = column
         self._goal = goal
         strata = np.asarray(terms.strata, np.int32)
         spare = np.bincount(strata[column.rows], minlength=len(terms.floors)) - terms.floors
         prices = np.ascontiguousarray(terms.prices, float)
-        self._rules = Rules(prices, terms.required, strata, spare, int(terms.max_size), noise, least_gain)
+        self._rules = Rules(prices, terms.required, strata, spare, int(terms.max_size), noise)
         self._regained = np.zeros(len(prices))
         self.count = 0
 
-    def offer(self, candidates: Ints) -> Floats:
-        """Let each candidate make its best exchange if that pays. Returns what each exchange was worth, net."""
+    def offer(self, candidates: Ints, heat: float) -> Floats:
+        """Let each candidate make its best exchange if that pays, then prune. Returns each exchange's net value.
+
+        A full column also takes a swap that loses less than `heat` times the value of its median row.
+        """
         column = self._column
-        keys = column.keys_of(candidates)
-        values = np.empty(len(candidates))
+        rules = self._rules
+        is_hot = heat > 0 and len(column.rows) >= rules.max_size
+        allowance = heat * max(float(np.median(column.state.lost[column.rows])), 0.0) if is_hot else 0.0
+        offers = Offers(candidates.astype(np.int32), column.keys_of(candidates), np.empty(len(candidates)), allowance)
         line = 0
         while True:
-            line, leaving = _first_that_pays(
-                self._goal, column.state, self._rules, column.rows, candidates, keys, line, self._regained, values
-            )
+            line, leaving = _first_that_pays(self._goal, column.state, rules, column.rows, offers, line, self._regained)
             if line == len(candidates):
-                return values
-            column.add(candidates[line], keys[line])
-            self._rules.spare[self._rules.strata[candidates[line]]] += 1
+                break
+            column.add(candidates[line], offers.keys[line])
+            rules.spare[rules.strata[candidates[line]]] += 1
             if leaving != _NOBODY:
                 self._drop(leaving)
             self.count += 1
             line += 1
+        self.prune()
+        return offers.values
 
     def prune(self) -> None:
         """Drop the rows that are worth less than their price, and any past the largest size, the least first."""
@@ -75,20 +86,13 @@ class Exchanges:
 
 @compiled
 def _first_that_pays(
-    goal: Goal,
-    state: State,
-    rules: Rules,
-    kept: Ints,
-    candidates: Ints,
-    keys: Floats,
-    start: int,
-    regained: Floats,
-    values: Floats,
+    goal: Goal, state: State, rules: Rules, kept: Ints, offers: Offers, start: int, regained: Floats
 ) -> tuple[int, int]:
     """The first line from `start` on whose best exchange pays, and the row that then leaves.
 
     It writes the net value of each exchange that it looks at. `regained` is a zero per row, before and after.
     """
+    candidates, keys, values, allowance = offers
     for line in range(start, len(candidates)):
         candidate = candidates[line]
         gained = value_of_adding(goal, state, keys[line], regained) - rules.prices[candidate]
@@ -104,6 +108,6 @@ def _first_that_pays(
                     saved = saving
                     leaving = kept[position]
         values[line] = gained + saved
-        if values[line] > rules.least_gain:
+        if values[line] > rules.noise - allowance:
             return line, leaving
     return len(candidates), _NOBODY

@@ -15,13 +15,15 @@ from isopt.classifiers._nearest.space import Space
 from isopt.classifiers._nearest.worth import goal_of
 
 _FIRST_SIZE = 100
-_MOST_PASSES = 6
+_MOST_PASSES = 10
 _MOST_OFFERS = 15_000  # in a pass
 _FEWEST_OFFERS = 300
-_SHARE_OFFERED_AGAIN = 0.3
-_OFFERS_PER_COLUMN = 2_000
-_LEAST = 0.0
-_NOISE = 1e-11
+_FIRST_SHARE = 0.3  # of the first pass's candidates, that are offered again
+_LATER_SHARE = 0.5
+_OFFERS_PER_COLUMN = 2_000  # between two columns that the caller sees
+_FIRST_HEAT = 0.2
+_HOT_PASSES = 3
+_NOISE = 1e-11  # as a share of the criterion's size. No choice hangs on less, so none hangs on a target's units.
 
 
 class NearestMarginals:
@@ -29,7 +31,8 @@ class NearestMarginals:
         self._space = space
         self._goal = goal_of(data, criterion)
         self._k = int(min(k, space.n_rows))
-        self._noise = _NOISE * (float(np.abs(self._goal.unvoted) @ criterion.weights) + np.abs(self._goal.credit).max())
+        size = np.abs(self._goal.unvoted) @ criterion.weights + np.abs(self._goal.credit).max()
+        self._noise = _NOISE * float(size)
 
     def values(self, rows: Ints, candidates: Ints) -> RowValues:
         column = Neighbourhoods(self._space, self._goal, self._k, rows)
@@ -42,29 +45,34 @@ class NearestMarginals:
         return RowValues(column.state.lost[rows], np.array(gained))
 
     def improve(self, rows: Ints, terms: Terms, rng: np.random.Generator) -> Iterator[Ints]:
-        """The first pass offers a sample of the candidates, and each later one those that came nearest to paying."""
+        """The first pass offers a sample of the candidates, and each later one those that came nearest to paying.
+
+        From given rows every exchange is a gain. From none, a full column also makes swaps that lose a little, and
+        fewer as the passes go on: it then ends in a better local optimum.
+        """
         candidates = rng.permutation(terms.candidates)
         candidates = candidates[self._goal.row_weights[candidates] > 0]
         column = Neighbourhoods(self._space, self._goal, self._k, _start(rows, terms, candidates))
-        exchanges = Exchanges(column, self._goal, terms, self._noise, self._noise + _LEAST)
+        exchanges = Exchanges(column, self._goal, terms, self._noise)
         exchanges.prune()
         yield np.sort(column.rows)
 
+        first_heat = 0.0 if len(rows) else _FIRST_HEAT
         shortlist = candidates[:_MOST_OFFERS]
-        for _ in range(_MOST_PASSES):
+        for n_passes in range(_MOST_PASSES):
             made = exchanges.count
             values = np.full(len(shortlist), np.inf)  # a kept row stays listed, since it may be dropped
-            outside = np.flatnonzero(~np.isin(shortlist, column.rows))
-            for part in _blocks(outside, _OFFERS_PER_COLUMN):
+            offered = np.flatnonzero(~np.isin(shortlist, column.rows))
+            for part in _blocks(offered, _OFFERS_PER_COLUMN):
                 for block in _blocks(part, self._space.rows_at_once):
-                    values[block] = exchanges.offer(shortlist[block])
-                    exchanges.prune()
+                    progress = (n_passes + block[0] / len(shortlist)) / _HOT_PASSES
+                    values[block] = exchanges.offer(shortlist[block], first_heat * max(1 - progress, 0))
                 yield np.sort(column.rows)
             if exchanges.count == made:
                 return
-            n_listed = max(int(_SHARE_OFFERED_AGAIN * len(outside)), _FEWEST_OFFERS) + len(shortlist) - len(outside)
-            if n_listed < len(shortlist):
-                shortlist = shortlist[values >= np.sort(values)[-n_listed] - self._noise]
+            n_again = max(int(len(offered) * (_LATER_SHARE if n_passes else _FIRST_SHARE)), _FEWEST_OFFERS)
+            if n_again < len(offered):
+                shortlist = shortlist[values >= np.sort(values[offered])[-n_again] - self._noise]
 
 
 def _start(rows: Ints, terms: Terms, candidates: Ints) -> Ints:

@@ -17,6 +17,7 @@ from isopt.classifiers._nearest.space import Space
 from isopt.classifiers._nearest.worth import Goal, worths_without_each
 
 _LANE_BITS = np.uint64(1) << np.arange(TILE, dtype=np.uint64)
+_INFINITY = int(np.array(np.inf).view(np.int64))
 
 
 class State(NamedTuple):
@@ -102,7 +103,7 @@ def value_of_adding(goal: Goal, state: State, keys: Floats, regained: Floats) ->
 
 @compiled
 def _row_of(bits: int) -> int:
-    return bits & (MAX_ROWS - 1) if bits < 0x7FF0 << 48 else -1  # the bits of infinity
+    return bits & (MAX_ROWS - 1) if bits < _INFINITY else -1
 
 
 @compiled
@@ -134,13 +135,14 @@ def _with_row(held: Floats, radii: Floats, keys: Floats) -> tuple[Ints, Floats]:
 
 @compiled
 def _holders(keys: Floats, row: int) -> Ints:
-    held = keys.view(np.int64)
-    queries = np.empty(len(held) + 1, np.int32)
+    """The queries that have this row among their neighbours."""
+    held = keys.view(np.int64).ravel()
+    queries = np.empty(len(keys), np.int32)
     count = 0
-    for query in range(len(held)):
-        queries[count] = query
-        for rank in range(held.shape[1]):
-            count += _row_of(held[query, rank]) == row
+    for place in range(len(held)):
+        if held[place] & (MAX_ROWS - 1) == row and held[place] < _INFINITY:
+            queries[count] = place // keys.shape[1]
+            count += 1
     return queries[:count]
 
 
