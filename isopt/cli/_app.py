@@ -1,5 +1,6 @@
 """The `isopt` command: its subcommands, and how a run ends."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -8,18 +9,24 @@ from typing import Annotated
 import typer
 
 from isopt import __version__
+from isopt._clock import termination_as_interrupt
 from isopt._errors import IsoptError
+from isopt.cli._audit import audit
+from isopt.cli._demo import demo
+from isopt.cli._exact import exact
 from isopt.cli._front import front
 from isopt.cli._messages import in_shell_words, print_error
 from isopt.cli._options import with_option_groups
+from isopt.cli._predict import predict
 from isopt.cli._select import select
 from isopt.cli._solvers import solvers
-from isopt.cli._studies import demo, evaluate, tune
+from isopt.cli._studies import evaluate, tune
 
-_MISTAKE, _INTERRUPTED = 2, 130
+_MISTAKE = 2
+_INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for _command in (demo, select, front, evaluate, tune, solvers):
+for _command in (demo, select, predict, audit, front, evaluate, tune, exact, solvers):
     app.command()(with_option_groups(_command))
 
 
@@ -27,7 +34,7 @@ for _command in (demo, select, front, evaluate, tune, solvers):
 def _isopt(
     context: typer.Context, version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False
 ) -> None:
-    """Select the training rows from which a classifier learns best.
+    """Select the training rows from which a model learns best.
 
     Start with: isopt demo. Then, on a table of your own: isopt select table.csv --output kept.csv
     """
@@ -39,8 +46,10 @@ def _isopt(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the console cannot show is spelt out
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), termination_as_interrupt():
             warnings.showwarning = lambda message, *_, **__: print_error(f"Warning: {message}")
             status = typer.main.get_command(app).main(words, prog_name="isopt", standalone_mode=False, obj=words)
     except typer.TyperException as error:

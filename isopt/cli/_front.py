@@ -6,12 +6,25 @@ from typing import Annotated, Any
 import typer
 
 import isopt
-from isopt._errors import InfeasibleError, IsoptError, unknown_choice
-from isopt._files import atomic_path
+from isopt._errors import InfeasibleError, IsoptError
 from isopt.cli._job import Job
-from isopt.cli._options import Goal, Json, Output, Reading, Report, Running, Test, number_or_text, own
-
-_PICTURES = (".png", ".svg", ".pdf")
+from isopt.cli._options import (
+    AllRows,
+    Formulation,
+    Goal,
+    Json,
+    Method,
+    MinPerClass,
+    Model,
+    Output,
+    Reading,
+    Report,
+    Running,
+    Test,
+    number_or_text,
+    own,
+)
+from isopt.cli._paths import check_picture, write_picture
 
 
 def front(
@@ -26,7 +39,11 @@ def front(
     within: Annotated[
         float | None, own("TOLERANCE", "Pick the smallest point this close to the all-rows score, such as 0.01.")
     ] = None,
+    min_per_class: MinPerClass = None,
+    formulation: Formulation = None,
     output: Output = None,
+    all_rows: AllRows = False,
+    model: Model = None,
     plot: Annotated[Path | None, own("FILE", "Draw the front, as .png, .svg or .pdf.")] = None,
     report: Report = None,
     test: Test = None,
@@ -40,10 +57,15 @@ def front(
         raise IsoptError("--pick and --within each choose a point: give only one.")
     if within is not None and not within >= 0:
         raise IsoptError(f"--within must be a number from 0, such as 0.01 for one point, not {within}.")
-    if plot is not None and plot.suffix.lower() not in _PICTURES:
-        raise unknown_choice("--plot extension", plot.suffix, _PICTURES)
-    job = Job(reading, goal, running, test=test, output=output, plot=plot, report=report)
-    size, parameters = _size(pick, len(job.table.y)), job.parameters()
+    if goal.time_order is not None:
+        raise IsoptError("A front holds no rows out, so --time-order has no use here: give later rows as --test.")
+    if all_rows and output is None:
+        raise IsoptError("--all-rows adds to the output: give --output too.")
+    check_picture(plot)
+    rules = Method(min_per_class=min_per_class, formulation=formulation)
+    job = Job(reading, goal, running, rules, test=test, output=output, model=model, plot=plot, report=report)
+    size = _size(pick, len(job.table.y))
+    parameters = job.parameters()
     with job.working():
         found = isopt.pareto_front(
             parameters.pop("classifier"), job.table.X, job.table.y, method=method, **parameters, **job.per_row
@@ -56,11 +78,11 @@ def front(
             job.print_text(found.summary(**job.held_out))  # it shows what could be picked
         raise InfeasibleError(str(error).replace("max_size", "--pick").replace("the tolerance", "--within")) from None
     written = [f"Picked the point with {point.size:,} rows ({rule})."]
-    written += job.save(found, point.sample_indices, context.obj)
+    written += job.write_model(point)
+    written += job.write_rows(point.sample_indices, all_rows=all_rows)
+    written += job.write_report(found, context.obj)
     if plot is not None:
-        with atomic_path(plot.expanduser()) as scratch:
-            found.plot(**job.held_out).savefig(scratch, dpi=150)
-        written.append(f"Wrote the plot to {plot}")
+        written.append(write_picture(plot, found.plot(**job.held_out)))
     if as_json:
         job.print_json(found.to_json(), sample_indices=point.sample_indices, test=_test_scores(job, found))
     else:

@@ -1,9 +1,7 @@
-"""What every command that reads a table does with the shared options."""
+"""From the shared options to the library's objects, and from a selection to the files that were asked for."""
 
 from __future__ import annotations
 
-import csv
-import json
 import shlex
 import sys
 from collections.abc import Iterator
@@ -14,74 +12,93 @@ from typing import TYPE_CHECKING, Any
 
 from isopt._errors import IsoptError
 from isopt.cli._cluster import on_cluster
-from isopt.cli._messages import in_shell_words
-from isopt.cli._options import Goal, Method, Reading, Running, number_or_text
-from isopt.cli._paths import check_outputs
+from isopt.cli._costs import costs_file, costs_in_words, read_costs
+from isopt.cli._learner import chosen_learner
+from isopt.cli._options import Goal, Method, Reading, Running, given, number_or_text
+from isopt.cli._solvers import chosen_solver, solver_file
+from isopt.cli._tables import Tables, shows_progress
 from isopt.cli._user_code import blaming, definitions
 
 if TYPE_CHECKING:
     from isopt.colgen import ColumnGenerationSelector
 
 
-class Job:
-    """Making one checks every output path and reads the tables, so that mistakes show before the long run."""
+class Job(Tables):
+    """A command that selects rows for a learner."""
 
     def __init__(
         self,
         reading: Reading,
         goal: Goal,
         running: Running,
-        method: Method | None = None,
+        method: Method,
         *,
         test: Path | None = None,
         model_folder: Path | None = None,
         **outputs: Path | None,
     ) -> None:
-        self._goal, self._running, self._method = goal, running, method or Method()
-        self._outputs = {name: path.expanduser() for name, path in outputs.items() if path is not None}
-        is_file = running.solver.lower().endswith((".py", ".toml"))
-        self._code = {"formulation": self._method.formulation, "solver": Path(running.solver) if is_file else None}
-        inputs = {"table": reading.file, "test table": test} | self._code
-        check_outputs({f"--{name}": path for name, path in outputs.items()}, inputs, model_folder)
+        from isopt.scoring._learner import is_numeric
 
-        from isopt.tables._read import find_column, read_table
-
-        lists: dict[str, Any] = {name: _columns(getattr(reading, name)) for name in ("nominal", "ignore", "keep")}
-        lists["ignore"] += [reading.groups] if reading.groups else []
-        options = {name: value for name, value in asdict(reading).items() if name not in ("file", "groups")}
-        self.table = read_table(reading.file, **options | lists)
-        if "output" in self._outputs:
-            self.table.check_output(self._outputs["output"])
-        self.test = None if test is None else self.table.read_like(test)
-
-        facts = self.table.row_data
-        groups = facts[find_column(reading.groups, list(facts))] if reading.groups else None
-        self.per_row: dict[str, Any] = {"groups": groups, "row_data": facts}
-        self.held_out: dict[str, Any] = {"X_test": self.test.X, "y_test": self.test.y} if self.test else {}
-        self.verbose = sys.stderr.isatty() and not running.solver_log
+        self._goal = goal
+        self._running = running
+        self._method = method
+        self._code = {"formulation": method.formulation, "solver": solver_file(running)}
+        self.learner = chosen_learner(goal.classifier, goal.param)
+        self.is_numeric = is_numeric(self.learner)
+        if self.is_numeric and goal.costs is not None:
+            raise IsoptError(f"--costs are of mistaking one class for another: leave them out for {goal.classifier}.")
+        super().__init__(
+            reading,
+            outputs,
+            numeric_target=self.is_numeric,
+            weights=goal.weights,
+            time_order=goal.time_order,
+            test=test,
+            code=self._code | {"costs": costs_file(goal.costs)},
+            model_folder=model_folder,
+        )
+        self.costs = None if goal.costs is None else read_costs(goal.costs, self.table.y)
+        self.verbose = shows_progress() and not running.solver_log
 
     def parameters(self) -> dict[str, Any]:
-        """The library's parameters that selections and fronts share."""
-        goal, running = self._goal, self._running
-        return asdict(goal) | {
-            "max_size": goal.max_size and number_or_text(goal.max_size),
-            "solver": _solver(running),
-            "n_jobs": running.jobs,
-            "random_state": running.seed,
-            "verbose": self.verbose,
-        }
+        """The library's parameters that selections and fronts share. Those that were not given are left out."""
+        goal = self._goal
+        parameters = given(
+            classifier=self.learner,
+            metric=goal.metric,
+            costs=self.costs,
+            score_on=goal.score_on,
+            max_size=goal.max_size and number_or_text(goal.max_size),
+            min_per_class=self._method.min_per_class,
+            time_limit=goal.time_limit,
+            solver=chosen_solver(self._running),
+            n_jobs=self._running.jobs,
+            random_state=self._running.seed,
+            verbose=self.verbose,
+        )
+        if path := self._method.formulation:
+            formulation = definitions(path, "master", "price_out", "pricer")
+            for name in ("master", "pricer"):
+                if name in formulation and getattr(self._method, name):
+                    raise IsoptError(f"{path} defines a {name} of its own: leave out --{name}.")
+            parameters |= formulation
+        return parameters
 
     def selector(self, **overrides: Any) -> ColumnGenerationSelector:
         from isopt.colgen import ColumnGenerationSelector
 
         method = asdict(self._method)
         method["column_size"] = method["column_size"] and number_or_text(method["column_size"])
-        if path := method.pop("formulation"):
-            formulation = definitions(path, "master", "price_out")
-            if "master" in formulation and method["master"]:
-                raise IsoptError(f"{path} defines a master of its own: leave out --master.")
-            method |= formulation
-        return ColumnGenerationSelector(**self.parameters() | method | overrides)
+        del method["formulation"]
+        return ColumnGenerationSelector(**method | self.parameters() | self.in_time_order() | overrides)
+
+    def in_time_order(self, n_splits: int | None = None) -> dict[str, Any]:
+        """The keyword by which no row is judged by a later one, if the rows have an order in time."""
+        if self.times is None:
+            return {}
+        from isopt.selection._cv import TimeSplit
+
+        return {"cv": TimeSplit(self.times, **given(n_splits=n_splits))}
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -94,63 +111,26 @@ class Job:
             yield
 
     def reading_notes(self) -> str:
-        lines = self.table.summary().splitlines()
-        if self.test:
-            lines += [f"Test rows: {len(self.test.y):,} from {self.test.path.name}"]
-            lines += [f"Note: {note}" for note in self.test.notes]
-        return "\n".join(in_shell_words(line) if line.startswith("Note:") else line for line in lines)
+        costs = [] if self.costs is None else [costs_in_words(self.costs)]
+        return "\n".join([super().reading_notes(), *costs])
 
-    def save(self, result: Any, rows: Any, words: list[str]) -> list[str]:
-        """Write the rows and the report, where they were asked for, and say so. `words` is the command line."""
-        written = []
-        if path := self._outputs.get("output"):
-            self.table.write(path, rows)
-            written.append(f"Wrote {len(rows):,} rows to {path}")
-        if path := self._outputs.get("report"):
-            from isopt.report import write_report
+    def write_model(self, chosen: Any) -> list[str]:
+        """Save the model of a selector or of a front's point if it was asked for, and say so."""
+        if "model" not in self.outputs:
+            return []
+        path = self.outputs["model"]
+        chosen.save_model(path, reading=self.table.reading)
+        return [f"Wrote the model to {path}. To apply it: isopt predict {shlex.quote(str(path))} FILE --explain"]
 
-            has_seed = any(word.partition("=")[0] == "--seed" for word in words)
-            command = shlex.join(["isopt", *words, *([] if has_seed else ["--seed", str(self._running.seed)])])
-            details = {"title": self.table.path.name, "notes": self.reading_notes(), "command": command}
-            write_report(path, result, self.table.X, self.table.y, **self.held_out, **details)
-            written.append(f"Wrote the report to {path}")
-        return written
+    def write_report(self, result: Any, words: list[str]) -> list[str]:
+        """Write the report if it was asked for, and say so. `words` is the command line."""
+        if "report" not in self.outputs:
+            return []
+        from isopt.report import write_report
 
-    def print_text(self, *paragraphs: str) -> None:
-        print("\n\n".join(filter(None, [self.reading_notes(), *paragraphs])))
-
-    def print_json(self, document: str, **more: Any) -> None:
-        from isopt._documents import _plain
-
-        added = {"n_rows": len(self.table.y), "table": self.reading_notes()} | more
-        print(json.dumps(json.loads(document) | _plain(added)))
-
-
-def _columns(values: list[str] | None) -> list[str]:
-    """Each value is a list with commas, in which a name that holds one goes in double quotes."""
-    return [name for line in csv.reader(values or [], skipinitialspace=True) for name in line]
-
-
-def assignments(flag: str, values: list[str] | None) -> dict[str, str]:
-    pairs = [value.partition("=") for value in values or []]
-    for name, equals, value in pairs:
-        if not (name and value):
-            raise IsoptError(f"{flag} takes NAME=VALUE, not {name + equals + value!r}.")
-    return {name: value for name, _, value in pairs}
-
-
-def _solver(running: Running) -> Any:
-    from isopt.solvers import get_solver
-
-    options = assignments("--solver-option", running.solver_option)
-    is_plain = not (options or running.solver_log)
-    if not running.solver.lower().endswith(".py"):
-        native = {name: number_or_text(value) for name, value in options.items()}
-        solver = get_solver(running.solver, native, running.solver_log)
-        return running.solver if is_plain and not running.solver.lower().endswith(".toml") else solver
-    if not is_plain:
-        raise IsoptError(f"--solver-option and --solver-log do not reach {running.solver}: set them in that file.")
-    solver = definitions(Path(running.solver), "solver")["solver"]
-    if isinstance(solver, type) or not hasattr(solver, "solve"):
-        raise IsoptError(f"In {running.solver}, 'solver' must be an object with a solve() method.")
-    return solver
+        path = self.outputs["report"]
+        has_seed = any(word.partition("=")[0] == "--seed" for word in words)
+        command = shlex.join(["isopt", *words, *([] if has_seed else ["--seed", str(self._running.seed)])])
+        details = {"title": self.table.path.name, "notes": self.reading_notes(), "command": command}
+        write_report(path, result, self.table.X, self.table.y, **self.held_out, **details)
+        return [f"Wrote the report to {path}"]

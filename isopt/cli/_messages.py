@@ -2,13 +2,16 @@
 
 import re
 import sys
+import textwrap
 from dataclasses import fields
+from typing import Any
 
 from isopt.cli._options import Goal, Method
 
 _FLAGS = {field.name: "--" + field.name.replace("_", "-") for group in (Goal, Method) for field in fields(group)} | {
     **{"random_state": "--seed", "n_jobs": "--jobs", "n_splits": "--splits", "test_size": "--test-size"},
     **{"folds": "--folds", "choose_by": "--choose-by", "method": "--method", "tolerance": "--within"},
+    **{"sample_weight": "--weights", "max_nodes": "--max-nodes", "gap": "--gap", "radius": "--radius"},
 }
 _PHRASES = {" or False (--no-header)": " or --no-header", "pass row_data with": "give the table"}
 _PARTS = re.compile(
@@ -39,3 +42,10 @@ def in_shell_words(message: str) -> str:
 
 def print_error(message: str) -> None:
     print(" ".join(message.splitlines()), file=sys.stderr)
+
+
+def as_lines(frame: Any) -> str:
+    """A few rows as an indented table, with shares in percent."""
+    shares = {name: "{:.1%}".format for name in frame if "probability" in name}
+    table = frame.to_string(index=False, formatters=shares, float_format="{:.6g}".format, max_colwidth=60)
+    return textwrap.indent(table, "  ")

@@ -4,9 +4,12 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from isopt._errors import IsoptError
+from isopt._errors import IsoptError, unknown_choice
+from isopt._files import atomic_path, check_writable
 
+_PICTURES = (".png", ".svg", ".pdf")
 _MODEL_FILE = re.compile(r"round-\d+-(master|price-out)\.(lp|mps)")
 
 
@@ -28,12 +31,7 @@ def _check_file(flag: str, path: Path, taken: Mapping[str, Path]) -> None:
     for what, other in taken.items():
         if _same(path, other):
             raise IsoptError(f"{flag} {path} would overwrite {what}: choose another path.")
-    if path.is_dir():
-        raise IsoptError(f"{flag} {path} is a folder: name a file to write.")
-    if not path.parent.is_dir():
-        raise IsoptError(f"There is no folder {path.parent} for {flag}: create it, or choose another path.")
-    if not os.access(path.parent, os.W_OK) or (path.exists() and not path.is_file()):
-        raise IsoptError(f"Cannot write a file at {path}: choose another path for {flag}.")
+    check_writable(path)
 
 
 def _check_model_folder(folder: Path, taken: Mapping[str, Path]) -> None:
@@ -51,3 +49,14 @@ def _same(path: Path, other: Path) -> bool:
     if path.exists() and other.exists():
         return path.samefile(other)
     return os.path.realpath(path) == os.path.realpath(other)
+
+
+def check_picture(path: Path | None) -> None:
+    if path is not None and path.suffix.lower() not in _PICTURES:
+        raise unknown_choice("--plot extension", path.suffix, _PICTURES)
+
+
+def write_picture(path: Path, figure: Any) -> str:
+    with atomic_path(path) as scratch:
+        figure.savefig(scratch, dpi=150)
+    return f"Wrote the plot to {path}"

@@ -6,9 +6,23 @@ from typing import Annotated, Any
 
 import typer
 
-from isopt._errors import unknown_choice
+from isopt._errors import IsoptError, unknown_choice
 from isopt.cli._job import Job
-from isopt.cli._options import Goal, Json, Method, Output, Reading, Report, Running, Test, own
+from isopt.cli._options import (
+    AllRows,
+    Goal,
+    Json,
+    Method,
+    Model,
+    Output,
+    Reading,
+    Report,
+    RowValues,
+    Running,
+    Test,
+    own,
+)
+from isopt.cli._scores import test_scores
 
 
 def select(
@@ -18,6 +32,9 @@ def select(
     method: Method,
     running: Running,
     output: Output = None,
+    row_values: RowValues = False,
+    all_rows: AllRows = False,
+    model: Model = None,
     report: Report = None,
     test: Test = None,
     as_json: Json = False,
@@ -25,15 +42,19 @@ def select(
     write_models: Annotated[Path | None, own("DIR", "Write each round's master and price-out models here.")] = None,
     model_format: Annotated[str, own("FORMAT", "Of those models: lp or mps.")] = "lp",
 ) -> None:
-    """Select the rows of a table from which a classifier learns best.
+    """Select the rows of a table from which a model learns best.
 
     Ctrl-C ends the search with the best selection so far.
 
-    Example: isopt select loans.csv --target repaid --classifier tree --output kept.csv
+    Example: isopt select loans.csv --target repaid --classifier tree --output kept.csv --model tree.json
     """
     if model_format not in ("lp", "mps"):
         raise unknown_choice("--model-format", model_format, ("lp", "mps"))
-    job = Job(reading, goal, running, method, test=test, model_folder=write_models, output=output, report=report)
+    if output is None and (row_values or all_rows):
+        raise IsoptError(f"{'--row-values' if row_values else '--all-rows'} adds to the output: give --output too.")
+    job = Job(
+        reading, goal, running, method, test=test, model_folder=write_models, output=output, model=model, report=report
+    )
     trace_to = sys.stderr if as_json else sys.stdout
 
     def show(finished: Any) -> None:
@@ -45,27 +66,12 @@ def select(
     selector = job.selector(callback=show, verbose=job.verbose and not trace)
     with job.working():
         selector.fit(job.table.X, job.table.y, **job.per_row)
-    written = job.save(selector, selector.sample_indices_, context.obj)
+    written = job.write_model(selector)
+    columns = {"row_value": selector.row_values_} if row_values else None
+    written += job.write_rows(selector.sample_indices_, columns, all_rows)
+    written += job.write_report(selector, context.obj)
     scores, sentence = test_scores(job, selector)
     if as_json:
         job.print_json(selector.result_.to_json(), test=scores)
     else:
         job.print_text(selector.result_.summary(), sentence, "\n".join(written))
-
-
-def test_scores(job: Job, selector: Any) -> tuple[dict[str, float] | None, str]:
-    """The scores on the test table with all rows and with the selected rows, and the same in words."""
-    if job.test is None:
-        return None, ""
-    from sklearn.base import clone
-
-    from isopt.scoring._metric import get_metric, wording_of
-
-    metric, labels = selector.metric, job.test.y.to_numpy()
-    models = clone(selector.estimator_).fit(job.table.X, job.table.y), selector.estimator_
-    before, after = (get_metric(metric).of_model(model, job.test.X, labels) for model in models)
-    sentence = (
-        f"Held-out {metric.replace('_', ' ')} on {job.test.path.name}: "
-        f"{wording_of(metric).score(before)} with all rows, {wording_of(metric).score(after)} with the selected rows."
-    )
-    return {"n_rows": len(labels), "all_rows_score": before, "selected_score": after}, sentence

@@ -1,43 +1,32 @@
-"""`isopt demo`, `isopt evaluate` and `isopt tune`."""
+"""`isopt evaluate` and `isopt tune`."""
 
 import json
-import sys
 from typing import Annotated, Any
 
 import typer
 
 import isopt
-from isopt.cli._job import Job, assignments
+from isopt._errors import IsoptError
+from isopt.cli._job import Job
+from isopt.cli._learner import new_estimator, parameter_names, plain_value
 from isopt.cli._options import (
     Checkpoint,
     Goal,
     Json,
     Method,
+    Model,
     Output,
     Reading,
     Report,
     Running,
     Test,
-    number_or_text,
+    assignments,
+    given,
     own,
 )
-from isopt.cli._select import test_scores
+from isopt.cli._scores import test_scores
 
-_DEMO_SPLITS = 5
-
-
-def demo(as_json: Json = False) -> None:
-    """See what selection does on a real table. It needs no file and no network."""
-    from sklearn.datasets import load_breast_cancer
-
-    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    if not as_json:
-        print(f"Wisconsin breast cancer, as shipped with scikit-learn: {len(X)} rows, {X.shape[1]} attributes.")
-        print("In each split, isopt selects among the training rows and never sees the test rows.\n", flush=True)
-    selector = isopt.ColumnGenerationSelector("naive-bayes", guard=False)  # the splits here do the guard's job
-    found = isopt.evaluate(selector, X, y, n_splits=_DEMO_SPLITS, verbose=sys.stderr.isatty())
-    next_step = "On a table of your own: isopt select table.csv --output kept.csv --report report.html"
-    print(found.to_json() if as_json else f"{found.summary()}\n\n{next_step}")
+_OF_LEARNER = "classifier__"
 
 
 def evaluate(
@@ -58,11 +47,14 @@ def evaluate(
 
     Example: isopt evaluate loans.csv --classifier tree --splits 10 --jobs -1
     """
+    if goal.time_order is not None and test_size is not None:
+        raise IsoptError(
+            "--time-order holds out the later half of the rows, in --splits periods: leave out --test-size."
+        )
     job = Job(reading, goal, running, method, checkpoint=checkpoint)
     selector = job.selector(random_state=None)  # so that it gets each split's seed
-    design: dict[str, Any] = {"n_splits": splits, "folds": folds, "rivals": rivals, "checkpoint": checkpoint}
-    if test_size is not None:
-        design["test_size"] = test_size
+    design = job.in_time_order(splits or folds) or given(n_splits=splits, folds=folds, test_size=test_size)
+    design |= {"rivals": rivals, "checkpoint": checkpoint}
     with job.working():
         found = isopt.evaluate(selector, job.table.X, job.table.y, **design, **_shared(job, running))
     if as_json:
@@ -79,12 +71,13 @@ def tune(
     running: Running,
     grid: Annotated[
         list[str] | None,
-        own("NAME=A,B", "An option's values to try. Repeatable. By default the dissertation's 360 settings."),
+        own("NAME=A,B", "Values of an option or a --param. Repeatable. By default the dissertation's 360 settings."),
     ] = None,
     choose_by: Annotated[str, own("BASIS", "validation, or training as in the dissertation.")] = "validation",
     folds: Annotated[int, own("K", "The folds of the validation.")] = 3,
     checkpoint: Checkpoint = None,
     output: Output = None,
+    model: Model = None,
     report: Report = None,
     test: Test = None,
     as_json: Json = False,
@@ -95,23 +88,43 @@ def tune(
 
     Example: isopt tune loans.csv --grid max-size=0.1,0.3 --grid ranking=regression,frequency
     """
-    values = {
-        name.lstrip("-").replace("-", "_"): [number_or_text(value.strip()) for value in listed.split(",")]
-        for name, listed in assignments("--grid", grid).items()
-    }
-    job = Job(reading, goal, running, method, test=test, checkpoint=checkpoint, output=output, report=report)
+    job = Job(
+        reading, goal, running, method, test=test, checkpoint=checkpoint, output=output, model=model, report=report
+    )
     selector = job.selector()
-    design: dict[str, Any] = {"grid": values or None, "choose_by": choose_by, "folds": folds, "checkpoint": checkpoint}
+    values = _grid(grid, selector, goal.classifier)
+    if isinstance(job.learner, str) and any(name.startswith(_OF_LEARNER) for name in values):
+        selector.set_params(classifier=new_estimator(job.learner))
+    design = job.in_time_order(folds) or {"folds": folds}
+    design |= {"grid": values or None, "choose_by": choose_by, "checkpoint": checkpoint}
     with job.working():
         found = isopt.tune(selector, job.table.X, job.table.y, **design, **_shared(job, running))
     best = found.selector
-    written = job.save(best, best.sample_indices_, context.obj)
+    written = job.write_model(best) + job.write_rows(best.sample_indices_) + job.write_report(best, context.obj)
     scores, sentence = test_scores(job, best)
     if as_json:
         job.print_json(found.to_json(), result=json.loads(best.result_.to_json()), test=scores)
     else:
-        flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in found.best_params.items())
+        flags = " ".join(_as_option(name, value) for name, value in found.best_params.items())
         job.print_text(f"{found.summary()}\nAs options: {flags}", best.result_.summary(), sentence, "\n".join(written))
+
+
+def _grid(grid: list[str] | None, selector: Any, learner: str) -> dict[str, list[Any]]:
+    """Each value list under the library's name. A name that is no option may be a parameter of the learner."""
+    of_learner = parameter_names(learner)
+    values = {}
+    for key, listed in assignments("--grid", grid).items():
+        name = key.lstrip("-").replace("-", "_")
+        spelling = name.lower().replace("_", "-")
+        if name not in selector.get_params(deep=False) and spelling in of_learner:
+            name = _OF_LEARNER + of_learner[spelling]
+        values[name] = [plain_value(value) for value in listed.split(",")]
+    return values
+
+
+def _as_option(name: str, value: Any) -> str:
+    flag = name.removeprefix(_OF_LEARNER).replace("_", "-")
+    return f"--param {flag}={value}" if name.startswith(_OF_LEARNER) else f"--{flag} {value}"
 
 
 def _shared(job: Job, running: Running) -> dict[str, Any]:

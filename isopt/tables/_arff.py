@@ -89,7 +89,7 @@ def read_arff(path: Path, text: Text, options: Options) -> Iterator[ArffSource]:
         yield ArffSource(grid, "KEEL" if declared.roles else "ARFF", ".", head, lines, options.encoding)
 
 
-def write_arff(path: Path, frame: pd.DataFrame, rows: Ints, classes: str | None, output: str) -> None:
+def write_arff(path: Path, frame: pd.DataFrame, rows: Ints, classes: str | None, output: str | None) -> None:
     """Levels and ranges are declared from the whole frame, so that files cut from one table agree.
 
     `classes` names the column that is nominal even if it holds numbers, and `output` the target.
@@ -109,6 +109,7 @@ def write_arff(path: Path, frame: pd.DataFrame, rows: Ints, classes: str | None,
         columns.append(["?" if pd.isna(value) else _quote(str(value)) for value in column.iloc[rows]])
     if is_keel:
         lines.append("@inputs " + ", ".join(_quote(name) for name in frame if name != output))
+    if is_keel and output is not None:
         lines.append(f"@outputs {_quote(output)}")
     lines += ["@data", *map(",".join, zip(*columns, strict=True))]
     with writing_text(path) as file:

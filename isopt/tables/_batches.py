@@ -46,11 +46,11 @@ class Batch:
         return pd.DataFrame(typed)
 
 
-def read_batches(path: Path, recipe: Recipe, options: Options) -> Iterator[Batch]:
+def read_batches(path: Path, recipe: Recipe, options: Options, needs_target: bool = False) -> Iterator[Batch]:
     """Only the attributes are needed, in any order. Other columns are kept as they are spelt."""
     positions: dict[str, int] = {}
     for source in read_sources(path, replace(options, in_batches=True)):
-        positions = positions or recipe.positions(source, path, "the model's table", needs_target=False)
+        positions = positions or recipe.positions(source, path, "the model's table", needs_target)
         decimal = source.decimal or "."
         columns = {name: Column(source.grid, j, decimal, options.missing) for name, j in positions.items()}
         y = _known_target(columns[recipe.target], recipe) if recipe.target in columns else None

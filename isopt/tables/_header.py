@@ -157,6 +157,8 @@ def _continues_header(above: Record, records: list[Record], width: int) -> bool:
     line = records[0]
     if not line.fits(width) or line.cells == above.cells:
         return False
+    if set(line.filled.values()) == {"-"} and len(line.filled) < len(above.filled):
+        return True  # the unit of a plain number
     if any(_IMPORT_ID.match(record.cells[0]) for record in records[:2]):
         return True
     found = _Evidence.of(line, records[1:])

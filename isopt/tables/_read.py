@@ -10,7 +10,7 @@ import pandas as pd
 
 from isopt._errors import IsoptError, unknown_choice
 from isopt.tables._formats import read_source
-from isopt.tables._source import Options, option
+from isopt.tables._source import Options, find_column, option
 from isopt.tables._table import Table
 from isopt.tables._target import drop_unlabeled, read_target
 from isopt.tables._typing import FEW_LEVELS, Column
@@ -33,6 +33,7 @@ def read_table(
     decimal: str | None = None,
     missing: str | Iterable[str] | None = (),
     numeric_target: bool | None = None,
+    has_target: bool = True,
 ) -> Table:
     """Read a CSV, TSV, UCI, Excel, Parquet, ARFF or KEEL file.
 
@@ -52,15 +53,19 @@ def read_table(
     missing : further spellings of a missing value, such as "-999" or "unknown".
     numeric_target : True for a regressor's numbers, and False for classes. By default the target is numbers if it
         has fractions, or more different whole numbers than there can be classes.
+    has_target : False for a table of attributes alone. Its `y` is None.
     """
     path = Path(path).expanduser()
     options = checked_options(header, encoding, sheet, separator, decimal, missing)
     source = read_source(path, options)
     grid = source.grid
     names = grid.names
-    if len(names) < 2:
+    if len(names) < 2 and has_target:
         raise IsoptError(f"{path.name} has one column: give attributes and classes, or set {option('separator')}.")
-    label = names[grid.target] if target is None else find_column(target, names)
+    if target is not None and not has_target:
+        raise IsoptError(f"A table without a target has no column to name: leave out {option('target')}.")
+    usual = names[grid.target] if has_target else None
+    label = usual if target is None else find_column(target, names)
     all_nominal = _listed(nominal) == ["all"] and "all" not in names
     coded = set() if all_nominal else _found(nominal, names)
     ignored = _found(ignore, names)
@@ -88,12 +93,12 @@ def read_table(
             notes.append(f"Column {name!r} {reason} and was left out{remedy}.")
         else:
             typed[name] = _attribute(column, all_nominal or name in coded, notes)
-    if len(left_out) == len(names) - 1:
+    attributes = [name for name in names if name != label and name not in left_out]
+    if not attributes:
         raise IsoptError(
             f"Every attribute, such as {left_out[0]!r}, is ignored, empty, or like an identifier, free text "
             f"or a date: name those to learn from in {option('keep')}."
         )
-    attributes = [name for name in names if name != label and name not in left_out]
     return Table(path, source, options, pd.DataFrame(typed), label, attributes, notes)
 
 
@@ -144,16 +149,3 @@ def _listed(keys: Columns) -> list[str | int]:
 
 def _found(keys: Columns, names: list[str]) -> set[str]:
     return {find_column(key, names) for key in _listed(keys)}
-
-
-def find_column(key: str | int, names: list[str]) -> str:
-    """The name of the column that a user means by this name or position."""
-    if isinstance(key, str):
-        alike = [name for name in names if name.casefold() == " ".join(key.split()).casefold()]
-        if key in names or len(alike) == 1:
-            return key if key in names else alike[0]
-        if not key.removeprefix("-").isdecimal():
-            raise unknown_choice("column", key, names)
-    if not -len(names) <= int(key) < len(names):
-        raise IsoptError(f"There is no column {key}: positions run from 0 to {len(names) - 1}.")
-    return names[int(key)]

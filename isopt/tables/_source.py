@@ -11,7 +11,7 @@ from typing import ClassVar, Literal, TypeVar
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
+from isopt._errors import IsoptError, unknown_choice
 from isopt._limits import MAX_FILE_CELLS, MAX_FILE_COLUMNS
 from isopt._types import Array, Bools, Ints
 
@@ -115,6 +115,19 @@ def batches(items: Iterable[Item], size: int | None) -> Iterator[Iterator[Item]]
     yield islice(remaining, size)
     for first in remaining:
         yield islice(chain([first], remaining), size)
+
+
+def find_column(key: str | int, names: list[str]) -> str:
+    """The name of the column that a user means by this name or position."""
+    if isinstance(key, str):
+        alike = [name for name in names if name.casefold() == " ".join(key.split()).casefold()]
+        if key in names or len(alike) == 1:
+            return key if key in names else alike[0]
+        if not key.removeprefix("-").isdecimal():
+            raise unknown_choice("column", key, names)
+    if not -len(names) <= int(key) < len(names):
+        raise IsoptError(f"There is no column {key}: positions run from 0 to {len(names) - 1}.")
+    return names[int(key)]
 
 
 def option(name: str) -> str:

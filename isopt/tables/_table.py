@@ -13,13 +13,14 @@ import pandas as pd
 
 from isopt._errors import IsoptError
 from isopt._files import atomic_path
-from isopt._types import Ints
+from isopt._types import Floats, Ints
 from isopt.tables._arff import write_arff
 from isopt.tables._formats import output_format, read_source, write_pieces
 from isopt.tables._numbers import too_long, zero_padded
 from isopt.tables._output import check_output, spelt_column, with_free_names
 from isopt.tables._recipe import Recipe
-from isopt.tables._source import Options, Piece, Source, some
+from isopt.tables._roles import time_ranks, weights_of
+from isopt.tables._source import Options, Piece, Source, find_column, some
 from isopt.tables._target import check_labelled, drop_unlabeled, labels_like, target_numbers
 from isopt.tables._text import extension
 from isopt.tables._typing import Column
@@ -36,6 +37,7 @@ class Table:
     row_data : every column of the file, the left-out ones and the target too, aligned with `X`.
     notes : sentences on what was skipped, left out or found odd.
     path : the file.
+    lines : each row's number in the file, from 1, as an editor or a spreadsheet shows it.
     """
 
     def __init__(
@@ -44,7 +46,7 @@ class Table:
         source: Source,
         options: Options,
         row_data: pd.DataFrame,
-        target: str,
+        target: str | None,
         attributes: list[str],
         notes: list[str],
         other_inputs: Sequence[Path] = (),
@@ -52,13 +54,14 @@ class Table:
         self.path = path
         self.row_data = row_data
         self.notes = notes
-        self.y = row_data[target].copy()
+        self.lines = source.grid.lines.copy()
+        self.y: pd.Series = None if target is None else row_data[target].copy()
         X = row_data[attributes]
         self.X = X.astype({name: "category" for name, dtype in X.dtypes.items() if dtype.kind not in "if"})
         self._source = source
         self._options = options
         self._target = target
-        self._left_out = row_data.columns.difference([target, *attributes], sort=False).tolist()
+        self._left_out = [name for name in row_data if name != target and name not in X]
         self._inputs = [path.resolve(), *other_inputs]
 
     def __repr__(self) -> str:
@@ -72,8 +75,16 @@ class Table:
     @property
     def row_ids(self) -> pd.Series | None:
         """The first left-out column that gives each row an identifier of its own, as it is spelt, if there is one."""
-        columns = (self._column(self.row_data.columns.get_loc(name)) for name in self._left_out)
+        columns = map(self._named, self._left_out)
         return next((column.levels.astype(str) for column in columns if names_rows(column)), None)
+
+    def weights(self, column: str | int) -> Floats:
+        """A column as `sample_weight`. A missing or negative weight is an error that names its line."""
+        return weights_of(self._named(column))
+
+    def times(self, column: str | int) -> Ints:
+        """Each row's place in time by a column of dates or numbers, from 0. Rows of one moment share a place."""
+        return time_ranks(self._named(column))
 
     def summary(self) -> str:
         """A few lines on how the file was read, followed by the notes."""
@@ -90,7 +101,7 @@ class Table:
         }
         lines = [
             f"Read {self.path.name}: {layout}, {len(self.X):,} rows",
-            f"Target: {self._target}, {self._target_summary()}",
+            "No target" if self._target is None else f"Target: {self._target}, {self._target_summary()}",
             *(f"{title} ({len(names):,}): {some(names)}" for title, names in groups.items() if names),
             f"Missing cells: {self.X.isna().to_numpy().sum():,}",
             *(f"Note: {note}" for note in self.notes),
@@ -137,13 +148,16 @@ class Table:
         source = read_source(path, options)
         grid = source.grid
         positions = recipe.positions(source, path, self.path.name, needs_target=True)
-        notes = [*grid.notes, *drop_unlabeled(grid, grid.names[positions[self._target]])]
+        notes = list(grid.notes)
+        if self._target is not None:
+            notes += drop_unlabeled(grid, grid.names[positions[self._target]])
 
         own_names = {position: name for name, position in positions.items()}
         names = [own_names.get(position, name) for position, name in enumerate(grid.names)]
         columns = {name: Column(grid, j, source.decimal or ".", options.missing) for j, name in enumerate(names)}
         typed = {name: column.as_data() for name, column in columns.items() if name not in positions}
-        typed[self._target] = self._target_like(columns[self._target], recipe.classes, notes)
+        if self._target is not None:
+            typed[self._target] = self._target_like(columns[self._target], recipe.classes, notes)
         typed |= recipe.attribute_frame(columns).items()
         for name, levels in zip(recipe.attributes, recipe.levels, strict=True):
             if levels is not None and (new := sorted(map(repr, set(typed[name].dropna()) - set(levels)))):
@@ -153,7 +167,7 @@ class Table:
 
     @property
     def _is_numeric(self) -> bool:
-        return self.row_data[self._target].dtype.kind == "f"
+        return self._target is not None and self.row_data[self._target].dtype.kind == "f"
 
     def _recipe(self) -> Recipe:
         is_named = any(self._source.grid.named)
@@ -164,7 +178,7 @@ class Table:
             list(self.X),
             levels,
             self._target,
-            classes=None if self._is_numeric else self.y.unique().tolist(),
+            classes=None if self._is_numeric or self._target is None else self.y.unique().tolist(),
             columns=None if is_named else list(self.row_data),
             header=is_named,
             extension=extension(self.path),
@@ -196,6 +210,10 @@ class Table:
         if new.any():
             notes.append(f"The label {column.cite(new)} is not a class of {self.path.name}.")
         return labels
+
+    def _named(self, key: str | int) -> Column:
+        names = list(self.row_data)
+        return self._column(names.index(find_column(key, names)))
 
     def _column(self, position: int) -> Column:
         return Column(self._source.grid, position, self._source.decimal or ".", self._options.missing)

@@ -16,7 +16,7 @@ from isopt.tables._typing import FEW_LEVELS, Column, are_whole
 _NO_LABEL = {"unlabeled", "unlabelled"}
 
 
-def drop_unlabeled(grid: Grid, target: str) -> list[str]:
+def drop_unlabeled(grid: Grid, target: str | None) -> list[str]:
     """Drop the rows that the file's format marks as having no class, and say so."""
     if grid.no_label is None or target != grid.names[grid.target]:
         return []

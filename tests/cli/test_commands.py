@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -9,12 +10,23 @@ import pytest
 
 import isopt
 from isopt.classifiers import NaiveBayes
-from isopt.cli import _studies
+from isopt.cli import _demo
 from isopt.cli._options import Goal, Method
-from isopt.colgen import ColumnGeneration
 
 CHEAP = "--max-rounds 2 --pool-size 30 --no-guard --score-on training"
 SETTINGS = {"max_rounds": 2, "pool_size": 30, "guard": False, "score_on": "training"}
+STOPPING_PRICER = """
+import signal
+
+
+class Stopping:
+    def price(self, context):
+        signal.raise_signal(signal.{})
+        yield from ()
+
+
+pricer = Stopping()
+"""
 EVEN_ROWS = """
 from isopt.models import price_out_problem
 
@@ -33,12 +45,12 @@ def test_help_loads_no_heavy_library():
     script = """
 import sys
 from isopt.cli import main
-for command in ["", "demo", "select", "front", "evaluate", "tune", "solvers"]:
+for command in ["", "demo", "select", "predict", "audit", "front", "evaluate", "tune", "exact", "solvers"]:
     assert main([*command.split(), "--help"]) == 0
 assert not {"numpy", "pandas", "pyomo", "numba", "matplotlib", "sklearn"} & set(sys.modules)
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert run.stdout.count("Usage:") == 7
+    assert run.stdout.count("Usage:") == 10
 
 
 def test_the_module_is_the_command():
@@ -49,7 +61,7 @@ def test_the_module_is_the_command():
 def test_every_plain_parameter_of_the_selector_has_a_flag():
     flags = {field.name for group in (Goal, Method) for field in fields(group)}
     named_otherwise = {"price_out", "solver", "n_jobs", "random_state", "callback", "verbose"}
-    assert set(isopt.ColumnGenerationSelector().get_params()) - flags == named_otherwise
+    assert set(isopt.ColumnGenerationSelector().get_params()) - flags - {"cv"} == named_otherwise
 
 
 def test_select_gives_the_rows_and_scores_that_python_does(shell):
@@ -91,15 +103,22 @@ def test_a_solver_file_does_the_solving(shell):
     assert run.status == 0 and "HiGHS" in run.err
 
 
-def test_ctrl_c_writes_the_best_selection_so_far_and_marks_it(shell, monkeypatch):
-    def press_ctrl_c(self):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(ColumnGeneration, "step", press_ctrl_c)
-    run = shell(f"select fruit.csv {CHEAP} --output kept.csv")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_ctrl_c_or_a_request_to_terminate_writes_the_best_selection_so_far_and_marks_it(shell, name):
+    Path("stop.py").write_text(STOPPING_PRICER.format(name))
+    options = "--no-guard --score-on training --formulation stop.py"
+    run = shell(f"select fruit.csv {options} --output kept.csv")
     assert run.status == 0 and "interrupted" in run.out and len(pd.read_csv("kept.csv")) >= 3
-    run = shell(f"evaluate fruit.csv {CHEAP}")
+    run = shell(f"evaluate fruit.csv {options}")
     assert (run.status, run.out) == (130, "")
+
+
+def test_a_console_that_cannot_show_a_label_spells_it_out(shell, monkeypatch):
+    Path("greek.csv").write_text(Path("fruit.csv").read_text().replace("pear", "\u03c0"), encoding="utf-8")
+    console = io.TextIOWrapper(io.BytesIO(), encoding="ascii", write_through=True)
+    monkeypatch.setattr(sys, "stdout", console)
+    assert shell(f"select greek.csv {CHEAP}").status == 0
+    assert rb"\u03c0 (32)" in console.buffer.getvalue()
 
 
 def test_evaluate_gives_the_scores_that_python_does(shell):
@@ -147,7 +166,7 @@ def test_the_report_holds_the_command_that_repeats_the_run(shell):
 
 
 def test_demo_compares_all_selected_and_random_rows(shell, monkeypatch):
-    monkeypatch.setattr(_studies, "_DEMO_SPLITS", 1)
+    monkeypatch.setattr(_demo, "_DEMO_SPLITS", 1)
     run = shell("demo")
     assert all(words in run.out for words in ("569 rows", "all rows", "selected rows", "as many random rows"))
 

@@ -1,0 +1,95 @@
+"""`isopt exact`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import isopt
+from isopt._errors import IsoptError
+from isopt.cli._options import (
+    AllRows,
+    Json,
+    Output,
+    Reading,
+    Solving,
+    Weights,
+    given,
+    number_or_text,
+    own,
+)
+from isopt.cli._paths import check_picture, write_picture
+from isopt.cli._solvers import chosen_solver, solver_file
+from isopt.cli._tables import Tables, shows_progress
+from isopt.cli._user_code import blaming, definitions
+
+
+def exact(
+    reading: Reading,
+    solving: Solving,
+    formulation: Annotated[str, own("NAME", "medoids, cover, consistent or nearest-neighbor.")] = "medoids",
+    max_size: Annotated[str | None, own("SIZE", "The most rows to keep: a count (50) or a fraction (0.2).")] = None,
+    distance: Annotated[str, own("NAME", "heom, nan-heom, euclidean or cosine.")] = "heom",
+    radius: Annotated[float | None, own("DISTANCE", "For cover: how far a kept row reaches.")] = None,
+    constraints: Annotated[Path | None, own("FILE", "A Python file that defines price_out, with your rules.")] = None,
+    gap: Annotated[float | None, own("SHARE", "Stop at this relative gap, such as 0.01. By default 0.")] = None,
+    time_limit: Annotated[float | None, own("SECONDS", "End then, with the bounds so far. By default 60.")] = None,
+    smoothing: Annotated[float | None, own("WEIGHT", "For medoids: of the duals, from 0 to under 1.")] = None,
+    max_nodes: Annotated[int | None, own("N", "For medoids: the most nodes to branch on.")] = None,
+    no_target: Annotated[bool, own(None, "For medoids: every column is an attribute.", "--no-target")] = False,
+    weights: Weights = None,
+    output: Output = None,
+    all_rows: AllRows = False,
+    plot: Annotated[Path | None, own("FILE", "Draw both bounds over time, as .png, .svg or .pdf.")] = None,
+    trace: Annotated[bool, own(None, "Print both bounds as they close, on standard error.", "--trace")] = False,
+    as_json: Json = False,
+) -> None:
+    """Select rows by an integer program, with a proof of how good they are.
+
+    The proof is of the formulation's objective on these rows, and says nothing of accuracy on others.
+    Ctrl-C ends with the best rows and the bound so far.
+
+    Example: isopt exact loans.csv --formulation medoids --max-size 20 --gap 0.01 --output kept.csv
+    """
+    check_picture(plot)
+    if formulation.endswith(".py"):
+        raise IsoptError(f"Here --formulation is a name such as medoids: give {formulation} as --constraints.")
+    if all_rows and output is None:
+        raise IsoptError("--all-rows adds to the output: give --output too.")
+    code = {"constraints": constraints, "solver": solver_file(solving)}
+    tables = Tables(
+        reading,
+        {"output": output, "plot": plot},
+        numeric_target=None if formulation == "medoids" else False,
+        has_target=not no_target,
+        weights=weights,
+        code=code,
+    )
+    selector = isopt.ExactSelector(
+        formulation,
+        distance=distance,
+        solver=chosen_solver(solving),
+        random_state=solving.seed,
+        verbose=trace or shows_progress(),
+        **given(max_size=max_size and number_or_text(max_size), radius=radius, gap=gap, time_limit=time_limit),
+        **given(smoothing=smoothing, max_nodes=max_nodes),
+        **(definitions(constraints, "price_out") if constraints else {}),
+    )
+    y = None if no_target or tables.table.y.dtype.kind == "f" else tables.table.y
+    with blaming(*filter(None, code.values())), redirect_stdout(sys.stderr):
+        selector.fit(tables.table.X, y, **tables.per_row)
+
+    rows = selector.sample_indices_
+    proof = selector.certificate_
+    written = tables.write_rows(rows, all_rows=all_rows)
+    if plot is not None:
+        written.append(write_picture(plot, proof.plot()))
+    if as_json:
+        from isopt._documents import to_json
+
+        names = ("objective", "bound", "gap", "is_optimal", "stop_reason", "seconds", "history")
+        content = {"formulation": formulation, "sample_indices": rows} | {name: getattr(proof, name) for name in names}
+        tables.print_json(to_json("certificate", content))
+    else:
+        kept = f"Kept {len(rows):,} of {len(tables.table.X):,} rows."
+        tables.print_text(f"{kept}\n{proof.summary()}", "\n".join(written))

@@ -1,0 +1,45 @@
+"""A built-in learner and its parameters, from the shell's words."""
+
+from typing import Any
+
+from isopt._errors import unknown_choice
+from isopt.cli._options import assignments, number_or_text
+
+_SHORT_NAMES = {"k": "n_neighbors"}
+_NOT_PLAIN = {"schema", "scales"}  # what a learner takes from the whole table
+_CONSTANTS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
+
+
+def chosen_learner(name: str, settings: list[str] | None) -> Any:
+    """The name itself, which leaves the library its own choices, or an estimator with these parameters."""
+    values = assignments("--param", settings)
+    if not values:
+        return name
+    parameters = {parameter_name(name, key): plain_value(value) for key, value in values.items()}
+    return new_estimator(name).set_params(**parameters)
+
+
+def new_estimator(name: str) -> Any:
+    from isopt.scoring._learner import make_classifier
+
+    return make_classifier(name, seed=0)
+
+
+def parameter_names(learner: str) -> dict[str, str]:
+    """The learner's plain parameters, by each spelling that the shell takes."""
+    own = [name for name in new_estimator(learner).get_params() if name not in _NOT_PLAIN]
+    short = {key: name for key, name in _SHORT_NAMES.items() if name in own}
+    return {name.lower().replace("_", "-"): name for name in own} | short
+
+
+def parameter_name(learner: str, key: str) -> str:
+    names = parameter_names(learner)
+    spelling = key.strip().lower().replace("_", "-")
+    if spelling not in names:
+        raise unknown_choice(f"{learner} parameter", key, names)
+    return names[spelling]
+
+
+def plain_value(text: str) -> Any:
+    text = text.strip()
+    return _CONSTANTS[text.lower()] if text.lower() in _CONSTANTS else number_or_text(text)

@@ -1,0 +1,119 @@
+"""What every command that learns from a table does: check its outputs, read it, and say how it was read."""
+
+import json
+import sys
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from isopt.cli._messages import in_shell_words
+from isopt.cli._options import Reading, Spelling, given, listed
+from isopt.cli._paths import check_outputs
+
+
+class Tables:
+    """Making one checks every output path and reads the tables, so that mistakes show before the long run.
+
+    Attributes
+    ----------
+    table, test : as read. The rows of `table` are indexed by their identifiers, if it has any.
+    per_row : the keywords of a selector's `fit`.
+    times : each row's place in time, or None.
+    held_out : the keywords that hand the test table to the library.
+    """
+
+    def __init__(
+        self,
+        reading: Reading,
+        outputs: Mapping[str, Path | None],
+        *,
+        numeric_target: bool | None,
+        has_target: bool = True,
+        weights: str | None = None,
+        time_order: str | None = None,
+        test: Path | None = None,
+        code: Mapping[str, Path | None] | None = None,
+        model_folder: Path | None = None,
+    ) -> None:
+        """`outputs` are keyed by their flags' names, and `code`, the further inputs, by what they are."""
+        inputs = {"table": reading.file, "test table": test, **(code or {})}
+        check_outputs({f"--{name}": path for name, path in outputs.items()}, inputs, model_folder)
+        self.outputs = {name: path.expanduser() for name, path in outputs.items() if path is not None}
+
+        from isopt.tables import read_table
+
+        keep = listed(reading.keep)
+        roles = [reading.id, reading.groups, weights, None if time_order in keep else time_order]
+        self.table = read_table(
+            reading.file,
+            target=reading.target,
+            nominal=listed(reading.nominal),
+            ignore=[*listed(reading.ignore), *filter(None, roles)],
+            keep=keep,
+            numeric_target=numeric_target,
+            has_target=has_target,
+            **given(**{field.name: getattr(reading, field.name) for field in fields(Spelling)}),
+        )
+        if "output" in self.outputs:
+            self.table.check_output(self.outputs["output"])
+        self.test = None if test is None else self.table.read_like(test)
+        self.held_out: dict[str, Any] = {"X_test": self.test.X, "y_test": self.test.y} if self.test else {}
+        self.times = self.table.times(time_order) if time_order else None
+        self.has_ids = self._index_by_identifiers(reading.id)
+        self.per_row: dict[str, Any] = given(
+            groups=self._column(reading.groups),
+            row_data=self.table.row_data,
+            sample_weight=self.table.weights(weights) if weights else None,
+        )
+
+    def reading_notes(self) -> str:
+        lines = self.table.summary().splitlines()
+        if self.test:
+            lines += [f"Test rows: {len(self.test.y):,} from {self.test.path.name}"]
+            lines += [f"Note: {note}" for note in self.test.notes]
+        return "\n".join(in_shell_words(line) if line.startswith("Note:") else line for line in lines)
+
+    def write_rows(self, rows: Any, columns: dict[str, Any] | None = None, all_rows: bool = False) -> list[str]:
+        """Write the kept rows if they were asked for, and say so. `columns` have an entry for each row of the table."""
+        if "output" not in self.outputs:
+            return []
+        import numpy as np
+        import pandas as pd
+
+        everything = np.arange(len(self.table.X))
+        added = ({"kept": np.isin(everything, rows)} if all_rows else {}) | (columns or {})
+        written = everything if all_rows else rows
+        self.table.write(self.outputs["output"], written, columns=pd.DataFrame(added) if added else None)
+        return [f"Wrote {len(written):,} rows to {self.outputs['output']}"]
+
+    def print_text(self, *paragraphs: str) -> None:
+        print("\n\n".join(filter(None, [self.reading_notes(), *paragraphs])))
+
+    def print_json(self, document: str, **more: Any) -> None:
+        from isopt._documents import plain
+
+        added = {"n_rows": len(self.table.X), "table": self.reading_notes()} | more
+        print(json.dumps(json.loads(document) | plain(added)))
+
+    def _column(self, key: str | None) -> Any:
+        from isopt.tables._source import find_column
+
+        facts = self.table.row_data
+        return facts[find_column(key, list(facts))] if key else None
+
+    def _index_by_identifiers(self, key: str | None) -> bool:
+        """Explanations, the audit and the report then call the rows what the user calls them."""
+        import pandas as pd
+
+        identifiers = self._column(key) if key else self.table.row_ids
+        if identifiers is None:
+            return False
+        for part in (self.table.X, self.table.y, self.table.row_data):
+            if part is not None:
+                part.index = pd.Index(identifiers.tolist())
+        return True
+
+
+def shows_progress() -> bool:
+    return sys.stderr.isatty()
