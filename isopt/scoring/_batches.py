@@ -1,5 +1,6 @@
 """Spreading batches of columns over threads, processes or a Dask cluster, through joblib."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -8,15 +9,19 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
+from sklearn.utils.parallel import Parallel, delayed  # these carry scikit-learn's settings to the workers
 
+from isopt._clock import Clock
 from isopt._types import Floats
 from isopt.data._columns import Columns
 
 Evaluate = Callable[[Columns], Floats]
 
 _BATCH_SECONDS = 0.25  # of work between two looks at the clock
+_PARALLEL_SECONDS = 1.0
+_LEAST_SECONDS = 0.05
 _WORTH_THREADS = 0.04  # seconds of waiting work from which joblib's threads repay their start
 _WORTH_PROCESSES = 3.0  # seconds of work, done and waiting, from which new processes do
 _TASKS_PER_WORKER = 8  # small tasks, so that the workers finish together
@@ -30,37 +35,47 @@ class BatchRunner:
         self._n_jobs = n_jobs
         self._prefer = "threads" if in_threads else "processes"
         self._seconds_per_column = _BATCH_SECONDS
+        self._seconds_per_row = 1e-9
         self._serial_seconds = 0.0
         self._batches_timed = 0
         self._on_cluster: object = None
 
-    def run(self, columns: Columns) -> Iterator[Floats]:
-        """The columns' scores, in order, a batch at a time."""
+    def run(self, columns: Columns, clock: Clock | None = None) -> Iterator[Floats]:
+        """The columns' scores, in order, a batch at a time. Batches shrink as the clock runs out."""
         on_dask = is_on_dask()
         n_jobs = -1 if on_dask and self._n_jobs is None else self._n_jobs
-        workers, done = effective_n_jobs(n_jobs), 0
-        while done < len(columns):
-            count = max(int(_BATCH_SECONDS / self._seconds_per_column), 1)
-            if workers > 1 and (on_dask or self._repays_workers(len(columns) - done)):
-                batch = columns.take(slice(done, done + workers * max(4 * count, _TASKS_PER_WORKER)))
-                scores = self._in_parallel(batch, n_jobs, workers, on_dask)
+        workers = effective_n_jobs(n_jobs)
+        while len(columns):
+            remaining = math.inf if clock is None else clock.remaining
+            if workers > 1 and (on_dask or self._repays_workers(len(columns), remaining)):
+                seconds = min(max(_PARALLEL_SECONDS, _TASKS_PER_WORKER * self._seconds_per_column), remaining / 2)
+                count = max(self._count_within(workers * seconds, columns), workers)
+                scores = self._in_parallel(columns.take(slice(count)), n_jobs, workers, on_dask)
             else:
-                scores = self._in_series(columns.take(slice(done, done + count)))
-            done += len(scores)
+                count = self._count_within(min(_BATCH_SECONDS, remaining + _LEAST_SECONDS), columns)
+                scores = self._in_series(columns.take(slice(count)))
             yield scores
+            if count >= len(columns):
+                return
+            columns = columns.take(slice(count, None))
 
-    def _repays_workers(self, waiting: int) -> bool:
+    def _count_within(self, seconds: float, columns: Columns) -> int:
+        """How many of the first columns fit the time, both if it goes by columns and if it goes by their rows."""
+        by_rows = np.searchsorted(columns.starts, columns.starts[0] + int(seconds / self._seconds_per_row), "right") - 1
+        return max(min(int(seconds / self._seconds_per_column), int(by_rows)), 1)
+
+    def _repays_workers(self, waiting: int, remaining: float) -> bool:
         seconds = waiting * self._seconds_per_column
         if self._batches_timed < 2 or seconds < _WORTH_THREADS:  # the first batch may have loaded compiled code
             return False
-        return self._prefer == "threads" or seconds + self._serial_seconds > _WORTH_PROCESSES
+        return self._prefer == "threads" or min(seconds + self._serial_seconds, remaining / 2) > _WORTH_PROCESSES
 
     def _in_series(self, columns: Columns) -> Floats:
         start = time.perf_counter()
         scores = self._evaluate(columns)
         seconds = time.perf_counter() - start
         self._serial_seconds += seconds
-        self._note(seconds / len(columns))
+        self._note(seconds, columns)
         return scores
 
     def _in_parallel(self, columns: Columns, n_jobs: int | None, workers: int, on_dask: bool) -> Floats:
@@ -70,12 +85,14 @@ class BatchRunner:
         start = time.perf_counter()
         parallel = Parallel(n_jobs, prefer=self._prefer, batch_size=1, pre_dispatch="all")
         scores = np.concatenate(parallel(delayed(_apply)(evaluate, columns.take(part)) for part in parts))
-        self._note((time.perf_counter() - start) * min(workers, len(parts)) / len(columns))
+        self._note((time.perf_counter() - start) * min(workers, len(parts)), columns)
         return scores
 
-    def _note(self, seconds_per_column: float) -> None:
-        # Batches grow gradually, since the next columns may be larger than those that were timed.
-        self._seconds_per_column = max(seconds_per_column, self._seconds_per_column / 32)
+    def _note(self, seconds: float, columns: Columns) -> None:
+        # Batches grow gradually, since a few columns say little about the next.
+        seconds = max(seconds, 1e-6)
+        self._seconds_per_column = max(seconds / len(columns), self._seconds_per_column / 32)
+        self._seconds_per_row = seconds / max(len(columns.rows), 1)
         self._batches_timed += 1
 
     def _sent_to_cluster(self) -> object:

@@ -1,14 +1,18 @@
-"""Confidence intervals for paired differences."""
+"""Confidence intervals for scores and their changes."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
 
 from isopt._types import Array, Floats, Ints
-from isopt.scoring._metric import MetricChoice, get_metric
+from isopt.scoring._metrics import MetricChoice
+from isopt.scoring._predictions import Predictions
+from isopt.scoring._truth import Truth
 
 _RESAMPLES = 200
+_CELLS = 1 << 22  # of draws by rows, held at a time
 
 
 @dataclass(frozen=True)
@@ -22,26 +26,63 @@ class Interval:
 
 def paired_interval(differences: Floats) -> Interval:
     """Student's t interval for the mean. It is NaN at both ends for a single difference."""
-    mean, count = float(np.mean(differences)), len(differences)
+    mean = float(np.mean(differences))
+    count = len(differences)
     margin = stats.t.ppf(0.975, count - 1) * np.std(differences, ddof=1) / count**0.5 if count > 1 else np.nan
     return Interval(mean, mean - float(margin), mean + float(margin))
+
+
+def score_interval(metric: MetricChoice, predictions: Predictions, rng: np.random.Generator) -> Interval:
+    """A bootstrap interval for the score. The rows of a group are resampled together."""
+    scores = [predictions.resampled(metric, times) for times in _draws(predictions, rng)]
+    return _around(predictions.score(metric), np.concatenate(scores))
+
+
+def change_interval(
+    metric: MetricChoice, before: Predictions, after: Predictions, rng: np.random.Generator
+) -> Interval:
+    """A bootstrap interval for the change in score between two predictions of the same rows."""
+    return change_intervals([metric], before, after, rng)[0]
+
+
+def change_intervals(
+    choices: Sequence[MetricChoice], before: Predictions, after: Predictions, rng: np.random.Generator
+) -> list[Interval]:
+    """`change_interval` for several metrics, from the same draws."""
+    classes = np.union1d(before.classes, after.classes)
+    before = before.in_classes(classes)
+    after = after.in_classes(classes)
+    metrics = [after.metric(choice) for choice in choices]
+    parts = [
+        [after.resampled(metric, times) - before.resampled(metric, times) for metric in metrics]
+        for times in _draws(after, rng)
+    ]
+    changes = zip(metrics, np.concatenate(parts, axis=1), strict=True)
+    return [_around(after.score(metric) - before.score(metric), drawn) for metric, drawn in changes]
 
 
 def bootstrap_change(
     metric: MetricChoice, true: Array, before: Array, after: Array, units: Ints, rng: np.random.Generator
 ) -> Interval:
-    """The change in the metric between two sets of predictions. Rows of one unit are resampled together."""
+    """`change_interval` for vectors of labels. Rows of one unit are resampled together."""
     classes, codes = np.unique(np.array([true, before, after]), return_inverse=True)
-    metric = get_metric(metric)
-    labels = codes if metric.is_compiled else classes[codes]
-    _, unit_of_row = np.unique(units, return_inverse=True)
-    n_units, everything = unit_of_row.max() + 1, np.arange(len(true))
+    truth = Truth(classes, codes[0])
+    old, new = (Predictions(truth, {"labels": line.astype(np.int16)}, units) for line in codes[1:])
+    return change_interval(metric, old, new, rng)
 
-    def change(rows: Ints) -> float:
-        old, new = (metric.of_labels(labels[0, rows], predicted[rows]) for predicted in labels[1:])
-        return new - old
 
-    draws = (np.bincount(rng.integers(n_units, size=n_units), minlength=n_units) for _ in range(_RESAMPLES))
-    margin = 1.96 * float(np.nanstd([change(np.repeat(everything, times[unit_of_row])) for times in draws], ddof=1))
-    estimate = change(everything)
+def _draws(predictions: Predictions, rng: np.random.Generator) -> Iterator[Ints]:
+    """Blocks of draws x rows: how many times each row is drawn."""
+    units = np.arange(len(predictions)) if predictions.groups is None else predictions.groups
+    found, unit_of_row = np.unique(units, return_inverse=True)
+    n_units = len(found)
+    step = max(_CELLS // len(units), 1)
+    for start in range(0, _RESAMPLES, step):
+        drawn = rng.integers(n_units, size=(min(step, _RESAMPLES - start), n_units))
+        yield np.array([np.bincount(draw, minlength=n_units)[unit_of_row] for draw in drawn], np.int32)
+
+
+def _around(estimate: float, drawn: Floats) -> Interval:
+    known = drawn[np.isfinite(drawn)]
+    margin = 1.96 * float(np.std(known, ddof=1)) if len(known) > 1 else np.nan
     return Interval(estimate, estimate - margin, estimate + margin)

@@ -1,32 +1,40 @@
-"""The user's classifier bound to the training rows: seeded, frozen, and with the fastest exact kernel."""
+"""The user's estimator bound to the training rows: seeded, frozen, and with the fastest exact kernel."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
-from sklearn import config_context
 from sklearn.base import clone, is_regressor
 from sklearn.naive_bayes import GaussianNB
 
 from isopt._checks import is_whole
 from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Array, Data, Floats, Ints
-from isopt.classifiers._base import Kernel, KernelData
+from isopt._types import Data, Floats, Ints
+from isopt.classifiers._base import UNUSABLE, Kernel, KernelData
+from isopt.classifiers._least_cost import (
+    CostRule,
+    LeastCostClassifier,
+    LeastCostKernel,
+    class_probabilities,
+    cost_rule,
+    inner_model,
+)
+from isopt.classifiers._marginals import Criterion, Marginals
 from isopt.classifiers._naive_bayes.kernel import NaiveBayesKernel, Smoothing
 from isopt.classifiers._registry import LEARNERS, is_built_in, kind_of
-from isopt.data._columns import Columns
-from isopt.data._encoding import take_rows
+from isopt.data._costs import check_costs, equal_costs
+from isopt.data._encoding import as_frame, take_rows
 from isopt.data._training import TrainingSet
+from isopt.data._weights import fit_weighted, weight_keyword
+from isopt.scoring._responders import ByFitting, FromKernel, Responder
 
-UNUSABLE = -2  # what a kernel predicts throughout for a column that the classifier cannot be fitted on
+__all__ = ["UNUSABLE", "class_probabilities", "fit_weighted"]  # also imported from here
 
 
 def make_classifier(classifier: Any, seed: int) -> Any:
@@ -55,33 +63,48 @@ def classifier_name(classifier: Any) -> str:
 
 
 class Learner:
-    def __init__(self, classifier: Any, data: TrainingSet, seed: int) -> None:
+    """`estimator` is what gets fitted. Under costs it wraps `base`, and otherwise the two are one."""
+
+    def __init__(self, classifier: Any, data: TrainingSet, seed: int, costs: Any = None) -> None:
         self.data = data
         self.estimator = make_classifier(classifier, seed)
-        self.kind = kind_of(self.estimator)
-        self.built_in = is_built_in(self.estimator)
+        self.base = inner_model(self.estimator)
+        self.kind = kind_of(self.base)
+        self.built_in = is_built_in(self.base)
+        if is_regressor(self.base) != data.is_numeric:
+            needed = "regressor such as 'linear'" if data.is_numeric else "classifier such as 'tree'"
+            raise IsoptError(f"{classifier_name(classifier)} cannot learn this target: use a {needed}.")
+        if data.weights is not None:
+            weight_keyword(self.base)
+        self.costs = check_costs(costs, data.classes)
+        self.cost_rule = self._freeze_costs() if costs is not None or self.estimator is not self.base else None
         if self.kind is not None:
-            self.kind.check(self.estimator)
-            self._schema = self.estimator.schema or data.schema
+            self.kind.check(self.base)
+            self._schema = self.base.schema or data.schema
             self.values = data.values if self._schema == data.schema else self._schema.encode(data.X)
-            frozen = self.kind.from_whole_table(self.estimator, self._schema, self.values)
-            self.estimator.set_params(schema=self._schema, **frozen)
+            frozen = self.kind.from_whole_table(self.base, self._schema, self.values)
+            self.base.set_params(schema=self._schema, **frozen)
         if not self.built_in:
             self._raise_if_unfit()
 
     @cached_property
     def on_all_rows(self) -> Any:
-        return clone(self.estimator).fit(self.data.X, self.data.y)
+        return fit_weighted(clone(self.estimator), self.data.X, self.data.y, self.data.weights)
 
     def fit(self, rows: Ints) -> Any:
         """The real estimator, fitted on these rows alone."""
         if len(rows) == len(self.data):
             return self.on_all_rows
-        return clone(self.estimator).fit(take_rows(self.data.X, rows), self.data.classes[self.data.labels[rows]])
+        X = take_rows(self.data.X, rows)
+        return fit_weighted(clone(self.estimator), X, self.data.target.y_of(rows), take_rows(self.data.weights, rows))
 
     @property
     def is_fast(self) -> bool:
         return self.built_in or self._is_plain_gaussian_nb
+
+    @property
+    def has_probabilities(self) -> bool:
+        return not self.data.is_numeric and hasattr(self.estimator, "predict_proba")
 
     @property
     def leaves_out(self) -> bool:
@@ -90,14 +113,27 @@ class Learner:
 
     def kernel(self, X: Data, left_out: Ints | None = None) -> Kernel:
         """What predicts the rows X from many columns. `left_out` is each one's own training row, or -1."""
-        if self.kind is not None and self.built_in:
-            return self.kind.kernel(self.estimator, self._kernel_data(X, left_out))
-        if self._is_plain_gaussian_nb:
-            values, queries = (np.array(rows, dtype=float, order="C") for rows in (self.data.X, X))
-            numeric = np.zeros(values.shape[1], np.int64)
-            data = KernelData(values, self.data.labels, len(self.data.classes), numeric, queries)
-            return NaiveBayesKernel(data, Smoothing(0.0, float(self.estimator.var_smoothing), True))
-        return _AnyClassifier(self.estimator, self.data.X, self.data.classes, self.data.labels, X)
+        return self.responder(X, left_out).kernel
+
+    def responder(self, X: Data, left_out: Ints | None = None, by_fitting: bool = False) -> Responder:
+        if by_fitting or not self.is_fast:
+            return ByFitting(self.estimator, self.data.X, self.data.target, self.data.weights, X)
+        kernel = self._compiled_kernel(X, left_out)
+        if self.cost_rule is None:
+            return FromKernel(kernel)
+        return FromKernel(LeastCostKernel(kernel, self.cost_rule), self.cost_rule.costs)
+
+    def marginals(self, X: Data, left_out: Ints | None, criterion: Criterion) -> Marginals | None:
+        """Row values for the queries X, if the learner has them."""
+        if self.kind is None or self.kind.marginals is None or not self.built_in:
+            return None
+        return self.kind.marginals(self.base, self.kernel_data(X, left_out), criterion)
+
+    def kernel_data(self, X: Data, left_out: Ints | None) -> KernelData:
+        data = self.data
+        queries = self.values if X is data.X else self._schema.encode(X)
+        n_levels = self._schema.n_levels
+        return KernelData(self.values, data.labels, len(data.classes), n_levels, queries, left_out, data.weights)
 
     def probabilities(self, rows: Ints, queries: Ints) -> Floats:
         """Class probabilities of some training rows, from the classifier fitted on others; uniform if it fails."""
@@ -112,22 +148,40 @@ class Learner:
             return uniform
         return np.where(np.isnan(found), uniform, found)
 
-    def _kernel_data(self, X: Data, left_out: Ints | None) -> KernelData:
-        queries = self.values if X is self.data.X else self._schema.encode(X)
-        n_classes = len(self.data.classes)
-        return KernelData(self.values, self.data.labels, n_classes, self._schema.n_levels, queries, left_out)
+    def _freeze_costs(self) -> CostRule:
+        """Wrap the classifier with the costs and class shares of all rows, so that a subset's clone has them too."""
+        classes = self.data.classes
+        if self.estimator is self.base:
+            self.estimator = LeastCostClassifier(self.base)
+        if self.costs is None:
+            self.costs = equal_costs(classes) if self.estimator.costs is None else self.estimator.costs
+            self.costs = check_costs(self.costs, classes)
+        own_costs = self.costs.reindex(index=classes, columns=classes)
+        shares = self.estimator.class_shares
+        if shares is None or len(own_costs) < len(self.costs):
+            shares = tuple(self.data.class_shares.tolist())
+        self.estimator.set_params(costs=own_costs, class_shares=shares)
+        return cost_rule(self.estimator, own_costs.to_numpy(), self.data.class_shares)
 
-    @property
+    def _compiled_kernel(self, X: Data, left_out: Ints | None) -> Any:
+        if self.kind is not None:
+            return self.kind.kernel(self.base, self.kernel_data(X, left_out))
+        values, queries = (np.array(as_frame(rows), dtype=float, order="C") for rows in (self.data.X, X))
+        numeric = np.zeros(values.shape[1], np.int64)
+        data = KernelData(values, self.data.labels, len(self.data.classes), numeric, queries)
+        return NaiveBayesKernel(data, Smoothing(0.0, float(self.base.var_smoothing), True))
+
+    @cached_property
     def _is_plain_gaussian_nb(self) -> bool:
-        estimator, X = self.estimator, self.data.X
-        if type(estimator) is not GaussianNB or estimator.priors is not None or estimator.var_smoothing <= 0:
+        if type(self.base) is not GaussianNB or self.base.priors is not None or self.base.var_smoothing <= 0:
             return False
-        dtypes = X.dtypes if isinstance(X, pd.DataFrame) else [X.dtype]
-        return not sparse.issparse(X) and np.float32 not in list(dtypes)  # it would compute in single precision
+        if self.data.weights is not None or sparse.issparse(self.data.X):
+            return False
+        return np.float32 not in list(as_frame(self.data.X).dtypes)  # it would compute in single precision
 
     def _raise_if_unfit(self) -> None:
         """A failure on all rows is the user's to see; only failures on subsets mark a column as unusable."""
-        with failure_explained(type(self.estimator).__name__):
+        with failure_explained(type(self.base).__name__):
             self.on_all_rows.predict(take_rows(self.data.X, np.arange(min(len(self.data), 100))))
 
 
@@ -136,39 +190,9 @@ def failure_explained(name: str) -> Iterator[None]:
     """Turn the failure of a user's estimator on the whole table into one sentence."""
     try:
         yield
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise IsoptError(
             f"{name} fails on the whole table ({cause}): mend its settings, give it a Pipeline that prepares the "
-            "data, or use a built-in classifier such as 'logistic'."
+            "data, or use a built-in learner such as 'logistic' or 'linear'."
         ) from error
-
-
-def class_probabilities(fitted: Any, X: Data, classes: Array) -> Floats:
-    """`predict_proba` with an entry for each of `classes`, whether or not the classifier has seen it."""
-    probabilities = np.zeros((np.shape(X)[0], len(classes)))
-    probabilities[:, np.searchsorted(classes, fitted.classes_)] = fitted.predict_proba(X)[:, : len(fitted.classes_)]
-    return probabilities
-
-
-@dataclass(frozen=True)
-class _AnyClassifier:
-    """The kernel of last resort: fit and predict, column by column."""
-
-    estimator: Any
-    X: Data
-    classes: Array
-    labels: Ints
-    queries: Data
-
-    def predict(self, columns: Columns) -> Ints:
-        predictions = np.full((len(columns), self.queries.shape[0]), UNUSABLE, np.int16)
-        positions = pd.Index(self.classes)
-        with warnings.catch_warnings(action="ignore"), config_context(skip_parameter_validation=True):
-            for line, rows in zip(predictions, columns, strict=True):
-                try:
-                    fitted = clone(self.estimator).fit(take_rows(self.X, rows), self.classes[self.labels[rows]])
-                    line[:] = positions.get_indexer(np.ravel(fitted.predict(self.queries)))
-                except (ValueError, IndexError, np.linalg.LinAlgError):  # LDA raises IndexError on one class
-                    continue
-        return predictions

@@ -3,28 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from isopt._clock import Clock
+from isopt._errors import IsoptError
 from isopt._types import Bools, Floats, Ints
-from isopt.classifiers._base import Kernel
+from isopt.classifiers._marginals import Criterion, Loss, Marginals
 from isopt.data._columns import Columns
+from isopt.data._weights import check_weights
 from isopt.scoring._batches import BatchRunner
-from isopt.scoring._learner import UNUSABLE, Learner
-from isopt.scoring._metric import Metric
+from isopt.scoring._evaluator import Evaluator
+from isopt.scoring._learner import Learner
+from isopt.scoring._metrics import Metric
 from isopt.scoring._reference import Reference
 from isopt.scoring._truth import Truth
 
-_PREDICTIONS = 1 << 20  # held at a time
+_LEAST_TRUST = 0.01
 
 
 class Objective:
     """A learner's score on the reference rows. Searches that are given one objective share its teacher and cache.
 
-    `reference` may be a function, which is called when the rows are first needed.
+    `reference` may be a function, which is called when the rows are first needed. With `soundness` s,
+
+        score = metric - s * scale * (the column's mean loss - the mean loss of all rows)
+
+    so that good labels are not bought with bad probabilities. A metric that is itself such a loss needs none.
     """
 
     def __init__(
@@ -33,28 +40,37 @@ class Objective:
         metric: Metric,
         reference: Reference | Callable[[], Reference],
         n_jobs: int | None = None,
+        soundness: float = 0.0,
     ) -> None:
         self.learner = learner
         self.data = learner.data
         self.metric = metric
+        self.soundness = soundness if learner.has_probabilities and not metric.is_proper_loss else 0.0
         self.n_unusable = 0
         self._reference = reference
         self._n_jobs = n_jobs
-        self._known: dict[int, float] = {}
+        self._known: dict[int, tuple[float, ...]] = {}  # the metric and the loss
 
     @cached_property
     def reference(self) -> Reference:
         return self._reference() if callable(self._reference) else self._reference
 
     @cached_property
-    def evaluate(self) -> Evaluator:
+    def truth(self) -> Truth:
         reference = self.reference
-        truth = Truth.of(self.data.classes, reference.labels, reference.probabilities)
-        return Evaluator(self.learner.kernel(reference.X, reference.left_out), self.metric, truth)
+        truth = Truth(self.data.classes, reference.labels, reference.probabilities, reference.weights)
+        return self._with_noise(truth) if self.data.is_numeric and reference.left_out is not None else truth
 
     @cached_property
-    def _runner(self) -> BatchRunner:
-        return BatchRunner(self.evaluate, self._n_jobs, in_threads=self.learner.is_fast and self.metric.is_compiled)
+    def scale(self) -> float:
+        """The size of one unit of score."""
+        return self.metric.scale(self.truth)
+
+    @cached_property
+    def evaluate(self) -> Evaluator:
+        reference = self.reference
+        responder = self.learner.responder(reference.X, reference.left_out, self.metric.response == "model")
+        return Evaluator(responder, self.metric, self.truth, self._loss if self.soundness else None)
 
     @property
     def n_scored(self) -> int:
@@ -62,70 +78,135 @@ class Objective:
 
     def for_learner(self, learner: Learner) -> Objective:
         """Another learner's objective, under the same teacher."""
-        return Objective(learner, self.metric, self.reference, self._n_jobs)
+        return Objective(learner, self.metric, self.reference, self._n_jobs, self.soundness)
+
+    def reweighted(self, weights: Floats) -> Objective:
+        """With these weights on the reference rows in the place of their own, and so with a cache of its own."""
+        reference = replace(self.reference, weights=check_weights(weights, len(self.truth)))
+        objective = Objective(self.learner, self.metric, reference, self._n_jobs, self.soundness)
+        objective.evaluate = replace(self.evaluate, truth=objective.truth)  # the kernel is the same
+        return objective
 
     def score(self, columns: Columns, clock: Clock | None = None) -> Floats:
         """Each column's score, NaN where it is unusable. Raises `Stopped` between batches when time is up."""
-        keys = columns.keys().tolist()
-        new = {key: position for position, key in enumerate(keys) if key not in self._known}
-        waiting = list(new)
-        batch = columns if len(new) == len(keys) else columns.take(np.array(list(new.values()), dtype=int))
-        done = 0
-        for scores in self._runner.run(batch):
-            self._known.update(zip(waiting[done : done + len(scores)], scores.tolist(), strict=True))
-            self.n_unusable += int(np.isnan(scores).sum())
-            done += len(scores)
-            if clock is not None and done < len(waiting):
-                clock.check()
-        return np.array([self._known[key] for key in keys], dtype=float)
+        plain, losses = self._measure(columns, clock)
+        if not self.soundness:
+            return plain
+        return plain - self.soundness * self.scale * (losses - self._of_all_rows[1])
+
+    def plain_scores(self, columns: Columns, clock: Clock | None = None) -> Floats:
+        """The metric alone, for whatever is reported."""
+        return self._measure(columns, clock)[0]
 
     def score_rows(self, rows: Ints) -> float:
         return float(self.score(Columns.of([rows], len(self.data)))[0])
+
+    def plain_score_rows(self, rows: Ints) -> float:
+        return float(self.plain_scores(Columns.of([rows], len(self.data)))[0])
 
     def forget_scores(self) -> None:
         self._known = {}
 
     @cached_property
+    def criterion(self) -> Criterion:
+        """The sum over reference rows whose changes stand in for those of the score."""
+        criterion = self.metric.criterion(self.truth, self._loss, lambda: self._of_all_rows[0])
+        rule = self.learner.cost_rule
+        return replace(
+            criterion,
+            loss_weight=criterion.loss_weight + (self.soundness and self.soundness * self.scale),
+            decision=None if rule is None else rule.decision,
+        )
+
+    @cached_property
+    def marginals(self) -> Marginals | None:
+        return self.learner.marginals(self.reference.X, self.reference.left_out, self.criterion)
+
+    def correctness(self, columns: Columns) -> Floats:
+        """Non-empty columns x reference rows: the chance that the predicted class is the true one."""
+        if self.data.is_numeric:
+            raise IsoptError("A number is never simply right or wrong: use a classifier with this formulation.")
+        predicted = self.evaluate.kernel.predict(columns)
+        return np.where(predicted < 0, 0.0, self.truth.expected[np.arange(len(self.truth)), predicted.clip(0)])
+
+    @cached_property
     def trust(self) -> Floats:
-        """The teacher's probability of each row's own label: the mean where it gave none, and 1 with no teacher."""
-        reference = self.reference
-        if reference.probabilities is None or reference.left_out is None:
+        """How plausible the teacher finds each row's target: the mean where it gave none, and 1 with no teacher."""
+        taught = self.truth.taught
+        if taught is None or self.reference.left_out is None:
             return np.ones(len(self.data))
-        real = np.flatnonzero(reference.left_out >= 0)
-        rows = reference.left_out[real]
-        known = np.maximum(reference.probabilities[real, self.data.labels[rows]], 0.01)
+        real, rows = self._real_rows
+        if self.data.is_numeric:
+            known = 1 / (1 + (self.data.labels[rows] - taught[real]) ** 2 / (4 * self.truth.noise))
+        else:
+            known = taught[real, self.data.labels[rows]]
+        known = np.maximum(known, _LEAST_TRUST)
         everywhere = np.full(len(self.data), known.mean())
         everywhere[rows] = known
         return everywhere
 
     def mistaken(self, column: Columns) -> Bools:
-        """The training rows that one column's learner is known to get wrong: those among the reference rows."""
-        rows = self.reference.left_out
-        if rows is None and len(self.reference.labels) == len(self.data):
-            rows = np.arange(len(self.data))
+        """The training rows, of those among the reference rows, that one column's learner gets wrong.
+
+        A number is wrong when its squared error is above the mean.
+        """
         wrong = np.zeros(len(self.data), bool)
-        if rows is not None:
+        real, rows = self._real_rows
+        if len(rows):
             [predicted] = self.evaluate.kernel.predict(column)
-            real = rows >= 0
-            wrong[rows[real]] = predicted[real] != self.data.labels[rows[real]]
+            errors = (predicted[real] - self.data.labels[rows]) ** 2.0
+            wrong[rows] = errors > (errors.mean() if self.data.is_numeric else 0)
         return wrong
 
+    @cached_property
+    def _runner(self) -> BatchRunner:
+        return BatchRunner(self.evaluate, self._n_jobs, in_threads=self.learner.is_fast and self.metric.is_compiled)
 
-@dataclass(frozen=True)
-class Evaluator:
-    """All that a worker needs to turn columns into scores."""
+    @property
+    def _loss(self) -> Loss:
+        if self.learner.kind is not None:
+            return self.learner.kind.loss
+        return "squared" if self.data.is_numeric else "brier"  # log loss would be ruled by any zeros
 
-    kernel: Kernel
-    metric: Metric
-    truth: Truth
+    @cached_property
+    def _of_all_rows(self) -> tuple[float, float]:
+        """The metric and the loss."""
+        plain, losses = self._measure(Columns.of([np.arange(len(self.data))], len(self.data)), None)
+        return float(plain[0]), float(np.nan_to_num(losses[0]))
 
-    def __call__(self, columns: Columns) -> Floats:
-        scores = np.full(len(columns), np.nan)
-        filled = np.flatnonzero(columns.sizes)
-        step = max(_PREDICTIONS // len(self.truth.labels), 1)
-        for start in range(0, len(filled), step):
-            part = filled[start : start + step]
-            predictions = self.kernel.predict(columns if len(part) == len(columns) else columns.take(part))
-            usable = predictions[:, 0] != UNUSABLE
-            scores[part[usable]] = self.metric.scores(predictions if usable.all() else predictions[usable], self.truth)
-        return np.where(np.isfinite(scores), scores, np.nan)
+    @cached_property
+    def _real_rows(self) -> tuple[Ints, Ints]:
+        """The reference rows that are known to be training rows: their positions there, and here."""
+        rows = self.reference.left_out
+        if rows is None:
+            rows = np.arange(len(self.data) if len(self.reference.labels) == len(self.data) else 0)
+        real = np.flatnonzero(rows >= 0)
+        return real, rows[real]
+
+    def _with_noise(self, truth: Truth) -> Truth:
+        """A teacher gives expected numbers. True ones scatter around them as the real rows' do."""
+        real, rows = self._real_rows
+        residuals = self.data.labels[rows] - truth.labels[real]
+        if not residuals.any():
+            return truth
+        drawn = truth.labels + np.random.default_rng(0).choice(residuals, len(truth))
+        drawn[real] = self.data.labels[rows]
+        drawn = drawn.clip(self.data.labels.min(), self.data.labels.max())
+        noise = np.average(residuals**2, weights=None if self.data.weights is None else self.data.weights[rows])
+        return replace(truth, labels=drawn, taught=truth.labels, noise=float(noise))
+
+    def _measure(self, columns: Columns, clock: Clock | None) -> tuple[Floats, Floats]:
+        """Each column's metric and loss."""
+        keys = columns.keys().tolist()
+        new = {key: position for position, key in enumerate(keys) if key not in self._known}
+        waiting = list(new)
+        batch = columns if len(new) == len(keys) else columns.take(np.array(list(new.values()), dtype=int))
+        done = 0
+        for measured in self._runner.run(batch, clock):
+            self._known.update(zip(waiting[done : done + len(measured)], map(tuple, measured.tolist()), strict=True))
+            self.n_unusable += int(np.isnan(measured[:, 0]).sum())
+            done += len(measured)
+            if clock is not None and done < len(waiting):
+                clock.check()
+        plain, losses = np.array([self._known[key] for key in keys], dtype=float).reshape(-1, 2).T.copy()
+        return plain, losses

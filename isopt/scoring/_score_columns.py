@@ -8,8 +8,8 @@ from isopt._errors import IsoptError
 from isopt._types import Data, Floats, Ints
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
-from isopt.scoring._learner import Learner
-from isopt.scoring._metric import MetricChoice, get_metric
+from isopt.scoring._learner import Learner, is_numeric
+from isopt.scoring._metrics import MetricChoice, metric_for
 from isopt.scoring._objective import Objective
 from isopt.scoring._reference import Reference
 
@@ -21,17 +21,21 @@ def score_columns(
     columns: Any,
     *,
     metric: MetricChoice = "accuracy",
+    costs: Any = None,
+    sample_weight: Data = None,
     n_jobs: int | None = None,
 ) -> Floats:
-    """The score on all of (X, y) of the classifier fitted on each column's rows alone.
+    """The score on all of (X, y) of the classifier or regressor fitted on each column's rows alone.
 
     `columns` is a boolean matrix with a line per column and an entry per row, or a list of arrays of row
     positions. A column that is empty, or that the classifier cannot be fitted on, scores NaN.
+    Higher is better, so a loss is negative. `sample_weight` counts in both the fits and the scores.
     """
-    data = TrainingSet.of(X, y)
+    data = TrainingSet.of(X, y, sample_weight=sample_weight, numeric=is_numeric(classifier))
     batch = _as_columns(columns, len(data))
-    learner = Learner(classifier, data, seed=0)
-    return Objective(learner, get_metric(metric), Reference(data.X, data.labels), n_jobs).score(batch)
+    learner = Learner(classifier, data, seed=0, costs=costs)
+    reference = Reference(data.X, data.labels, weights=data.weights)
+    return Objective(learner, metric_for(metric, learner), reference, n_jobs).score(batch)
 
 
 def _as_columns(columns: Any, n_rows: int) -> Columns:

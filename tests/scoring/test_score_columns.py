@@ -17,7 +17,7 @@ from isopt.classifiers._registry import LEARNERS
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
 from isopt.scoring import _batches
-from isopt.scoring._learner import Learner
+from isopt.scoring._learner import Learner, is_numeric
 
 
 def awkward_table(rng):
@@ -38,7 +38,7 @@ def awkward_table(rng):
     return X, rng.choice(list("wxyz")[: rng.integers(2, 5)], n)
 
 
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("name", [name for name in LEARNERS if not is_numeric(name)])
 @settings(max_examples=25)
 @given(seed=st.integers(0, 10_000))
 def test_a_kernel_predicts_as_its_estimator_does(name, seed):
@@ -98,8 +98,9 @@ def test_a_malformed_column_is_refused(mixed, column):
 
 def test_a_repeated_column_is_scored_once(mixed):
     calls = []
-    score_columns("naive-bayes", *mixed, [[1, 2], [2, 1], [3]], metric=lambda *labels: calls.append(1) or 1.0)
-    assert len(calls) == 2
+    score_columns("naive-bayes", *mixed, [[1, 2], [3]], metric=lambda *labels: calls.append("apart") or 1.0)
+    score_columns("naive-bayes", *mixed, [[1, 2], [2, 1], [3]], metric=lambda *labels: calls.append("twice") or 1.0)
+    assert calls.count("twice") == calls.count("apart")
 
 
 @pytest.mark.parametrize("classifier", ["tree", ExtraTreesClassifier(2)], ids=["threads", "unseeded, processes"])

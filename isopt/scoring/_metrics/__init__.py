@@ -1,0 +1,164 @@
+"""The metrics, and the way from a user's choice to one of them. Every score is signed: higher is better."""
+
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics as sklearn_metrics
+
+from isopt._errors import IsoptError, unknown_choice
+from isopt.metrics import _balanced_accuracy, _class_balance_accuracy, _f1_macro
+from isopt.scoring._learner import Learner
+from isopt.scoring._metrics.base import Metric
+from isopt.scoring._metrics.foreign import Function, ModelScorer, Scorer
+from isopt.scoring._metrics.labels import (
+    Accuracy,
+    ExpectedCost,
+    FromMargins,
+    OfOneClass,
+    f1,
+    precision,
+    recall,
+    recall_of,
+)
+from isopt.scoring._metrics.losses import ProperLoss
+from isopt.scoring._metrics.numbers import AbsoluteError, Determination, RootSquaredError, SquaredError
+from isopt.scoring._metrics.ranking import Area
+from isopt.scoring._metrics.wording import Wording
+from isopt.scoring._splits import sample_rows
+from isopt.scoring._truth import Truth
+
+__all__ = ["METRICS", "Metric", "MetricChoice", "get_metric", "is_named", "metric_for", "recall_of", "wording_of"]
+
+MetricChoice = Any  # a name, a scikit-learn scorer, a function of (y_true, y_pred), or a Metric
+
+_NAMED = (
+    Accuracy(),
+    FromMargins("class_balance_accuracy", _class_balance_accuracy),
+    FromMargins("balanced_accuracy", _balanced_accuracy),
+    FromMargins("f1_macro", _f1_macro),
+    ProperLoss("neg_log_loss", "log", "log loss"),
+    ProperLoss("neg_brier_score", "brier", "Brier score"),
+    Area("roc_auc", "AUC", "roc", "rankings"),
+    Area("roc_auc_ovr", "AUC", "roc", "probabilities"),
+    Area("average_precision", "average precision", "precision-recall", "rankings"),
+    RootSquaredError("rmse"),
+    AbsoluteError("mae"),
+    Determination(),
+    Area("roc_auc_ovr_weighted", "weighted AUC", "roc", "probabilities", by_class_size=True),
+    OfOneClass("f1", f1, "F1"),
+    OfOneClass("precision", precision),
+    OfOneClass("recall", recall),
+    RootSquaredError("neg_root_mean_squared_error"),
+    AbsoluteError("neg_mean_absolute_error"),
+    SquaredError(),
+)
+METRICS = {metric.name: metric for metric in _NAMED}
+
+_BARE = {  # scikit-learn's functions that one of the above computes
+    sklearn_metrics.log_loss: "neg_log_loss",
+    sklearn_metrics.brier_score_loss: "neg_brier_score",
+    sklearn_metrics.roc_auc_score: "roc_auc",
+    sklearn_metrics.average_precision_score: "average_precision",
+    sklearn_metrics.root_mean_squared_error: "rmse",
+    sklearn_metrics.mean_absolute_error: "mae",
+    sklearn_metrics.mean_squared_error: "neg_mean_squared_error",
+    sklearn_metrics.r2_score: "r2",
+}
+_SCORERS = {name: sklearn_metrics.get_scorer(name) for name in sklearn_metrics.get_scorer_names()}
+_SHARES = ("f1_", "precision_", "recall_", "jaccard", "roc_auc_", "top_k_")
+_OF_NUMBERS = re.compile(r"_error|_deviance|explained_variance")  # in the names of scorers
+_LOSSES = ("_loss", "_error", "_deviance")  # how scikit-learn's names for them end
+_WANTS_PROBABILITIES = re.compile(r"(y_)?(scores?|prob\w*)|pred_decision")  # as a function's second argument
+_PROBED_ROWS = 2_000
+
+
+def metric_for(choice: MetricChoice, learner: Learner) -> Metric:
+    """The metric by which this learner is judged. Raises IsoptError if it cannot be."""
+    data = learner.data
+    metric = get_metric(choice, data.is_numeric, learner.costs)
+    truth = Truth(data.classes, data.labels, weights=data.weights)
+    present = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
+    sample = sample_rows(data.labels[present], max(_PROBED_ROWS, len(data.classes)), np.random.default_rng(0))
+    metric.check(truth.take(present[sample]))
+    if not any(hasattr(learner.estimator, method) for method in metric.methods):
+        raise IsoptError(
+            f"The metric {metric.name!r} needs {' or '.join(metric.methods)}, which {type(learner.base).__name__} "
+            "lacks: use a classifier that gives probabilities, or a metric of labels such as 'balanced_accuracy'."
+        )
+    return metric
+
+
+def get_metric(choice: MetricChoice, numeric: bool = False, costs: pd.DataFrame | None = None) -> Metric:
+    """The default, accuracy, stands for RMSE with a numeric target, and for the expected cost with labelled costs."""
+    if isinstance(choice, Metric):
+        return choice
+    if isinstance(choice, str):
+        return _named(choice, numeric, costs)
+    if type(choice) is type(_SCORERS["accuracy"]):
+        return _of_scorer(choice, numeric)
+    if not callable(choice):
+        raise IsoptError(f"metric must be one name, scorer or function, not {choice!r}: pass one such as 'roc_auc'.")
+    return _of_function(choice, numeric)
+
+
+def is_named(name: str) -> bool:
+    """Whether `get_metric` can rebuild a metric from this name."""
+    return name in METRICS or name in _SCORERS or name == ExpectedCost.wording.name
+
+
+def wording_of(name: str) -> Wording:
+    """For a stored result, which holds only its metric's name. A user's function may be on any scale."""
+    if name in METRICS:
+        return METRICS[name].wording
+    if name == ExpectedCost.wording.name:
+        return ExpectedCost.wording
+    return Wording(name, is_share=name in _SCORERS and name.startswith(_SHARES), is_loss=name.startswith("neg_"))
+
+
+def _named(name: str, numeric: bool, costs: pd.DataFrame | None) -> Metric:
+    if name == "accuracy" and numeric:
+        return METRICS["rmse"]
+    if name in ("accuracy", "expected_cost") and costs is not None:
+        return ExpectedCost(costs)
+    if name == "expected_cost":
+        raise IsoptError("The metric 'expected_cost' needs costs: give them, true class by predicted class.")
+    if name in METRICS:
+        return METRICS[name]
+    if name not in _SCORERS:
+        raise unknown_choice("metric", name, METRICS | _SCORERS)
+    return Scorer(_SCORERS[name], wording_of(name), numeric=bool(_OF_NUMBERS.search(name)))
+
+
+def _of_scorer(scorer: Any, numeric: bool) -> Metric:
+    for name, known in _SCORERS.items():
+        if repr(known) == repr(scorer) and vars(known) == vars(scorer):
+            return METRICS.get(name) or _named(name, numeric, None)
+    printed = repr(scorer)
+    name = re.findall(r"\w+", printed.replace("functools.partial(<function", ""))[1]  # make_scorer(name, ...)
+    return Scorer(scorer, _own_wording(name, is_loss="greater_is_better=False" in printed), numeric)
+
+
+def _of_function(function: Callable[..., float], numeric: bool) -> Metric:
+    if inspect.isfunction(function) and function in _BARE:
+        return METRICS[_BARE[function]]
+    name = getattr(function, "__name__", type(function).__name__)
+    parameters = inspect.signature(function).parameters.values()
+    required = [one.name for one in parameters if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD]
+    if len(required) == 3 or required == ["estimator"]:
+        return ModelScorer(function, _own_wording(name, is_loss=False))
+    is_loss = getattr(sklearn_metrics, name, None) is function and name.endswith(_LOSSES)
+    if len(required) == 2 and not numeric and _WANTS_PROBABILITIES.fullmatch(required[1]):
+        raise IsoptError(
+            f"The metric {name} takes {required[1]}, and a plain function is given labels: pass make_scorer(function, "
+            "response_method='predict_proba'), with greater_is_better=False for a loss."
+        )
+    return Function(function, _own_wording(name, is_loss), "numbers" if numeric else "labels")
+
+
+def _own_wording(name: str, is_loss: bool) -> Wording:
+    """A stored result must be able to tell a loss from its name."""
+    return Wording(f"neg_{name}", is_loss=True) if is_loss else Wording(name, is_loss=name.startswith("neg_"))

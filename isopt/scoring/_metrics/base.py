@@ -1,0 +1,116 @@
+"""What every metric knows: what it reads of a model, which way is better, and how its scores are written."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from isopt._errors import IsoptError
+from isopt._types import Array, Data, Floats, Ints
+from isopt.classifiers._marginals import Criterion, Loss
+from isopt.scoring._metrics.wording import Wording
+from isopt.scoring._responses import METHODS, Response, response_of
+from isopt.scoring._truth import Truth
+
+
+class Metric(ABC):
+    """A new metric needs `wording`, `response` and `values`. The rest has defaults that follow from them."""
+
+    wording: Wording
+    response: Response = "labels"
+    is_compiled = True  # whether it runs without the GIL
+    is_proper_loss = False  # whether the true probabilities, and no others, score best
+
+    @property
+    def name(self) -> str:
+        return self.wording.name
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """An estimator needs one of them."""
+        return METHODS[self.response]
+
+    @abstractmethod
+    def values(self, responses: Array, truth: Truth) -> Floats:
+        """The metric of each line of responses. A loss is positive."""
+
+    def scores(self, responses: Array, truth: Truth) -> Floats:
+        """The values, signed so that higher is better."""
+        return self.wording.shown(self.values(responses, truth))
+
+    def resampled(self, line: Array, truth: Truth, times: Ints) -> Floats:
+        """One model's score in each of several draws, which say how many times each query counts."""
+        if self.is_compiled:
+            return np.array([self.scores(line[None], truth.reweighted(truth.shares * draw))[0] for draw in times])
+        draws = (np.repeat(np.arange(len(truth)), draw) for draw in times)
+        return np.array([self.scores(line[None, ..., rows], truth.take(rows))[0] for rows in draws])
+
+    def check(self, truth: Truth) -> None:
+        """Raise IsoptError if the metric cannot judge a target such as this."""
+        if truth.is_numeric and self.response not in ("numbers", "model"):
+            raise IsoptError(f"The metric {self.name!r} is for classes: with a regressor use 'rmse', 'mae' or 'r2'.")
+        if self.response == "numbers" and not truth.is_numeric:
+            raise IsoptError(
+                f"The metric {self.name!r} is for numbers: use a regressor such as 'linear', or a metric for classes."
+            )
+
+    def scale(self, truth: Truth) -> float:
+        """The size of one unit of score, by which fees and tolerances are measured."""
+        return 1.0 if self.wording.is_share else self.gap(truth)
+
+    def gap(self, truth: Truth) -> float:
+        """How much better perfect predictions score than a constant one. It is 1 where that says nothing."""
+        known = Truth(truth.classes, truth.labels, weights=truth.weights)
+        perfect = known.expected.T
+        constant = np.broadcast_to(known.mean(perfect)[..., None], perfect.shape)
+        best, plain = self.scores(self.responses_from(np.array([perfect, constant], order="C"), known), known)
+        return float(best - plain) if 0 < best - plain < np.inf else 1.0
+
+    def responses_from(self, made_up: Floats, truth: Truth) -> Array:
+        """What the metric would read of models with these lines of probabilities or numbers."""
+        return made_up.argmax(axis=1).astype(np.int16) if self.response == "labels" else made_up
+
+    def criterion(self, truth: Truth, loss: Loss, usual_score: Callable[[], float]) -> Criterion:
+        """A sum over the queries that moves about as the score does, where that is near `usual_score()`.
+
+        By default it is balanced accuracy for labels and else the learner's loss, stretched to the metric's gap.
+        """
+        mean = truth.mean(truth.expected.T)
+        if self.response == "labels":
+            n_present = np.count_nonzero(mean)
+            stretch = self.gap(truth) / max(n_present - 1, 1)
+            credit = stretch * truth.expected / np.where(mean > 0, mean, 1)
+            return Criterion(truth.shares, truth.expected, credit, loss, 0.0)
+        if loss == "squared":
+            loss_of_constant = truth.mean((truth.expected - mean) ** 2) + truth.noise
+        else:
+            loss_of_constant = 1 - mean @ mean if loss == "brier" else -mean[mean > 0] @ np.log(mean[mean > 0])
+        return Criterion(truth.shares, truth.expected, None, loss, self.gap(truth) / (float(loss_of_constant) or 1.0))
+
+    def of_labels(self, y_true: Array, y_pred: Array) -> float:
+        """The score of one vector of predicted labels. Either vector may hold classes that the other lacks."""
+        classes, codes = np.unique(np.concatenate([y_true, y_pred]), return_inverse=True)
+        true, predicted = np.split(codes, 2)
+        return float(self.scores(predicted[None].astype(np.int16), Truth(classes, true))[0])
+
+    def of_model(self, fitted: Any, X: Data, y: Array) -> float:
+        if self.response == "labels":
+            return self.of_labels(y, fitted.predict(X))
+        classes = np.union1d(fitted.classes_, y) if hasattr(fitted, "classes_") else np.empty(0)
+        truth = Truth(classes, np.searchsorted(classes, y) if len(classes) else np.asarray(y, dtype=float))
+        return float(self.scores(response_of(fitted, X, classes, self.response)[None], truth)[0])
+
+
+def positive_class(classes: Array) -> int:
+    """Of two classes, the position of the label 1, as in scikit-learn, or else of the later one."""
+    return 0 if classes.tolist()[0] == 1 else len(classes) - 1
+
+
+def require_two_classes(name: str, truth: Truth, instead: str) -> None:
+    if len(truth.classes) > 2:
+        raise IsoptError(
+            f"The metric {name!r} is for two classes, and the target has {len(truth.classes)}: use {instead!r}."
+        )

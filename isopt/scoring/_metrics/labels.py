@@ -1,0 +1,127 @@
+"""Metrics of predicted classes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from isopt._errors import IsoptError
+from isopt._types import Array, Floats, Ints
+from isopt.classifiers._marginals import Criterion, Loss
+from isopt.scoring._metrics.base import Metric, positive_class, require_two_classes
+from isopt.scoring._metrics.wording import Wording
+from isopt.scoring._truth import Truth
+
+OfMargins = Callable[[Floats, Floats, Floats], Floats]  # of each class's correct, predicted and actual counts
+
+_NUDGE = 1e-4  # of a class's count, to find a slope
+
+
+class Accuracy(Metric):
+    wording = Wording("accuracy", is_share=True)
+
+    def values(self, responses: Array, truth: Truth) -> Floats:
+        return truth.share_correct(responses)
+
+    def criterion(self, truth: Truth, loss: Loss, usual_score: Callable[[], float]) -> Criterion:
+        return Criterion(truth.shares, truth.expected, truth.expected, loss, 0.0)
+
+
+class FromMargins(Metric):
+    """A function of each class's correct, predicted and actual counts."""
+
+    def __init__(self, name: str, function: OfMargins, title: str = "") -> None:
+        self.wording = Wording(name, is_share=True, title=title)
+        self._function = function
+
+    def values(self, responses: Array, truth: Truth) -> Floats:
+        return self._of_margins(truth.classes, *truth.margins(responses))
+
+    def criterion(self, truth: Truth, loss: Loss, usual_score: Callable[[], float]) -> Criterion:
+        """The tangent at a model halfway between chance and perfection. It is exact for recalls and their mean."""
+        actual = truth.mean(truth.expected.T)
+        correct = actual * (1 + actual) / 2
+        nudges = np.diag(_NUDGE * actual)
+        widths = 2 * _NUDGE * np.where(actual > 0, actual, 1)
+        value = partial(self._of_margins, truth.classes, actual=actual)
+        unmoved = np.zeros_like(nudges)
+        per_correct = value(correct + nudges, actual + unmoved) - value(correct - nudges, actual + unmoved)
+        per_predicted = value(correct + unmoved, actual + nudges) - value(correct + unmoved, actual - nudges)
+        credit = (truth.expected * per_correct + per_predicted) / widths
+        return Criterion(truth.shares, truth.expected, credit, loss, 0.0)
+
+    def _of_margins(self, classes: Array, correct: Floats, predicted: Floats, actual: Floats) -> Floats:
+        return self._function(correct, predicted, actual)
+
+
+class OfOneClass(FromMargins):
+    """Such a function of one class's counts alone: by default the positive one of two."""
+
+    def __init__(self, name: str, function: OfMargins, title: str = "", label: Any = None) -> None:
+        super().__init__(name, function, title)
+        self._label = label
+
+    def check(self, truth: Truth) -> None:
+        super().check(truth)
+        if self._label is None:
+            require_two_classes(self.name, truth, instead=f"{self.name}_macro")
+
+    def resampled(self, line: Array, truth: Truth, times: Ints) -> Floats:
+        position = self._position(truth.classes)
+        rows = np.flatnonzero((line == position) | (truth.labels == position))
+        predicted = line[rows] == position
+        actual = truth.labels[rows] == position
+        counts = np.array([predicted & actual, predicted, actual]) * truth.shares[rows]
+        return self._function(*np.einsum("mr,dr->md", counts, times.take(rows, axis=1)))
+
+    def _position(self, classes: Array) -> int:
+        return positive_class(classes) if self._label is None else classes.tolist().index(self._label)
+
+    def _of_margins(self, classes: Array, correct: Floats, predicted: Floats, actual: Floats) -> Floats:
+        position = self._position(classes)
+        return self._function(correct[..., position], predicted[..., position], actual[..., position])
+
+
+def precision(correct: Floats, predicted: Floats, actual: Floats) -> Floats:
+    return correct / np.where(predicted > 0, predicted, 1)
+
+
+def recall(correct: Floats, predicted: Floats, actual: Floats) -> Floats:
+    return correct / np.where(actual > 0, actual, np.nan)
+
+
+def f1(correct: Floats, predicted: Floats, actual: Floats) -> Floats:
+    return 2 * correct / np.where(predicted + actual > 0, predicted + actual, 1)
+
+
+def recall_of(label: Any) -> Metric:
+    """The share of one class's rows that are found. It is NaN where there are none."""
+    return OfOneClass(f"recall of {label}", recall, f"recall of {label}", label)
+
+
+class ExpectedCost(Metric):
+    """The mean cost per row."""
+
+    wording = Wording("expected_cost", is_loss=True)
+
+    def __init__(self, costs: pd.DataFrame) -> None:
+        self._costs = costs.to_numpy()
+        self._positions = {label: position for position, label in enumerate(costs.index)}
+
+    def values(self, responses: Array, truth: Truth) -> Floats:
+        return truth.mean_cost(responses, self._matrix(truth))
+
+    def responses_from(self, made_up: Floats, truth: Truth) -> Array:
+        return (self._matrix(truth).T @ made_up).argmin(axis=1).astype(np.int16)
+
+    def criterion(self, truth: Truth, loss: Loss, usual_score: Callable[[], float]) -> Criterion:
+        return Criterion(truth.shares, truth.expected, -truth.expected @ self._matrix(truth), loss, 0.0)
+
+    def _matrix(self, truth: Truth) -> Floats:
+        try:
+            positions = [self._positions[label] for label in truth.classes.tolist()]
+        except KeyError as error:
+            raise IsoptError(f"costs has no class {error}: give them as a DataFrame that names it too.") from None
+        return self._costs[np.ix_(positions, positions)]

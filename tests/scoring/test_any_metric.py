@@ -1,0 +1,180 @@
+"""Every kind of metric, against a loop of scikit-learn's own fits and scorers."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn import metrics
+from sklearn.base import clone
+from sklearn.datasets import make_classification, make_regression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import get_scorer, get_scorer_names, make_scorer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from isopt import IsoptError, score_columns
+from isopt.data._training import TrainingSet
+from isopt.scoring._learner import Learner, is_numeric
+from isopt.scoring._metrics import get_metric, wording_of
+from isopt.scoring._metrics.sorting import sort_into
+from isopt.scoring._truth import Truth
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+TWO = make_classification(150, 5, flip_y=0.2, weights=[0.7], random_state=0)
+THREE = make_classification(150, 5, n_informative=3, n_classes=3, flip_y=0.2, random_state=0)
+NUMBERS = make_regression(150, 4, noise=30, bias=1000, random_state=0)
+COLUMNS = [np.arange(0, 150, 5), np.arange(40, 150)]
+WEIGHTS = np.random.default_rng(0).integers(0, 4, 150) * 0.7
+OF_PROBABILITIES = ["neg_log_loss", "neg_brier_score", "roc_auc", "average_precision", "roc_auc_ovr"]
+
+
+def by_a_loop(choice, X, y, scorer, weights=None):
+    estimator = Learner(choice, TrainingSet.of(X, y, sample_weight=weights, numeric=is_numeric(choice)), 0).estimator
+    if weights is None:
+        return [scorer(clone(estimator).fit(X[rows], y[rows]), X, y) for rows in COLUMNS]
+    models = [clone(estimator).fit(X[rows], y[rows], sample_weight=weights[rows]) for rows in COLUMNS]
+    return [scorer(model, X, y, sample_weight=weights) for model in models]
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize("choice", ["naive-bayes", "logistic", "tree", "knn", GaussianNB(), LogisticRegression()])
+def test_metrics_of_probabilities_equal_scikit_learns(choice, weights):
+    rounding = 1e-5 if choice == "naive-bayes" or type(choice) is GaussianNB else 1e-9  # a scorer takes 1 - p
+    many = ["neg_log_loss", "roc_auc_ovr", "roc_auc_ovr_weighted", "average_precision", "accuracy", "f1_macro"]
+    for table, names in ((TWO, OF_PROBABILITIES), (THREE, many)):
+        for name in names:
+            found = score_columns(choice, *table, COLUMNS, metric=name, sample_weight=weights)
+            assert found == pytest.approx(by_a_loop(choice, *table, get_scorer(name), weights), rel=rounding), name
+
+
+@pytest.mark.parametrize("name", [name for name in get_scorer_names() if not name.endswith("_samples")])
+def test_every_scorers_name_gives_its_value(name):
+    choice, table = ("linear", NUMBERS) if get_metric(name).response == "numbers" else ("logistic", TWO)
+    assert score_columns(choice, *table, COLUMNS, metric=name) == pytest.approx(
+        by_a_loop(choice, *table, get_scorer(name))
+    )
+
+
+@pytest.mark.parametrize("labels", [(1, 2), (-1, 1), (False, True)])
+@pytest.mark.parametrize("name", ["average_precision", "f1", "roc_auc", "neg_brier_score"])
+def test_the_positive_class_is_scikit_learns(name, labels):
+    X, y = TWO[0], np.array(labels)[TWO[1]]
+    found = score_columns("logistic", X, y, COLUMNS, metric=name)
+    assert found == pytest.approx(by_a_loop("logistic", X, y, get_scorer(name)))
+
+
+def shallow_and_right(estimator, X, y):
+    return estimator.score(X[X[:, 0] > 0], y[X[:, 0] > 0]) - 0.01 * len(estimator.leaves())
+
+
+@pytest.mark.parametrize(
+    "scorer",
+    [
+        get_scorer("neg_log_loss"),
+        make_scorer(metrics.fbeta_score, beta=2, pos_label="no"),
+        make_scorer(metrics.average_precision_score, response_method="predict_proba", pos_label="no"),
+        make_scorer(metrics.brier_score_loss, response_method="predict_proba", greater_is_better=False, pos_label="no"),
+        make_scorer(partial(metrics.fbeta_score, beta=3), pos_label="yes"),
+        shallow_and_right,
+    ],
+)
+def test_a_scorer_object_gives_its_value(scorer):
+    X, y = TWO[0], np.array(["no", "yes"])[TWO[1]]
+    assert score_columns("tree", X, y, COLUMNS, metric=scorer) == pytest.approx(by_a_loop("tree", X, y, scorer))
+
+
+def test_auc_reads_the_decision_function_of_a_classifier_without_probabilities():
+    found = score_columns(LinearSVC(), *TWO, COLUMNS, metric="roc_auc")
+    assert found == pytest.approx(by_a_loop(LinearSVC(), *TWO, get_scorer("roc_auc")))
+
+
+@pytest.mark.parametrize("choice", ["linear", "knn-regressor", Ridge()])
+@pytest.mark.parametrize(
+    ("name", "peer"), [("accuracy", "neg_root_mean_squared_error"), ("mae", "neg_mean_absolute_error"), ("r2", "r2")]
+)
+def test_metrics_of_numbers_equal_scikit_learns_and_rmse_is_the_default(choice, name, peer):
+    found = score_columns(choice, *NUMBERS, COLUMNS, metric=name, sample_weight=WEIGHTS)
+    assert found == pytest.approx(by_a_loop(choice, *NUMBERS, get_scorer(peer), WEIGHTS))
+
+
+def test_a_pipelines_last_step_gets_the_weights():
+    X, y = TWO
+    model = make_pipeline(StandardScaler(), LogisticRegression())
+    rows = COLUMNS[0]
+    fitted = clone(model).fit(X[rows], y[rows], logisticregression__sample_weight=WEIGHTS[rows])
+    [found] = score_columns(model, X, y, [rows], metric="neg_log_loss", sample_weight=WEIGHTS)
+    assert found == pytest.approx(-metrics.log_loss(y, fitted.predict_proba(X), sample_weight=WEIGHTS))
+
+
+def test_a_bare_loss_of_scikit_learns_is_negated():
+    score = partial(score_columns, "logistic", *TWO, COLUMNS)
+    assert score(metric=metrics.log_loss) == pytest.approx(score(metric="neg_log_loss"))
+    assert score(metric=metrics.zero_one_loss) == pytest.approx(score() - 1)
+
+
+@pytest.mark.parametrize(
+    ("choice", "table", "options", "message"),
+    [
+        ("tree", TWO, {"metric": lambda true, predicted: np.mean(true != predicted)}, "is a loss"),
+        ("tree", TWO, {"metric": make_scorer(metrics.log_loss, response_method="predict_proba")}, "is a loss"),
+        ("tree", TWO, {"metric": lambda model, X, y: np.mean(model.predict(X) != y)}, "is a loss"),
+        ("linear", NUMBERS, {"metric": lambda true, predicted: np.abs(true - predicted).max()}, "is a loss"),
+        ("tree", TWO, {"metric": lambda y_true, y_score: 0.0}, "predict_proba"),
+        ("tree", THREE, {"metric": lambda true, given: -metrics.log_loss(true, given)}, "predict_proba"),
+        (LinearSVC(), TWO, {"metric": "neg_log_loss"}, "needs predict_proba"),
+        ("tree", THREE, {"metric": "roc_auc"}, "roc_auc_ovr"),
+        ("tree", THREE, {"metric": "f1"}, "f1_macro"),
+        ("tree", TWO, {"metric": "f1_samples"}, "fails on this target"),
+        ("tree", TWO, {"metric": "rmse"}, "is for numbers"),
+        ("linear", NUMBERS, {"metric": "roc_auc"}, "is for classes"),
+        ("tree", NUMBERS, {}, "'linear' or 'knn-regressor'"),
+        ("tree", TWO, {"metric": "log_loss"}, "did you mean 'neg_log_loss'"),
+        ("tree", TWO, {"metric": ["f1", "recall"]}, "one name"),
+        ("tree", TWO, {"metric": "expected_cost"}, "needs costs"),
+        ("tree", TWO, {"metric": lambda true, predicted: 1.0, "sample_weight": WEIGHTS}, "takes no sample_weight"),
+        (KNeighborsClassifier(), TWO, {"sample_weight": WEIGHTS}, "takes no sample_weight"),
+        ("tree", TWO, {"sample_weight": WEIGHTS - 1}, "sample_weight"),
+    ],
+)
+def test_what_cannot_be_served_is_refused_with_the_remedy(choice, table, options, message):
+    with pytest.raises(IsoptError, match=message):
+        score_columns(choice, *table, COLUMNS, **options)
+
+
+@pytest.mark.parametrize("name", OF_PROBABILITIES)
+def test_under_a_teacher_each_row_counts_for_every_class_by_its_probability(name):
+    rng = np.random.default_rng(0)
+    taught = rng.dirichlet([1, 1], 60)
+    predicted = rng.integers(1, 10, 60) / 10
+    weights = rng.random(60)
+    truth = Truth(np.arange(2), taught.argmax(axis=1), taught, weights)
+    [found] = get_metric(name).scores(np.array([[1 - predicted, predicted]]), truth)
+    peer = {"neg_l": metrics.log_loss, "neg_b": metrics.brier_score_loss, "roc_a": metrics.roc_auc_score}
+    function = peer.get(name[:5], metrics.average_precision_score)
+    expected = function(np.repeat([0, 1], 60), np.tile(predicted, 2), sample_weight=(taught.T * weights).ravel())
+    assert abs(found) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("count", [1, 2, 25, 3000])
+def test_the_bucket_sort_orders_any_floats(count):
+    rng = np.random.default_rng(count)
+    tails = np.exp(-rng.exponential(30, count))
+    zeros = rng.choice([0.0, -0.0, np.inf, -1e300], count)
+    for numbers in (rng.normal(size=count), tails, 1 - tails, rng.integers(3, size=count) / 3, zeros):
+        keys, order = np.empty(count, np.uint64), np.empty(count, np.uint32)
+        sort_into(numbers, keys, order)
+        assert order.tolist() == np.argsort(numbers, kind="stable").tolist()
+        assert len(np.unique(keys)) == len(np.unique(numbers))
+
+
+def test_scores_are_worded_from_the_metrics_name_alone():
+    loss = wording_of("neg_log_loss")
+    assert (loss.words, loss.score(-0.6094), loss.verb(0.02)) == ("log loss", "0.6094", "lowers")
+    assert loss.change(0.02, 0.01, 0.03) == "-0.02 (95% interval -0.03 to -0.01)"
+    assert wording_of("rmse").score(-51234.5678) == "51,235"
+    assert wording_of("roc_auc").change(-0.034, np.nan, np.nan) == "-3.4 points"
+    assert wording_of(get_metric(metrics.zero_one_loss).name).score(-0.25) == "0.25"
