@@ -26,7 +26,7 @@ from isopt.pareto._methods import METHODS
 from isopt.pareto._nsga2 import Evolution
 from isopt.pareto._task import Task
 from isopt.scoring._learner import Learner
-from isopt.scoring._metric import get_metric
+from isopt.scoring._metrics import get_metric
 from isopt.scoring._objective import Objective
 from isopt.scoring._reference import Reference
 

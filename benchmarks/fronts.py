@@ -28,7 +28,7 @@ from isopt.pareto._nsga2 import Evolution
 from isopt.pareto._sweep import Sweep
 from isopt.pareto._task import Task, random_columns
 from isopt.scoring._learner import Learner
-from isopt.scoring._metric import get_metric
+from isopt.scoring._metrics import get_metric
 from isopt.scoring._objective import Objective
 from isopt.scoring._reference import Reference, make_reference
 

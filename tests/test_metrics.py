@@ -4,7 +4,7 @@ from sklearn import metrics
 
 from isopt.metrics import class_balance_accuracy
 from isopt.scoring._intervals import paired_interval
-from isopt.scoring._metric import get_metric
+from isopt.scoring._metrics import get_metric
 from isopt.scoring._splits import folds, sample_rows
 from isopt.scoring._truth import Truth
 

@@ -11,7 +11,7 @@ def test_scores(job: Job, selector: Any) -> tuple[dict[str, float] | None, str]:
         return None, ""
     from sklearn.base import clone
 
-    from isopt.scoring._metric import get_metric, wording_of
+    from isopt.scoring._metrics import get_metric, wording_of
 
     metric, labels = selector.metric, job.test.y.to_numpy()
     models = clone(selector.estimator_).fit(job.table.X, job.table.y), selector.estimator_

@@ -25,7 +25,7 @@ from isopt.pareto._point import Point, attached
 from isopt.pareto._summary import summarise
 from isopt.pareto._task import random_columns
 from isopt.scoring._learner import Learner
-from isopt.scoring._metric import METRICS, MetricChoice, wording_of
+from isopt.scoring._metrics import METRICS, MetricChoice, wording_of
 from isopt.scoring._reference import BASIS_WORDS
 
 if TYPE_CHECKING:

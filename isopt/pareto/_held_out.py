@@ -9,7 +9,7 @@ from isopt._types import Data, Floats
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import UNUSABLE, Learner
-from isopt.scoring._metric import MetricChoice, get_metric
+from isopt.scoring._metrics import MetricChoice, get_metric
 
 
 class HeldOut:

@@ -24,7 +24,7 @@ from isopt.pareto._nsga2 import Evolution
 from isopt.pareto._sweep import Sweep
 from isopt.pareto._task import Task
 from isopt.scoring._learner import Learner, classifier_name
-from isopt.scoring._metric import MetricChoice, get_metric
+from isopt.scoring._metrics import MetricChoice, get_metric
 from isopt.scoring._objective import Objective
 from isopt.scoring._reference import make_reference
 from isopt.selection._settings import describe

@@ -12,7 +12,7 @@ from isopt.data._encoding import take_rows
 from isopt.data._training import TrainingSet
 from isopt.pareto._sweep_steps import seed_columns
 from isopt.scoring._learner import Learner
-from isopt.scoring._metric import Metric
+from isopt.scoring._metrics import Metric
 from isopt.scoring._objective import Objective
 from isopt.scoring._splits import sample_rows
 from isopt.scoring._truth import Truth

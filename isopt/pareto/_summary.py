@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from isopt.scoring._metric import wording_of
+from isopt.scoring._metrics import wording_of
 from isopt.scoring._reference import BASIS_WORDS
 
 if TYPE_CHECKING:

@@ -23,7 +23,7 @@ from isopt.data._training import TrainingSet
 from isopt.pareto import Front
 from isopt.plots._style import any_glyph, shortened
 from isopt.report import _tables, _verdict
-from isopt.scoring._metric import wording_of
+from isopt.scoring._metrics import wording_of
 from isopt.scoring._reference import BASIS_WORDS
 from isopt.study._diagnostics import Diagnostics, diagnose
 

@@ -14,7 +14,7 @@ from isopt._types import Ints
 from isopt.data._encoding import as_frame, take_rows
 from isopt.data._training import TrainingSet
 from isopt.pareto import Front
-from isopt.scoring._metric import wording_of
+from isopt.scoring._metrics import wording_of
 from isopt.study._diagnostics import Diagnostics
 from isopt.study._diagnostics_models import strongest
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from isopt.pareto import Front
-from isopt.scoring._metric import wording_of
+from isopt.scoring._metrics import wording_of
 from isopt.scoring._reference import BASIS_WORDS
 from isopt.study._diagnostics import Diagnostics
 

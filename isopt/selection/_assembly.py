@@ -15,7 +15,7 @@ from isopt.colgen._driver import Stopping
 from isopt.colgen._pricer import Pricer
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner
-from isopt.scoring._metric import get_metric
+from isopt.scoring._metrics import get_metric
 from isopt.scoring._objective import Objective
 from isopt.scoring._reference import make_reference
 from isopt.selection._settings import Settings

@@ -12,7 +12,7 @@ from isopt._errors import InfeasibleError
 from isopt.data._encoding import take_rows
 from isopt.data._training import TrainingSet
 from isopt.scoring._intervals import bootstrap_change
-from isopt.scoring._metric import get_metric
+from isopt.scoring._metrics import get_metric
 from isopt.scoring._splits import folds, sample_rows
 from isopt.selection._assembly import start_search
 from isopt.selection._settings import Settings

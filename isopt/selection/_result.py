@@ -12,7 +12,7 @@ import pandas as pd
 
 from isopt import _documents
 from isopt._types import Ints
-from isopt.scoring._metric import wording_of
+from isopt.scoring._metrics import wording_of
 from isopt.scoring._reference import BASIS_WORDS
 from isopt.selection._guard import GuardReport
 

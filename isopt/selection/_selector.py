@@ -14,7 +14,7 @@ from isopt._progress import progress
 from isopt._sampler import Sampler
 from isopt._types import Data
 from isopt.data._training import TrainingSet
-from isopt.scoring._metric import MetricChoice
+from isopt.scoring._metrics import MetricChoice
 from isopt.selection._assembly import start_search
 from isopt.selection._selection import Callback, select
 from isopt.selection._settings import Settings

@@ -9,7 +9,7 @@ from typing import Any
 from isopt._checks import as_seed, check_jobs, check_positive, check_whole
 from isopt._errors import IsoptError, unknown_choice
 from isopt.scoring._learner import classifier_name
-from isopt.scoring._metric import MetricChoice, get_metric
+from isopt.scoring._metrics import MetricChoice, get_metric
 from isopt.scoring._reference import check_basis
 from isopt.selection._presets import preset_values
 

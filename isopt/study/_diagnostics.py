@@ -22,7 +22,7 @@ from isopt.plots._style import Figure as NotebookFigure
 from isopt.plots._style import any_glyph
 from isopt.scoring._intervals import bootstrap_change
 from isopt.scoring._learner import Learner
-from isopt.scoring._metric import MetricChoice, get_metric
+from isopt.scoring._metrics import MetricChoice, get_metric
 from isopt.study import _diagnostics_models as models
 from isopt.study._diagnostics_attributes import Attributes
 from isopt.study._diagnostics_geometry import Points

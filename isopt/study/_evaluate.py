@@ -21,7 +21,7 @@ from isopt._types import Data
 from isopt.data._training import TrainingSet
 from isopt.scoring._intervals import Interval, paired_interval
 from isopt.scoring._learner import Learner, classifier_name, make_classifier
-from isopt.scoring._metric import MetricChoice, get_metric, wording_of
+from isopt.scoring._metrics import MetricChoice, get_metric, wording_of
 from isopt.study import _rivals
 from isopt.study._checkpoint import Checkpoint, Record
 from isopt.study._splitting import Split, fold_splits, holdout_splits

@@ -22,7 +22,7 @@ from isopt._types import Data
 from isopt.colgen import ColumnGenerationSelector
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner
-from isopt.scoring._metric import MetricChoice, get_metric, wording_of
+from isopt.scoring._metrics import MetricChoice, get_metric, wording_of
 from isopt.selection._settings import Settings, describe
 from isopt.study._checkpoint import Checkpoint, Record
 from isopt.study._shared_search import check_settings, forget_searches, shared_selection
