@@ -143,11 +143,14 @@ class KNearest(NearestEstimator, TableClassifier):
 
 
 class KNearestRegressor(NearestEstimator, TableRegressor):
-    """The weighted mean target of the nearest training rows. Parameters, distances and ties are as in `KNearest`."""
+    """The weighted mean target of the nearest training rows.
+
+    Parameters, distances and ties are as in `KNearest`. Two neighbours serve a few dozen chosen rows best.
+    """
 
     def __init__(
         self,
-        n_neighbors: int = 3,
+        n_neighbors: int = 2,
         *,
         distance: str = "heom",
         scales: tuple[float, ...] | None = None,

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,14 @@ from isopt.classifiers._nearest.neighbourhoods import Neighbourhoods, value_of_a
 from isopt.classifiers._nearest.space import Space
 from isopt.classifiers._nearest.worth import goal_of
 
-_FIRST_SIZE = 100
+# Finding a size
+_FIRST_SIZE = 1_000
+_FIRST_SIZE_PER_PLACE = 10  # under a cap
+_LARGEST_FIRST_SIZE = 3_000
+_SHRINKAGE = 0.6
+_OFFERS_PER_SIZE = 800
+
+# Improving a column of about that size
 _MOST_PASSES = 10
 _MOST_OFFERS = 15_000  # in a pass
 _FEWEST_OFFERS = 300
@@ -23,6 +31,7 @@ _LATER_SHARE = 0.5
 _OFFERS_PER_COLUMN = 2_000  # between two columns that the caller sees
 _FIRST_HEAT = 0.2
 _HOT_PASSES = 3
+
 _NOISE = 1e-11  # as a share of the criterion's size. No choice hangs on less, so none hangs on a target's units.
 
 
@@ -45,19 +54,50 @@ class NearestMarginals:
         return RowValues(column.state.lost[rows], np.array(gained))
 
     def improve(self, rows: Ints, terms: Terms, rng: np.random.Generator) -> Iterator[Ints]:
-        """The first pass offers a sample of the candidates, and each later one those that came nearest to paying.
-
-        From given rows every exchange is a gain. From none, a full column also makes swaps that lose a little, and
-        fewer as the passes go on: it then ends in a better local optimum.
-        """
+        """From given rows, every exchange is a gain. From none, it also looks for a size, and anneals at the cap."""
         candidates = rng.permutation(terms.candidates)
         candidates = candidates[self._goal.row_weights[candidates] > 0]
-        column = Neighbourhoods(self._space, self._goal, self._k, _start(rows, terms, candidates))
+        if len(rows):
+            yield from self._descend(_completed(rows, terms, candidates), terms, candidates, 0.0)
+        elif len(candidates) or terms.required.any():
+            rows = yield from self._find_size(terms, candidates, rng)
+            yield from self._descend(rows, terms, rng.permutation(candidates), _FIRST_HEAT)
+
+    def _find_size(self, terms: Terms, candidates: Ints, rng: np.random.Generator) -> Generator[Ints, None, Ints]:
+        """Shrink a large random column in steps, for as long as that pays. Returns the best.
+
+        Single exchanges seldom change the size by much: rows that have been fitted to one another are each dear to
+        lose, and a newcomer disturbs them.
+        """
+        is_capped = terms.max_size < min(len(candidates), _LARGEST_FIRST_SIZE)
+        size = min(_FIRST_SIZE_PER_PLACE * terms.max_size, _LARGEST_FIRST_SIZE) if is_capped else _FIRST_SIZE
+        best = _completed(candidates[:size], terms, candidates)
+        best_value = -np.inf
+        column = Neighbourhoods(self._space, self._goal, self._k, best)
+        max_size = terms.max_size
+        while True:
+            exchanges = Exchanges(column, self._goal, replace(terms, max_size=max_size), self._noise)
+            exchanges.prune()
+            if len(column.rows) == terms.max_size:
+                return np.sort(column.rows)
+            sample = rng.choice(candidates, min(_OFFERS_PER_SIZE, len(candidates)), replace=False)
+            for block in _blocks(sample[~np.isin(sample, column.rows)], self._space.rows_at_once):
+                exchanges.offer(block, 0.0)
+            value = column.worth - terms.prices[column.rows].sum()
+            if value <= best_value + self._noise or len(column.rows) > max_size:
+                return best
+            best = np.sort(column.rows)
+            best_value = value
+            yield best
+            max_size = int(_SHRINKAGE * len(best))
+
+    def _descend(self, rows: Ints, terms: Terms, candidates: Ints, first_heat: float) -> Iterator[Ints]:
+        """The first pass offers many candidates, and each later one those that came nearest to paying."""
+        column = Neighbourhoods(self._space, self._goal, self._k, rows)
         exchanges = Exchanges(column, self._goal, terms, self._noise)
         exchanges.prune()
         yield np.sort(column.rows)
 
-        first_heat = 0.0 if len(rows) else _FIRST_HEAT
         shortlist = candidates[:_MOST_OFFERS]
         for n_passes in range(_MOST_PASSES):
             made = exchanges.count
@@ -75,17 +115,14 @@ class NearestMarginals:
                 shortlist = shortlist[values >= np.sort(values[offered])[-n_again] - self._noise]
 
 
-def _start(rows: Ints, terms: Terms, candidates: Ints) -> Ints:
-    """`rows` with the required ones, and with the first candidates where a floor is not met or there are no rows.
-
-    A vote of several neighbours gains little from any one row of a new class, so it does not grow well from nothing.
-    """
-    start = np.union1d(rows if len(rows) else candidates[:_FIRST_SIZE], np.flatnonzero(terms.required))
-    lacking = terms.floors - np.bincount(terms.strata[start], minlength=len(terms.floors))
+def _completed(rows: Ints, terms: Terms, candidates: Ints) -> Ints:
+    """`rows` with the required ones, and with the first candidates of each stratum that is below its floor."""
+    rows = np.union1d(rows, np.flatnonzero(terms.required))
+    lacking = terms.floors - np.bincount(terms.strata[rows], minlength=len(terms.floors))
     for stratum in np.flatnonzero(lacking > 0):
         members = candidates[terms.strata[candidates] == stratum]
-        start = np.union1d(start, members[~np.isin(members, start)][: lacking[stratum]])
-    return start
+        rows = np.union1d(rows, members[~np.isin(members, rows)][: lacking[stratum]])
+    return rows
 
 
 def _blocks(rows: Ints, size: int) -> Iterator[Ints]:

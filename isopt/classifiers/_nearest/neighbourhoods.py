@@ -48,6 +48,11 @@ class Neighbourhoods:
         )
         self._find_again(np.arange(space.n_queries, dtype=np.int32))
 
+    @property
+    def worth(self) -> float:
+        """The criterion, but for a constant."""
+        return float(self.state.worths[:, -1].sum())
+
     def keys_of(self, rows: Ints) -> Floats:
         """Rows x queries. A row of weight 0 is nobody's neighbour."""
         keys = self._space.keys(rows)
