@@ -14,6 +14,7 @@ from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Array, Data, Floats, Ints
 from isopt.data._encoding import take_rows
 from isopt.data._training import TrainingSet
+from isopt.data._weights import fit_weighted
 from isopt.scoring._learner import Learner, class_probabilities, failure_explained, make_classifier
 from isopt.scoring._splits import stratified_order
 from isopt.scoring._synthetic import Features, synthetic_rows
@@ -139,10 +140,9 @@ def _from_an_estimator(
         raise IsoptError(f"The teacher {teacher!r} cannot learn this target: pass {needed}, or leave it out.")
     if not is_numeric and not hasattr(estimator, "predict_proba"):
         raise IsoptError(f"The teacher {teacher!r} has no predict_proba: pass a classifier that has one.")
-    weights = {} if data.weights is None else {"sample_weight": data.weights[taught]}
     clock.check()
     with failure_explained(f"The teacher {type(estimator).__name__}"):
-        estimator.fit(take_rows(data.X, taught), data.y[taught], **weights)
+        fit_weighted(estimator, take_rows(data.X, taught), data.y[taught], take_rows(data.weights, taught))
     parts = []
     for chunk in _chunks(np.arange(rows.shape[0]), clock):
         X = take_rows(rows, chunk)
