@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -15,9 +16,10 @@ from isopt.colgen._driver import Stopping
 from isopt.colgen._pricer import Pricer
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner
-from isopt.scoring._metrics import get_metric
+from isopt.scoring._metrics import metric_for
 from isopt.scoring._objective import Objective
-from isopt.scoring._reference import make_reference
+from isopt.scoring._reference import make_reference, representative_order
+from isopt.scoring._truth import Truth
 from isopt.selection._settings import Settings
 from isopt.solvers import Solver, get_solver
 from isopt.subsets import _pools
@@ -25,6 +27,7 @@ from isopt.subsets._combine import BestColumn, GreedyUnion, IntegerUnion
 from isopt.subsets._exchange import ExchangePricer
 from isopt.subsets._generation import ColumnGeneration, Method
 from isopt.subsets._initial import Backward, ForwardBackward, Ladder, RandomColumns, RandomLikeBest
+from isopt.subsets._marginal import MarginalLimits, MarginalPricer
 from isopt.subsets._master import SubsetMaster
 from isopt.subsets._pricing import UsersPool
 from isopt.subsets._problem import SubsetProblem
@@ -34,6 +37,9 @@ from isopt.subsets._rules import Limits, Rules
 from isopt.subsets._sizes import Sizes
 
 _DEFAULT_BUDGET_ROWS = 2_000
+_DEFAULT_FEE = 5e-5  # on the metric's scale: a point of accuracy for 200 rows
+_SCALE_ROWS = 10_000
+_MOST_HARM = 0.01  # on that scale: the most that the default fee excuses, however many rows it saves
 
 _INITIAL: Mapping[str, Callable[[], Any]] = {
     "B0": partial(Backward, 0.0),
@@ -56,19 +62,18 @@ _COMBINATIONS = {"greedy": GreedyUnion, "integer": IntegerUnion, "best": BestCol
 
 def start_search(data: TrainingSet, settings: Settings, clock: Clock) -> ColumnGeneration:
     """The search that these settings describe, with its initial columns."""
-    problem = make_problem(make_objective(data, settings), settings, clock)
+    problem = make_problem(make_objective(data, settings, clock), settings, clock)
     return ColumnGeneration(problem, make_method(problem, settings), clock, search_rng(settings))
 
 
-def make_objective(data: TrainingSet, settings: Settings) -> Objective:
+def make_objective(data: TrainingSet, settings: Settings, clock: Clock | None = None) -> Objective:
     """It fits its teacher on first use, so that a wrong setting is refused before."""
     data.require_two_classes()
-    learner = Learner(settings.classifier, data, settings.random_state)
+    learner = Learner(settings.classifier, data, settings.random_state, getattr(settings, "costs", None))
     teacher_rng, _ = np.random.default_rng(settings.random_state).spawn(2)
-    reference = partial(
-        make_reference, learner, settings.score_on, settings.teacher, settings.max_reference_rows, teacher_rng
-    )
-    return Objective(learner, get_metric(settings.metric), reference, settings.n_jobs)
+    limit = settings.max_reference_rows
+    reference = partial(make_reference, learner, settings.score_on, settings.teacher, limit, teacher_rng, clock)
+    return Objective(learner, metric_for(settings.metric, learner), reference, settings.n_jobs, settings.soundness)
 
 
 def search_rng(settings: Settings) -> np.random.Generator:
@@ -87,11 +92,29 @@ def make_problem(objective: Objective, settings: Settings, clock: Clock) -> Subs
         exhaustive=settings.pool == "exact",
     )
     rules = Rules(data, limits, solver, clock)
-    master = SubsetMaster(settings.master, data.row_data, solver, rules.max_size, settings.row_fee or 0.0)
-    if settings.max_size is None and master.has_budget:
+    scale = scale_of(objective)
+    fee = _DEFAULT_FEE * scale if _has_default_fee(settings) else settings.row_fee or 0.0
+    unit = scale if data.is_numeric else 1.0  # so that the target's units never meet a solver's tolerances
+    master = SubsetMaster(settings.master, data.row_data, solver, rules.max_size, fee, unit)
+    if settings.max_size is None and (master.has_budget or settings.pricer == "marginal"):
         least = max(rules.floors.sum(), rules.required.sum(), 1)
         master = master.with_budget(int(max(min(len(data) // 2, _DEFAULT_BUDGET_ROWS), least)))
-    return SubsetProblem(objective, rules, master)
+    most_harm = _MOST_HARM * scale if _has_default_fee(settings) else math.inf
+    return SubsetProblem(objective, rules, master, most_harm=most_harm)
+
+
+def scale_of(objective: Objective) -> float:
+    """The metric's scale on the training rows, which is known before any teacher is fitted."""
+    data = objective.data
+    if objective.metric.wording.is_share:
+        return 1.0
+    rows = representative_order(data, _SCALE_ROWS, np.random.default_rng(0))[:_SCALE_ROWS]
+    return objective.metric.scale(Truth(data.classes, data.labels, weights=data.weights).take(rows))
+
+
+def _has_default_fee(settings: Settings) -> bool:
+    is_unbounded = settings.max_size is None and settings.master in ("budget", "best-column")
+    return settings.row_fee is None and settings.preset == "guided" and is_unbounded
 
 
 def make_solver(choice: Any) -> Solver:
@@ -124,7 +147,13 @@ def _exchange_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
     return ExchangePricer(Sizes(settings.column_size, settings.pool_size))
 
 
+def _marginal_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
+    sizes = None if settings.column_size == "priced" else Sizes(settings.column_size, settings.pool_size)
+    return MarginalPricer(MarginalLimits(sizes, settings.max_candidates, settings.pool_size))
+
+
 _PRICERS = {
+    "marginal": _marginal_pricer,
     "ranks": _ranked_pricer,
     "exchanges": _exchange_pricer,
 }

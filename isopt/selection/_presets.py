@@ -82,7 +82,7 @@ def _pricer(given: dict[str, Any], kind: LearnerKind | None) -> Any:
     of_ranks = [name for name in _OF_RANKS if name in given]
     has_marginals = kind is not None and kind.marginals is not None
     if "pricer" not in given:
-        return "marginal" if given["preset"] == "guided" and False and has_marginals and not of_ranks else "ranks"
+        return "marginal" if given["preset"] == "guided" and has_marginals and not of_ranks else "ranks"
     if given["pricer"] != "ranks" and of_ranks:
         raise IsoptError(f"Only pricer='ranks' has a use for {of_ranks[0]}: leave one of the two out.")
     if given["pricer"] == "marginal" and not has_marginals:

@@ -40,8 +40,8 @@ class ColumnGenerationSelector(Sampler):
     guard
         Whether to cross-validate the procedure, and keep all rows if selection harms.
     row_fee
-        The score that each kept row must buy, which sets the size. By default 0.0001 under "guided", a point for
-        a hundred rows, and none when `max_size` or a master of your own is given.
+        The score that each kept row must buy, which sets the size. By default 0.00005 under "guided", a point for
+        200 rows, and none when `max_size` or a master of your own is given.
     soundness
         The score that the search gives up for each unit less of loss in the probabilities. 0 ignores them.
     master
@@ -51,7 +51,8 @@ class ColumnGenerationSelector(Sampler):
     initial_columns, n_initial
         "B0", "B10", "FB", "RB", "RU", "ladder" or an `InitialColumns` object, and how many columns it builds.
     pricer
-        "ranks" (the dissertation's, with `ranking` and `pool`), "exchanges" or an `isopt.colgen.Pricer`.
+        "marginal" (the guided default for the built-in learners), "ranks" (the dissertation's, which setting
+        `ranking` or `pool` chooses), "exchanges" or an `isopt.colgen.Pricer`.
     ranking
         "frequency", "information", "regression" or a `Ranking` object.
     pool

@@ -24,6 +24,7 @@ _LEVELLED_OFF = 0.01
 _LADDER_SIZES = 6
 _LADDER_DRAWS = 24
 _LADDER_SPAN = 3
+_LADDER_FEES = 0.01  # what the largest column pays under a fee
 _MAX_STEPWISE_ROWS = 20_000
 _STEPWISE_WORK = 10**8  # columns x steps x rows scored against
 _TIE = 1e-12
@@ -118,6 +119,11 @@ class Ladder:
 
     def build(self, search: Search) -> Columns:
         budget = min(search.problem.master.budget, search.problem.feasibility.column_cap)
+        master = search.problem.master
+        if master.fee:  # the search grows the columns that are worth their fee
+            budget = min(
+                budget, max(round(_LADDER_FEES * master.unit / master.fee), search.problem.feasibility.floors.sum(), 1)
+            )
         smallest = min(max(search.problem.feasibility.floors.sum(), budget // _LADDER_SPAN, 1), budget)
         sizes = _grid(smallest, budget, _LADDER_SIZES)
         if search.problem.master.has_budget:

@@ -50,7 +50,7 @@ class Rules:
         self.max_size = row_count(limits.max_size, len(data))
         self.column_size = limits.column_size
         self.column_cap = min(self.max_size, limits.column_size or self.max_size)
-        self.floors = np.minimum(limits.min_per_class, data.class_counts)
+        self.floors = np.minimum(limits.min_per_class, data.stratum_counts)
         self.required = np.zeros(len(data), bool)
         self.banned = np.zeros(len(data), bool)
         self.is_custom = limits.price_out is not None
@@ -85,8 +85,8 @@ class Rules:
     ) -> ConcreteModel:
         """The price-out problem over these rows."""
         names = rows.tolist()
-        classes = self._data.classes.tolist()
-        labels = self._data.labels[rows]
+        classes = self._data.classes.tolist() or ["all"]  # a numeric target is one class
+        labels = self._data.strata[rows]
         data = {
             "instances": names,
             "rank": dict(zip(names, ranks.tolist(), strict=True)),
@@ -112,7 +112,7 @@ class Rules:
         """Which columns satisfy the constraints on a column or, if asked, just those on the final selection."""
         allowed = (columns.sizes > 0) & (any_size | (columns.sizes <= self.max_size))
         if self.floors.any():
-            allowed &= (class_counts(columns, self._data.labels, len(self.floors)) >= self.floors).all(axis=1)
+            allowed &= (class_counts(columns, self._data.strata, len(self.floors)) >= self.floors).all(axis=1)
         if self.is_custom:
             rows = self._selection_rows if as_selection else self._column_rows
             allowed &= (columns.total(self.required) == self.required.sum()) & (columns.total(self.banned) == 0)
@@ -167,7 +167,7 @@ class Rules:
         priority = rng.random(len(self._data)) - 1 + 2 * self.required
         priority[rows] += 1
         free = np.flatnonzero(~self.banned)
-        return free[best_rows(priority[free], self._data.labels[free], self.floors, cap)]
+        return free[best_rows(priority[free], self._data.strata[free], self.floors, cap)]
 
     def _whole_instance(self, gains: Floats, limit: int) -> ConcreteModel:
         return self.instance(np.arange(len(gains)), gains, np.zeros_like(gains), limit, self.floors)

@@ -19,8 +19,8 @@ class Search:
     Attributes
     ----------
     n_rows, labels, row_data
-        The number of training rows, each row's class as a position among the sorted classes, and the user's
-        facts about each row.
+        The number of training rows, each row's class as a position among the sorted classes (0 for a
+        numeric target), and the user's facts about each row.
     columns, scores
         The restricted master's columns.
     checked, checked_scores
@@ -36,7 +36,7 @@ class Search:
         self._store = cast(SubsetStore, driver.store)
         data = self.problem.objective.data
         self.n_rows = len(data)
-        self.labels = data.labels
+        self.labels = data.strata
         self.row_data = data.row_data
         self.n_initial = n_initial
         self.rng = driver.rng

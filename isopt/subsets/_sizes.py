@@ -35,7 +35,7 @@ class Sizes:
         if self._pool_size is not None:
             return self._pool_size
         learner = context.problem.objective.learner
-        work = column_size * learner.data.X.shape[1] * len(learner.data.classes)
+        work = column_size * learner.data.X.shape[1] * len(learner.data.stratum_counts)
         full = _POOL_SIZE if learner.is_fast else _SLOW_POOL_SIZE
         return max(int(min(_FULL_POOL_WORK / work, 1) * full), _LEAST_POOL_SIZE)
 

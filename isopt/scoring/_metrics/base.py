@@ -22,6 +22,7 @@ class Metric(ABC):
     wording: Wording
     response: Response = "labels"
     is_compiled = True  # whether it runs without the GIL
+    is_sum = True  # whether `criterion` follows it closely; if not, a search also tries rows on the score itself
     is_proper_loss = False  # whether the true probabilities, and no others, score best
 
     @property

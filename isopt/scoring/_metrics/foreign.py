@@ -29,6 +29,7 @@ class Foreign(Metric):
     """Called once for each line. Under a teacher it sees labels that are drawn from the probabilities."""
 
     is_compiled = False
+    is_sum = False
 
     def __init__(self, function: Callable[..., float], wording: Wording, response: Response) -> None:
         self.wording = wording

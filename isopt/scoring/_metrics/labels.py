@@ -32,6 +32,8 @@ class Accuracy(Metric):
 class FromMargins(Metric):
     """A function of each class's correct, predicted and actual counts."""
 
+    is_sum = False
+
     def __init__(self, name: str, function: OfMargins, title: str = "") -> None:
         self.wording = Wording(name, is_share=True, title=title)
         self._function = function

@@ -1,0 +1,100 @@
+"""The price-out problem around one column, with the rows' marginal values as its ranks."""
+
+from __future__ import annotations
+
+import numpy as np
+from pyomo.core import ConcreteModel
+
+from isopt._types import Floats, Ints
+from isopt.classifiers._marginals import Terms
+from isopt.data._columns import Columns
+from isopt.subsets._context import SubsetContext, Trace
+from isopt.subsets._ranking import scaled
+from isopt.subsets._rules import SOLVER_SECONDS, Anchor, chosen_rows
+
+_VALUED_CANDIDATES = 200
+_SAMPLES_PER_COLUMN = 12  # exchanges drawn for each one that is wanted, since constraints refuse many
+_LEAST_GAIN = 1e-6  # in the master's units
+
+
+class Neighbourhood:
+    """The rows of a column and some candidates, each with its value and its price in the score's units.
+
+    A column's reduced cost is about the anchor's, plus value less price for each row that enters, and minus
+    the same for each row that leaves. That holds while few rows change.
+    """
+
+    def __init__(self, context: SubsetContext, anchor: Ints, terms: Terms) -> None:
+        self._context = context
+        self._rules = context.problem.feasibility
+        self._terms = terms
+        self._anchor = anchor
+        drawn = context.rng.choice(terms.candidates, min(_VALUED_CANDIDATES, len(terms.candidates)), replace=False)
+        candidates = np.setdiff1d(drawn, anchor)
+        self._rows = np.concatenate([anchor, candidates])
+        values = context.problem.objective.marginals.values(anchor, candidates)
+        self._values = np.nan_to_num(np.concatenate(values), posinf=0, neginf=0)
+        self._gains = self._values - terms.prices[self._rows]
+        self._instance: ConcreteModel | None = None
+
+    def optimum(self, max_changes: int) -> Columns:
+        """The Pyomo model's best column within so many changes of the anchor, or no column."""
+        return self._solve(self._values, Anchor(self._anchor, max_changes))
+
+    def nearest_feasible(self) -> Columns:
+        """For an anchor that breaks the user's constraints: the column that gives up least to meet them."""
+        is_inside = np.arange(len(self._rows)) < len(self._anchor)
+        reluctance = max(float(np.abs(self._gains).mean()), _LEAST_GAIN * self._context.problem.master.unit)
+        enter_last = self._gains - self._gains[~is_inside].max(initial=0) - reluctance
+        gains = np.where(is_inside, np.maximum(self._gains, 0) + reluctance, enter_last)
+        return self._solve(gains + self._terms.prices[self._rows], anchor=None)
+
+    def exchanges(self, count: int) -> Columns:
+        """Feasible columns that drop, add or swap one row, drawn mostly from the best-valued such changes."""
+        size = len(self._anchor)
+        leaving = self._favoured(np.flatnonzero(~self._terms.required[self._anchor]), -self._gains, count)
+        entering = self._favoured(np.arange(size, len(self._rows)), self._gains, count)
+        changes = np.unique(np.column_stack([leaving, entering]), axis=0)
+        gains = np.append(self._gains, 0.0)  # position -1 stands for no row
+        changes = changes[np.argsort(gains[changes[:, 0]] - gains[changes[:, 1]], kind="stable")]
+
+        def changed(out: int, into: int) -> Ints:
+            kept = self._anchor if out < 0 else np.delete(self._anchor, out)
+            return kept if into < 0 else np.append(kept, self._rows[into])
+
+        columns = Columns.of((changed(*change) for change in changes if change.max() >= 0), self._context.n_rows)
+        columns = columns.take(columns.sizes <= self._terms.max_size)
+        return columns.take(self._context.feasible(columns)).take(slice(count))
+
+    def trace(self) -> Trace:
+        context = self._context
+        unit = context.problem.master.unit
+        ranks = np.zeros(context.n_rows)
+        ranks[self._rows] = scaled(self._values, if_constant=1)
+        weights = -self._terms.prices / unit
+        weights[self._rows] = self._gains / unit
+        [at_anchor] = context.reduced_costs(Columns.of([self._anchor], context.n_rows))
+        constant = at_anchor - weights[self._anchor].sum()
+        return Trace(ranks, weights, constant, self._terms.max_size, price_out=self._instance)
+
+    def _favoured(self, positions: Ints, merits: Floats, count: int) -> Ints:
+        """Draws from these positions and "no row", with chances that fall with the rank of their merit."""
+        ranked = np.append(-1, positions[np.argsort(-merits[positions], kind="stable")])
+        chances = 1 / (2 + np.arange(len(ranked)))
+        return self._context.rng.choice(ranked, _SAMPLES_PER_COLUMN * count, p=chances / chances.sum())
+
+    def _solve(self, values: Floats, anchor: Anchor | None) -> Columns:
+        """The user's constraints may involve any row, so their model has them all, with the unvalued left out."""
+        context = self._context
+        rules = self._rules
+        unit = context.problem.master.unit
+        rows = np.arange(context.n_rows) if rules.is_custom else np.sort(self._rows)
+        ranks = np.zeros(len(rows))
+        ranks[np.searchsorted(rows, self._rows)] = values / unit
+        prices = self._terms.prices[rows] / unit
+        instance = rules.instance(rows, ranks, prices, self._terms.max_size, rules.floors, anchor=anchor)
+        for i in np.setdiff1d(rows, self._rows).tolist():
+            instance.a[i].bounds = (0, 0)
+        self._instance = instance
+        outcome = rules.solver.solve(instance, context.clock.solver_limit(SOLVER_SECONDS))
+        return Columns.of([chosen_rows(instance)] if outcome in ("optimal", "feasible") else [], context.n_rows)
