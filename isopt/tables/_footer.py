@@ -1,4 +1,4 @@
-"""What is among or below a table's rows and is no row: totals and notes."""
+"""What is among or below a table's rows and is no row: totals, notes and other tables."""
 
 import re
 from collections import deque
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from isopt._errors import IsoptError
 from isopt._types import Array, Bools
 from isopt.tables._numbers import is_number, parse_numbers
 from isopt.tables._records import Profile, Record, is_word, profiles
@@ -34,6 +35,27 @@ def without_footer(rows: Iterable[Record], sample: list[Record], unit: str, note
             what = "a row of totals" if _STATISTIC.fullmatch(_lead(record)[1]) else "a note below the table"
             notes.append(f"{unit.capitalize()} {record.line} ({record.excerpt!r}) was skipped as {what}.")
     yield from last[:end]
+
+
+def of_one_table(rows: Iterable[Record], sample: list[Record], header: list[Record], unit: str) -> Iterator[Record]:
+    """The rows, unless an empty line and then a heading show that something else follows the table."""
+    width = max((len(record.cells) for record in header), default=0)
+    columns = profiles(sample, width)
+    known = [record.cells for record in header]
+    for record in rows:
+        if record.after_gap and record.filled and record.cells not in known and _is_heading(record, columns):
+            raise IsoptError(
+                f"{unit.capitalize()} {record.line} ({record.excerpt!r}) is a heading or starts another table: "
+                "leave one table in the file or sheet, under one header."
+            )
+        yield record
+
+
+def _is_heading(record: Record, columns: list[Profile]) -> bool:
+    if not all(map(is_word, record.filled.values())):
+        return False
+    n_above_numbers = sum(column.is_numeric for j, column in enumerate(columns) if j in record.filled)
+    return n_above_numbers > record.has_a_level_of(columns)
 
 
 def unmarked_totals(cells: Array) -> Bools:
@@ -96,6 +118,8 @@ def _is_total(record: Record, columns: list[Profile], set_apart: bool) -> bool:
 
 
 def _is_note(record: Record, columns: list[Profile], set_apart: bool) -> bool:
+    if record.has_a_level_of(columns):
+        return False
     position, text = _lead(record)
     n_columns = sum(bool(column.values) for column in columns)
     is_short = len(record.cells) < n_columns or len(record.filled) <= max(1, n_columns / 2)

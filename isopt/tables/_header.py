@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from isopt._errors import IsoptError
-from isopt.tables._numbers import is_number
+from isopt.tables._numbers import is_date, is_number
 from isopt.tables._records import Record, is_word, profiles, ragged
 
 _MOST_LINES = 4
@@ -27,8 +27,9 @@ class Header:
 class _Evidence:
     """How many of a line's cells are like or unlike the columns below them."""
 
-    words: int = 0  # above numbers
+    words: int = 0  # above numbers or dates
     numbers: int = 0  # above numbers
+    repeated_numbers: int = 0  # of those numbers: the ones that come again
     seen: int = 0  # levels that come again
     unseen: int = 0  # above levels, and not one of them
     options: int = 0  # of the seen ones: a column's only value, as under a survey's tick box
@@ -45,7 +46,10 @@ class _Evidence:
                 continue
             if column.is_numeric:
                 found.numbers += is_number(cell)
+                found.repeated_numbers += cell in column.values
                 found.words += is_word(cell)
+            elif column.is_dated and is_word(cell) and not is_date(cell):
+                found.words += 1
             elif cell in column.values:
                 found.seen += 1
                 found.options += len(column.values) == 1 and not column.is_full
@@ -62,7 +66,7 @@ def find_header(sample: list[Record], width: int, wanted: bool | None, unit: str
         short = sample[row_names_at]
         sample = [*sample[:row_names_at], short._replace(cells=["", *short.cells]), *sample[row_names_at + 1 :]]
     start = _title_length(sample, width)
-    found = _starts_with_header(sample[start:], usually_named)
+    found = _starts_with_header(sample[start:], usually_named or row_names_at == start)
     place = f"{unit.capitalize()} {sample[start].line}"
     if not sample[start].fits(width):
         raise ragged(sample[start], width)
@@ -71,7 +75,8 @@ def find_header(sample: list[Record], width: int, wanted: bool | None, unit: str
 
     if found if wanted is None else wanted:
         header = _named(sample, start, width, unit)
-        header.has_row_names = row_names_at == start
+        rows = [record for record in sample if record.line >= header.first_row]
+        header.has_row_names = row_names_at == start or (not header.names[0] and _start_with_names(rows))
         header.is_unlike_rows = bool(found)
         if found is False:
             remedy = "if it is, set `header` to False (--no-header)"
@@ -113,13 +118,17 @@ def _header_without_row_names(sample: list[Record], width: int) -> int | None:
     first_row = next((i for i, record in enumerate(sample) if record.fits(width)), 0)
     if not first_row or len(sample[first_row - 1].cells) != width - 1 or width < 3:
         return None
-    names = [record.cells[0].strip() for record in sample[first_row:]]
-    counted = names == [str(number) for number in range(1, len(names) + 1)]
-    whole = len(names) >= 5 and all(name.isdecimal() for name in names)
-    are_names = len(set(names)) == len(names) and (counted or whole or not all(map(is_number, names)))
     below = _Evidence.of(sample[first_row], sample[first_row + 1 :])
     is_title = below.words or _is_unlike(below) or sample[first_row - 1].cells[0].startswith("#")
-    return first_row - 1 if are_names and not is_title else None
+    return first_row - 1 if _start_with_names(sample[first_row:]) and not is_title else None
+
+
+def _start_with_names(rows: list[Record]) -> bool:
+    """Whether each row's first cell is its own: a running number, a whole number or a word."""
+    names = [record.cells[0].strip() for record in rows]
+    counted = names == [str(number) for number in range(1, len(names) + 1)]
+    whole = len(names) >= 5 and all(name.isdecimal() for name in names)
+    return all(names) and len(set(names)) == len(names) and (counted or whole or not any(map(is_number, names)))
 
 
 def _title_length(sample: list[Record], width: int) -> int:
@@ -162,7 +171,7 @@ def _continues_header(above: Record, records: list[Record], width: int) -> bool:
     if any(_IMPORT_ID.match(record.cells[0]) for record in records[:2]):
         return True
     found = _Evidence.of(line, records[1:])
-    if found.seen > found.options:
+    if found.seen > found.options or found.repeated_numbers:
         return False
     if found.numbers:  # years, say, under a name that spans them
         spanned = any(j not in above.filled and j - 1 in above.filled for j in line.filled)

@@ -8,7 +8,7 @@ import numpy as np
 
 from isopt._errors import IsoptError
 from isopt._types import Array, Bools, Ints
-from isopt.tables._footer import unmarked_totals, without_footer
+from isopt.tables._footer import of_one_table, unmarked_totals, without_footer
 from isopt.tables._header import find_header
 from isopt.tables._records import SAMPLE, Record, ragged
 from isopt.tables._source import TEXT, Declared, Grid, Options, batches, check_size
@@ -50,7 +50,8 @@ class Layout:
         first_row = self._header.first_row
         rows = (record for record in chain(opening, remaining) if record.line >= first_row and self._is_row(record))
         first_rows = [record for record in within if record.line >= first_row]
-        self._rows = without_footer(rows, first_rows, unit, self._notes)
+        above_footer = without_footer(rows, first_rows, unit, self._notes)
+        self._rows = of_one_table(above_footer, first_rows, self._header.records, unit)
         self.columns: Ints = np.empty(0, int)
 
     def grids(self) -> Iterator[Grid]:

@@ -1,4 +1,4 @@
-"""Numbers as people spell them."""
+"""Numbers and dates as people spell them."""
 
 import re
 from collections.abc import Iterable
@@ -26,6 +26,13 @@ SHEET_ERRORS = (
 EXACT_DIGITS = 15  # a float, and so a spreadsheet, holds this many
 
 _SPACES = " \u00a0\u202f\u2009'\u2019"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?(?:\d\d)?))?"
+_DAY = (
+    r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{4}|\d\d?/\d\d?/\d\d|(?:19|20)\d\d-(?:0\d|1[0-2])"
+    rf"|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
+)
+_DATE = re.compile(rf"(?:{_DAY})(?:[t ,]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -42,6 +49,10 @@ _PLAIN = {
 
 def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
+
+
+def is_date(cell: str) -> bool:
+    return bool(_DATE.fullmatch(cell))
 
 
 def parse_numbers(text: Array, decimal: str) -> Floats:

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from isopt._errors import IsoptError
-from isopt.tables._numbers import MISSING_WORDS, SHEET_ERRORS, is_number
+from isopt.tables._numbers import MISSING_WORDS, SHEET_ERRORS, is_date, is_number
 from isopt.tables._source import option
 
 SAMPLE = 200  # the lines that decide the layout
@@ -32,6 +32,11 @@ class Record(NamedTuple):
     def excerpt(self) -> str:
         return " ".join(self.filled.values())[:40]
 
+    def has_a_level_of(self, columns: list["Profile"]) -> bool:
+        """Whether some word stands under its like, as in a true row."""
+        cells = zip(map(str.strip, self.cells), columns, strict=False)
+        return any(cell in column.values and column.has_levels and not column.is_numeric for cell, column in cells)
+
     def fits(self, width: int) -> bool:
         return len(self.cells) == width or (len(self.cells) > width and not "".join(self.cells[width:]).strip())
 
@@ -42,6 +47,7 @@ class Profile:
 
     values: frozenset[str]
     is_numeric: bool
+    is_dated: bool
     has_levels: bool  # few values, which repeat
     is_full: bool
 
@@ -51,7 +57,8 @@ class Profile:
         present = [cell for cell in cells if not _is_missing(cell)]
         values = frozenset(present)
         is_numeric = sum(map(is_number, present)) > len(present) / 2
-        return cls(values, is_numeric, has_levels=0 < len(values) <= len(present) / 2, is_full=all(cells))
+        is_dated = sum(map(is_date, present)) > len(present) / 2
+        return cls(values, is_numeric, is_dated, has_levels=0 < len(values) <= len(present) / 2, is_full=all(cells))
 
 
 def profiles(records: list[Record], width: int) -> list[Profile]:

@@ -5,16 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from isopt.tables._numbers import too_long, zero_padded
+from isopt.tables._numbers import is_date, too_long, zero_padded
 from isopt.tables._typing import Column
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?(?:\d\d)?))?"
-_DAY = (
-    r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{4}|\d\d?/\d\d?/\d\d|(?:19|20)\d\d-(?:0\d|1[0-2])"
-    rf"|\d\d?[- ]{_MONTH}[- ,]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}}"
-)
-_DATE = re.compile(rf"(?:{_DAY})(?:[t ,]+{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 _DATE_WORDS = {"date", "datetime", "timestamp", "dob"}
 _ID_WORDS = {"id", "uuid", "guid", "identifier"}
 _SERIAL_WORDS = {"index", "row", "no", "nr", "number", "key", "code", "name", "unnamed"}
@@ -85,7 +78,7 @@ def _unfit_text(column: Column, words: list[str]) -> str | None:
     distinct = len(levels)
     sample = levels[:: distinct // 500 + 1].tolist()
     if column.declared != "nominal" or distinct > 20:
-        n_dates = sum(bool(_DATE.fullmatch(level)) for level in sample)
+        n_dates = sum(map(is_date, sample))
         if n_dates > len(sample) / 2:
             return _DATES
     if _named_identifier(words, distinct, count):

@@ -51,6 +51,7 @@ LAYOUTS = {
     "caption": ([["Exported:", "by", "me"], NAMES, *POTS], "title"),
     "groups": ([["Pot", None, "Outcome"], NAMES, *POTS], "part of the header"),
     "groups under a title": ([["Pots"], [], ["Pot", None, "kiln"], ["depth", "glaze"], *POTS], "title"),
+    "dashes for units": ([NAMES, ["-"], *POTS], "part of the header"),
     "units": ([NAMES, ["(cm)"], *POTS], "part of the header"),
     "total": ([NAMES, *POTS, [], ["Total", 40, 40]], "totals"),
     "bare sum": ([NAMES, *POTS, [TOTAL]], "totals"),
@@ -85,6 +86,16 @@ def test_a_file_cut_short_is_not_taken_for_one_with_a_note(file, ending):
 def test_a_last_row_that_only_sounds_like_a_total_is_kept(read_rows, last):
     table = read_rows([["grade", "size", "class"], *[["good", 1, "x"], ["poor", 2, "y"]] * 5, last])
     assert len(table.X) == 11
+
+
+def test_a_second_table_below_is_named_for_what_it_is(read_rows):
+    with pytest.raises(IsoptError, match=r"43 \('kiln count share'\) is a heading or starts another table"):
+        read_rows([NAMES, *POTS, [], ["kiln", "count", "share"], ["gas", 20, 0.5], ["wood", 20, 0.5]])
+
+
+def test_a_sparse_last_row_after_an_empty_line_is_a_row(read_rows):
+    rows = [[f"p{i}", 1, *row] for i, row in enumerate(POTS)]
+    assert len(read_rows([["id", "coats", *NAMES], *rows, [], ["p40", None, None, None, "gas"]]).X) == 41
 
 
 def test_subtotals_among_the_rows_are_no_rows_of_a_regression(read_rows):
