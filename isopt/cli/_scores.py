@@ -1,4 +1,4 @@
-"""Scores on rows that took no part in the selection."""
+"""A selection's scores on the table of `--test`."""
 
 from typing import Any
 
@@ -6,18 +6,25 @@ from isopt.cli._job import Job
 
 
 def test_scores(job: Job, selector: Any) -> tuple[dict[str, float] | None, str]:
-    """The scores on the test table with all rows and with the selected rows, and the same in words."""
+    """The scores with all rows and with the selected rows, and the same in words."""
     if job.test is None:
         return None, ""
     from sklearn.base import clone
 
-    from isopt.scoring._metrics import get_metric, wording_of
+    from isopt.data._training import TrainingSet
+    from isopt.data._weights import fit_weighted
+    from isopt.scoring._predictions import Predictions
 
-    metric, labels = selector.metric, job.test.y.to_numpy()
-    models = clone(selector.estimator_).fit(job.table.X, job.table.y), selector.estimator_
-    before, after = (get_metric(metric).of_model(model, job.test.X, labels) for model in models)
+    test = TrainingSet.of(job.test.X, job.test.y, sample_weight=job.test_weights, numeric=job.is_numeric)
+    on_all_rows = fit_weighted(clone(selector.estimator_), job.table.X, job.table.y, job.per_row.get("sample_weight"))
+    predictions = Predictions.of(selector.estimator_, test, selector.metric)
+    metric = predictions.metric(selector.metric)
+    before = Predictions.of(on_all_rows, test, metric).score(metric)
+    after = predictions.score(metric)
+    wording = metric.wording
+    unweighted = " (unweighted, as it has no weights)" * ("sample_weight" in job.per_row and job.test_weights is None)
     sentence = (
-        f"Held-out {metric.replace('_', ' ')} on {job.test.path.name}: "
-        f"{wording_of(metric).score(before)} with all rows, {wording_of(metric).score(after)} with the selected rows."
+        f"Held-out {wording.words} on {job.test.path.name}{unweighted}: "
+        f"{wording.score(before)} with all rows, {wording.score(after)} with the selected rows."
     )
-    return {"n_rows": len(labels), "all_rows_score": before, "selected_score": after}, sentence
+    return {"n_rows": len(test), "all_rows_score": before, "selected_score": after}, sentence

@@ -19,6 +19,7 @@ class Tables:
     ----------
     table, test : as read. The rows of `table` are indexed by their identifiers, if it has any.
     per_row : the keywords of a selector's `fit`.
+    test_weights : the test table's, if it has the column of weights too.
     times : each row's place in time, or None.
     held_out : the keywords that hand the test table to the library.
     """
@@ -59,6 +60,9 @@ class Tables:
             self.table.check_output(self.outputs["output"])
         self.test = None if test is None else self.table.read_like(test)
         self.held_out: dict[str, Any] = {"X_test": self.test.X, "y_test": self.test.y} if self.test else {}
+        self.test_weights = None
+        if self.test and weights and (name := self._column(weights).name) in self.test.row_data:
+            self.test_weights = self.test.weights(name)
         self.times = self.table.times(time_order) if time_order else None
         self.has_ids = self._index_by_identifiers(reading.id)
         self.per_row: dict[str, Any] = given(

@@ -40,7 +40,7 @@ def without_footer(rows: Iterable[Record], sample: list[Record], unit: str, note
 def of_one_table(rows: Iterable[Record], sample: list[Record], header: list[Record], unit: str) -> Iterator[Record]:
     """The rows, unless an empty line and then a heading show that something else follows the table."""
     width = max((len(record.cells) for record in header), default=0)
-    columns = profiles(sample, width)
+    columns = profiles([record for record in sample if not record.after_gap], width)
     known = [record.cells for record in header]
     for record in rows:
         if record.after_gap and record.filled and record.cells not in known and _is_heading(record, columns):
