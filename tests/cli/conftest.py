@@ -4,6 +4,21 @@ import pytest
 
 from isopt.cli import main
 
+CHEAP = "--max-rounds 2 --pool-size 30 --no-guard --score-on training"
+SETTINGS = {"max_rounds": 2, "pool_size": 30, "guard": False, "score_on": "training"}
+EVEN_ROWS = """
+from isopt.models import price_out_problem
+
+print("loading")
+price_out = price_out_problem()
+
+
+@price_out.model.Constraint(price_out.model.instances)
+def even_rows_only(m, i):
+    print("building")
+    return m.a[i] <= 1 - i % 2
+"""
+
 
 @pytest.fixture
 def shell(mixed, tmp_path, monkeypatch, capsys):

@@ -13,8 +13,8 @@ from isopt.classifiers import NaiveBayes
 from isopt.cli import _demo
 from isopt.cli._options import Goal, Method
 
-CHEAP = "--max-rounds 2 --pool-size 30 --no-guard --score-on training"
-SETTINGS = {"max_rounds": 2, "pool_size": 30, "guard": False, "score_on": "training"}
+from .conftest import CHEAP, EVEN_ROWS, SETTINGS
+
 STOPPING_PRICER = """
 import signal
 
@@ -26,18 +26,6 @@ class Stopping:
 
 
 pricer = Stopping()
-"""
-EVEN_ROWS = """
-from isopt.models import price_out_problem
-
-print("loading")
-price_out = price_out_problem()
-
-
-@price_out.model.Constraint(price_out.model.instances)
-def even_rows_only(m, i):
-    print("building")
-    return m.a[i] <= 1 - i % 2
 """
 
 
