@@ -57,7 +57,7 @@ def _by_class(text: str, classes: list[Any]) -> list[list[float]]:
 
 
 def _typed_rows(text: str) -> list[list[str]]:
-    lines = re.split(r"\]\s*,?\s*\[|[;/\n]", text.strip().strip("[] "))
+    lines = re.split(r"\]\s*,?\s*\[|[;/\n]", text.strip("[] \t\r\n"))
     return [re.split(r"\s*,\s*|\s+", line.strip()) for line in lines if line.strip()]
 
 
