@@ -161,7 +161,7 @@ class Contributions:
                 f"The model's log odds of {own} against {rival} are "
                 for own, rival in zip(favoured.tolist(), rivals.tolist(), strict=True)
             )
-            digits = "{:+.2f}".format
+            digits = _log_odds
         else:
             terms = terms.reshape(len(terms), -1)
             subjects = np.full(len(terms), "The sum is ", object)
@@ -213,6 +213,10 @@ class _Examples:
     def __call__(self, values: Floats) -> tuple[Array, Array]:
         nearest = self._finder.kneighbors(table_of(self._schema, values, None), return_distance=False)
         return tuples(self._ids[nearest]), self._titles[nearest]
+
+
+def _log_odds(amount: float) -> str:
+    return f"{amount:+.2f}"
 
 
 def _signed(amount: float) -> str:

@@ -101,7 +101,7 @@ class _Grower:
             self._state,
             np.zeros(self._n_slots, np.float32),
         )
-        return Tree(*(array[:n_nodes].copy() for array in tree))
+        return Tree._make(array[:n_nodes].copy() for array in tree)
 
 
 def _leaves(tree: Tree, features: Floats, rows: Ints) -> Ints:

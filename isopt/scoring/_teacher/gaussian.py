@@ -39,9 +39,9 @@ class Gaussian:
             moments.append(design.T @ targets[rows])
         gram = sum(grams, ridge * among_centres)
         gram[np.diag_indices_from(gram)] += _JITTER * (gram.trace() + 1) / len(gram) ** 0.5
-        moment = sum(moments)
+        moment = np.sum(moments, axis=0)
 
-        self.held_out = np.empty_like(targets)
+        self.held_out: Floats = np.empty_like(targets)
         for fold, rows in enumerate(folds):
             lesson.clock.check()
             terms = _solve(gram - grams[fold], moment - moments[fold])

@@ -92,7 +92,7 @@ def grow(
                 left_squares += left_sum * left_sum
                 right_squares += right_sums[slot] * right_sums[slot]
                 right_sums[slot] = 0
-            gain = left_squares / (mass - right_mass) + right_squares / right_mass
+            gain = float(left_squares / (mass - right_mass) + right_squares / right_mass)
             if gain > best_gain:
                 best_gain = gain
                 tree.feature[node] = feature
