@@ -77,6 +77,7 @@ def teacher_reference(
     order = representative_order(data, min(limit, _TEACHER_ROWS), rng)
     taught = np.sort(order[:_TEACHER_ROWS])
     real = np.sort(order[:limit])
+    clock.check()
     features = Features(take_rows(data.X, np.union1d(taught, real)))
     count = min(_SYNTHETIC_PER_REAL * len(real), limit - len(real))
     rows, parents = synthetic_rows(take_rows(data.X, real), features, count, rng, clock)

@@ -59,12 +59,16 @@ class Features:
         values = self._schema.encode(X)
         numbers = (np.clip(values[:, self._numeric], *self._fences) - self._means) / self._spreads
         indicators = [values[:, [j]] == levels for j, levels in self._levels.items()]
-        features = np.hstack([*indicators, np.nan_to_num(numbers, copy=False)])
+        numbers[np.isnan(numbers)] = 0.0
+        features = np.hstack([*indicators, numbers])
         return features if features.size else np.zeros((len(values), 1))
 
     def fingerprints(self, X: Data) -> pd.Series:
         """A number for each row of a dense table, which equal rows share."""
-        return pd.util.hash_pandas_object(pd.DataFrame(self._schema.encode(X) + 0.0), index=False)  # -0.0 is 0.0
+        values = self._schema.encode(X) + 0.0  # so that -0.0 is 0.0
+        values[np.isnan(values)] = np.inf  # NaN has many bit patterns
+        hashes = pd.util.hash_array(values.ravel()).reshape(values.shape)
+        return pd.Series(hashes @ (pd.util.hash_array(np.arange(values.shape[1])) | 1))
 
 
 def fences(numbers: Floats) -> tuple[float, float]:
@@ -91,9 +95,11 @@ def synthetic_rows(
     if sparse.issparse(X) or count == 0 or n_real < 2:
         return X, parents
     frame = as_frame(X)
+    clock.check()
     chosen = rng.permutation(n_real)[:count]
     neighbours = _neighbours(features.of(X), chosen, clock)
     attributes = [_Attribute(frame.iloc[:, j]) for j in range(frame.shape[1])]
+    clock.check()
     known = features.fingerprints(frame)
     parts = [frame]
     n_drawn = 0
