@@ -9,12 +9,14 @@ from isopt.classifiers._smooth.newton import LinearTable, NewtonFit, RowLoss
 from isopt.classifiers._softmax import probabilities_of
 from isopt.classifiers._terms import scores_of
 
+_TOLERANCE = 1e-5  # a fit this near its optimum errs by far less than one row changes it
+
 
 class SmoothLogistic:
     def __init__(self, data: KernelData, settings: kernel.Settings) -> None:
         self._table = LinearTable(data)
         self._target = kernel.Target(data.labels, int(data.n_classes))
-        self._settings = settings
+        self._settings = settings._replace(tolerance=max(settings.tolerance, _TOLERANCE))
         self.width = self._table.features.width
 
     def fit(self, rows: Ints) -> NewtonFit:

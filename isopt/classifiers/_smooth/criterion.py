@@ -12,7 +12,8 @@ from isopt.classifiers._marginals import Criterion
 _SHARPNESS = 3.0  # the stand-in for the predicted class is the softmax of so many times the scores
 _CREDIT_CURVATURE = 0.5
 _LEAST_LOG = -36.0  # scikit-learn's log loss goes no lower
-_SMOOTH = 0.0
+_GRAD = 0
+_ACCEPT = 1.0
 
 
 class Quadratic(NamedTuple):
@@ -35,16 +36,17 @@ class NumberCriterion:
         self._weights = criterion.weights * criterion.loss_weight
         self._expected = criterion.expected
 
-    def value(self, scores: Floats) -> float:
-        return -float(self._weights @ (scores[0] - self._expected) ** 2)
+    def values(self, scores: Floats) -> tuple[float, float]:
+        value = -float(self._weights @ (scores[0] - self._expected) ** 2)
+        return value, value
 
-    def quadratic(self, scores: Floats, n_probes: int, rng: np.random.Generator) -> Quadratic:
+    def quadratic(self, scores: Floats, reach: Floats, n_probes: int, rng: np.random.Generator) -> Quadratic:
         curvature = 2 * self._weights
         gradient = curvature * (self._expected - scores)
         if n_probes >= len(curvature):
             return Quadratic(gradient, np.arange(len(curvature)), np.sqrt(curvature)[None])
-        probes, share = _sample(curvature, n_probes, rng)
-        return Quadratic(gradient, probes, np.full((1, n_probes), np.sqrt(share)))
+        probes, share = _sample(curvature * reach, n_probes, rng)
+        return Quadratic(gradient, probes, np.sqrt(share / reach[probes])[None])
 
 
 class ClassCriterion:
@@ -62,32 +64,38 @@ class ClassCriterion:
             utility = criterion.decision - criterion.decision.min(axis=1, keepdims=True)
             self._utility = _by_class(utility / (utility.max() or 1.0) + 1e-12)
 
-    def value(self, scores: Floats) -> float:
+    def values(self, scores: Floats) -> tuple[float, float]:
+        """The criterion, and its smooth stand-in."""
         probabilities, logs = _softmax(scores)
         if self._is_log_loss:
             gains = self._loss_weight * (self._expected * logs).sum(axis=0)
         else:
             gains = -self._loss_weight * ((probabilities - self._expected) ** 2).sum(axis=0)
-        if self._credit is not None:
-            merits = logs if self._utility is None else self._utility @ probabilities
-            if _SMOOTH:
-                gains += (_softmax(_SMOOTH * logs)[0] * self._credit).sum(axis=0)
-            else:
-                is_best = merits == merits.max(axis=0)  # much faster than argmax along this axis
-                gains += (self._credit * is_best).sum(axis=0) / is_best.sum(axis=0, dtype=np.float32)
-        return float(self._weights @ gains)
+        loss_term = float(self._weights @ gains)
+        if self._credit is None:
+            return loss_term, loss_term
+        merits = logs if self._utility is None else np.log(self._utility @ probabilities)
+        is_best = merits == merits.max(axis=0)  # much faster than argmax along this axis
+        odds = np.exp(np.maximum(_ACCEPT * _SHARPNESS * (merits - merits.max(axis=0)), _LEAST_LOG))
+        return loss_term + self._mean_credit(is_best.astype(np.float32)), loss_term + self._mean_credit(odds)
 
-    def quadratic(self, scores: Floats, n_probes: int, rng: np.random.Generator) -> Quadratic:
+    def _mean_credit(self, odds: Floats) -> float:
+        """Of a class that is drawn with these odds."""
+        return float(self._weights @ (np.einsum("cq,cq->q", odds, self._credit) / odds.sum(axis=0)))
+
+    def quadratic(self, scores: Floats, reach: Floats, n_probes: int, rng: np.random.Generator) -> Quadratic:
         probabilities, logs = _softmax(scores)
         gradient, curvature = self._loss_slopes(probabilities, logs)
         if self._credit is not None:
             credit_gradient, credit_curvature = self._credit_slopes(self._credit, probabilities, logs)
             gradient += credit_gradient
             curvature += credit_curvature
+        if _GRAD:
+            curvature += _GRAD * np.abs(gradient)
         weights = self._weights.astype(np.float32)
 
         # The softmax's Hessian is a sum over pairs of classes, so a probe compares one class with a rival.
-        cells, share = _sample((curvature * weights).ravel(), n_probes, rng)
+        cells, share = _sample((curvature * (weights * reach)).ravel(), n_probes, rng)
         classes, probes = np.divmod(cells, len(weights))
         each = np.arange(n_probes)
         odds = probabilities[:, probes]
@@ -95,8 +103,9 @@ class ClassCriterion:
         odds = odds.cumsum(axis=0)
         rivals = (odds[:-1] < odds[-1] * rng.random(n_probes)).sum(axis=0)
         contrasts = np.zeros(odds.shape, np.float32)
-        contrasts[classes, each] = np.sqrt(share / 2)
-        contrasts[rivals, each] -= np.sqrt(share / 2)
+        sizes = np.sqrt(share / 2 / reach[probes])
+        contrasts[classes, each] = sizes
+        contrasts[rivals, each] -= sizes
         return Quadratic(gradient * weights, probes, contrasts)
 
     def _loss_slopes(self, probabilities: Floats, logs: Floats) -> tuple[Floats, Floats]:

@@ -41,7 +41,7 @@ class Exchanges:
         rows = np.concatenate([self._leaving, self._entering])
         self._slopes[(rows != NOBODY) & ((rows == exchange.leaving) | (rows == exchange.entering))] = -np.inf
 
-    def pursue(self, rows: Ints, max_size: int, caution: float) -> Iterator[Exchange]:
+    def pursue(self, rows: Ints, min_size: int, max_size: int, caution: float) -> Iterator[Exchange]:
         """The best exchange given those before it, while there is one that gains, or while there are too many rows.
 
         `caution` adds to each row's own curvature, against large effects that cancel only in the model.
@@ -61,10 +61,14 @@ class Exchanges:
                 gains[needed] = np.where(leaving_strata[needed, None] == entering_strata, gains[needed], -np.inf)
             if size >= max_size:
                 gains[-1] = -np.inf
+            if size <= min_size:
+                gains[:, -1] = -np.inf
             if size > max_size:
                 gains[:, :-1] = -np.inf
+            if size < min_size:
+                gains[:-1] = -np.inf
             i, j = divmod(int(gains.argmax()), gains.shape[1])
-            if not gains[i, j] > (-np.inf if size > max_size else 0):
+            if not gains[i, j] > (0 if min_size <= size <= max_size else -np.inf):
                 return
             exchange = Exchange(self._leaving[i], self._entering[j])
             yield exchange

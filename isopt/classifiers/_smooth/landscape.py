@@ -14,6 +14,7 @@ from isopt.classifiers._smooth.criterion import ClassCriterion, NumberCriterion
 _FEW_PARAMETERS = 128  # up to here many probes are cheap, for they reduce to one per parameter
 _MANY_PROBES = 512
 _PROBES = 256
+_POW = 0.5
 
 
 class Fit(Protocol):
@@ -46,6 +47,7 @@ class Point(NamedTuple):
     rows: Ints
     fit: Fit
     value: float
+    smooth_value: float
 
 
 class Moves(NamedTuple):
@@ -67,7 +69,7 @@ class Landscape:
     def at(self, rows: Ints) -> Point:
         rows = np.sort(rows).astype(np.int32)
         fit = self._learner.fit(rows)
-        return Point(rows, fit, self._criterion.value(fit.scores))
+        return Point(rows, fit, *self._criterion.values(fit.scores))
 
     def moves(self, point: Point, leaving: Ints, entering: Ints, rng: np.random.Generator) -> Moves:
         """A move for each row that may leave, and then for each that may enter."""
@@ -93,7 +95,8 @@ class Landscape:
         n_probes = _PROBES
         if are_few:
             n_probes = _MANY_PROBES if self.data.n_classes else len(features)
-        quadratic = self._criterion.quadratic(fit.scores, n_probes, rng)
+        reach = np.einsum("qf,qf->q", features, features) ** _POW
+        quadratic = self._criterion.quadratic(fit.scores, reach, n_probes, rng)
         gradient = quadratic.gradient[fit.lines] @ features
         root = quadratic.contrasts[fit.lines].T[:, :, None] * features[quadratic.probes, None]
         if are_few:

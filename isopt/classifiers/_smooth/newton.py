@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
@@ -132,8 +133,16 @@ def _penalised(width: int) -> Floats:
 
 
 def _inverse(matrix: Floats) -> Floats:
-    matrix[np.diag_indices_from(matrix)] *= 1 + 1e-10  # collinear features may have next to no penalty
-    return np.linalg.inv(matrix)
+    """Of a positive definite matrix, from its Cholesky factor."""
+    lower, _ = lapack.dtrtri(np.linalg.cholesky(matrix), lower=True)
+    return lower.T @ lower
+
+
+def _gram(rows: Floats) -> Floats:
+    """`rows' rows`, kept clear of singular: collinear features may have next to no penalty."""
+    gram = rows.T @ rows
+    gram.flat[:: len(gram) + 1] *= 1 + 1e-9
+    return gram
 
 
 def _exact_inverse(features: Floats, weights: Floats, loss: RowLoss, penalty: Floats) -> Callable[[Floats], Floats]:
@@ -143,7 +152,7 @@ def _exact_inverse(features: Floats, weights: Floats, loss: RowLoss, penalty: Fl
     hessian = np.kron(penalty, np.diag(_penalised(width))) - outer.T @ outer
     for line, curvature in enumerate(loss.a.T):
         block = slice(line * width, (line + 1) * width)
-        hessian[block, block] += (rooted.T * curvature) @ rooted
+        hessian[block, block] += _gram(rooted * np.sqrt(curvature)[:, None])
     inverse = _inverse(hessian).astype(np.float32)
     return lambda forces: (forces.reshape(-1, len(inverse)) @ inverse).reshape(forces.shape)
 
@@ -158,13 +167,13 @@ def _kronecker_inverse(features: Floats, weights: Floats, loss: RowLoss, penalty
     is_wide = width > 2 * n_rows
     if is_wide:  # Woodbury's identity leaves a matrix of rows x rows to invert
         scaled = rooted / diagonal
-        inverse = _inverse(scaled @ rooted.T + np.eye(n_rows))
+        inverse = _inverse(_gram((rooted / np.sqrt(diagonal)).T) + np.eye(n_rows))
     else:
-        inverse = _inverse(rooted.T @ rooted + np.diag(diagonal))
+        inverse = _inverse(_gram(rooted) + np.diag(diagonal))
 
     def solve(forces: Floats) -> Floats:
         lines = forces.reshape(-1, width)
         solved = lines / diagonal - lines @ scaled.T @ inverse @ scaled if is_wide else lines @ inverse
-        return np.tensordot(solved.reshape(forces.shape), across_lines, (1, 0)).swapaxes(1, 2).astype(forces.dtype)
+        return np.einsum("kl,ilf->ikf", across_lines, solved.reshape(forces.shape)).astype(forces.dtype)
 
     return solve
