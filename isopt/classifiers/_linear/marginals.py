@@ -20,8 +20,8 @@ class SmoothLinear:
         model = kernel.fit(self._table.training, self._targets, rows, self._alpha)
         return _RidgeFit(self._table, rows, model, self._alpha)
 
-    def work(self, n_moved: int) -> float:
-        return 3.0 * n_moved * self.width * (min(self.width, 600) + 100)
+    def work(self, n_rows: int, n_moved: int) -> float:
+        return self._table.work(1, n_rows, n_moved)
 
 
 class _RidgeFit(NewtonFit):

@@ -14,6 +14,7 @@ KIND = LearnerKind(
     marginals=lambda estimator, data, criterion: SmoothMarginals(
         SmoothLogistic(data, settings_of(estimator)), data, criterion
     ),
+    soundness=0.5,
     coefficients=lambda estimator: estimator.coefficients(),
     contributions=lambda estimator, X: estimator.contributions(X),
 )

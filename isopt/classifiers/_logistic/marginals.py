@@ -23,9 +23,8 @@ class SmoothLogistic:
         model = kernel.fit(self._table.training, self._target, rows, self._settings)
         return _LogisticFit(self._table, rows, model, kernel.ridge_of(self._settings, len(model.classes)))
 
-    def work(self, n_moved: int) -> float:
-        n_weights = (self._target.n_classes - 1) * self.width
-        return 3.0 * n_moved * n_weights * (min(n_weights, 600) + 100)
+    def work(self, n_rows: int, n_moved: int) -> float:
+        return self._table.work(self._target.n_classes - 1, n_rows, n_moved)
 
 
 class _LogisticFit(NewtonFit):

@@ -14,5 +14,6 @@ KIND = LearnerKind(
     marginals=lambda estimator, data, criterion: SmoothMarginals(
         SmoothNaiveBayes(data, settings_of(estimator)), data, criterion
     ),
+    soundness=0.05,
     contributions=lambda estimator, X: estimator.contributions(X),
 )

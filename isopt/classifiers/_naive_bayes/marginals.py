@@ -38,8 +38,8 @@ class SmoothNaiveBayes:
     def fit(self, rows: Ints) -> _NaiveBayesFit:
         return _NaiveBayesFit(self, rows)
 
-    def work(self, n_moved: int) -> float:
-        return 700.0 * n_moved * self.width
+    def work(self, n_rows: int, n_moved: int) -> float:
+        return self.width * (50.0 * n_rows + 1000.0 * n_moved)
 
 
 class _Moments(NamedTuple):

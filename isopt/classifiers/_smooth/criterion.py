@@ -1,4 +1,8 @@
-"""The criterion as a function of the queries' scores: its value, and a quadratic that approximates it nearby."""
+"""The criterion as a function of the queries' scores: its value, and a quadratic that approximates it nearby.
+
+Credit goes by the predicted class, so it has no slope. Its smooth stand-in is the credit of a class drawn with odds
+`probability ** sharpness`, or under costs `utility ** sharpness`.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +13,8 @@ import numpy as np
 from isopt._types import Floats, Ints
 from isopt.classifiers._marginals import Criterion
 
-_SHARPNESS = 3.0  # the stand-in for the predicted class is the softmax of so many times the scores
-_CREDIT_CURVATURE = 0.5
+_CREDIT_CURVATURE = 0.5  # the curvatures of queries on either side of a boundary partly cancel
 _LEAST_LOG = -36.0  # scikit-learn's log loss goes no lower
-_GRAD = 0
-_ACCEPT = 1.0
 
 
 class Quadratic(NamedTuple):
@@ -21,7 +22,8 @@ class Quadratic(NamedTuple):
 
         sum(gradient * d) - sum_k (contrasts[:, k] @ d[:, probes[k]]) ** 2 / 2
 
-    The probes are a sample of the queries, drawn where the criterion is most curved.
+    The probes are a sample of the queries, drawn in proportion to the criterion's curvature there, and to their
+    `reach`: a measure of how far their scores tend to move.
     """
 
     gradient: Floats
@@ -36,11 +38,13 @@ class NumberCriterion:
         self._weights = criterion.weights * criterion.loss_weight
         self._expected = criterion.expected
 
-    def values(self, scores: Floats) -> tuple[float, float]:
+    def values(self, scores: Floats, sharpness: float) -> tuple[float, float]:
         value = -float(self._weights @ (scores[0] - self._expected) ** 2)
         return value, value
 
-    def quadratic(self, scores: Floats, reach: Floats, n_probes: int, rng: np.random.Generator) -> Quadratic:
+    def quadratic(
+        self, scores: Floats, sharpness: float, reach: Floats, n_probes: int, rng: np.random.Generator
+    ) -> Quadratic:
         curvature = 2 * self._weights
         gradient = curvature * (self._expected - scores)
         if n_probes >= len(curvature):
@@ -64,7 +68,7 @@ class ClassCriterion:
             utility = criterion.decision - criterion.decision.min(axis=1, keepdims=True)
             self._utility = _by_class(utility / (utility.max() or 1.0) + 1e-12)
 
-    def values(self, scores: Floats) -> tuple[float, float]:
+    def values(self, scores: Floats, sharpness: float) -> tuple[float, float]:
         """The criterion, and its smooth stand-in."""
         probabilities, logs = _softmax(scores)
         if self._is_log_loss:
@@ -75,23 +79,24 @@ class ClassCriterion:
         if self._credit is None:
             return loss_term, loss_term
         merits = logs if self._utility is None else np.log(self._utility @ probabilities)
-        is_best = merits == merits.max(axis=0)  # much faster than argmax along this axis
-        odds = np.exp(np.maximum(_ACCEPT * _SHARPNESS * (merits - merits.max(axis=0)), _LEAST_LOG))
-        return loss_term + self._mean_credit(is_best.astype(np.float32)), loss_term + self._mean_credit(odds)
+        behind = merits - merits.max(axis=0)
+        is_best = (behind == 0).astype(np.float32)  # much faster than argmax along this axis
+        odds = np.exp(np.maximum(sharpness * behind, _LEAST_LOG))
+        return loss_term + self._mean_credit(is_best), loss_term + self._mean_credit(odds)
 
     def _mean_credit(self, odds: Floats) -> float:
         """Of a class that is drawn with these odds."""
         return float(self._weights @ (np.einsum("cq,cq->q", odds, self._credit) / odds.sum(axis=0)))
 
-    def quadratic(self, scores: Floats, reach: Floats, n_probes: int, rng: np.random.Generator) -> Quadratic:
+    def quadratic(
+        self, scores: Floats, sharpness: float, reach: Floats, n_probes: int, rng: np.random.Generator
+    ) -> Quadratic:
         probabilities, logs = _softmax(scores)
         gradient, curvature = self._loss_slopes(probabilities, logs)
         if self._credit is not None:
-            credit_gradient, credit_curvature = self._credit_slopes(self._credit, probabilities, logs)
+            credit_gradient, credit_curvature = self._credit_slopes(probabilities, logs, sharpness)
             gradient += credit_gradient
             curvature += credit_curvature
-        if _GRAD:
-            curvature += _GRAD * np.abs(gradient)
         weights = self._weights.astype(np.float32)
 
         # The softmax's Hessian is a sum over pairs of classes, so a probe compares one class with a rival.
@@ -119,14 +124,14 @@ class ClassCriterion:
         gradient = pull - probabilities * pull.sum(axis=0)
         return self._loss_weight * gradient, self._loss_weight * curvature
 
-    def _credit_slopes(self, credit: Floats, probabilities: Floats, logs: Floats) -> tuple[Floats, Floats]:
-        """The same for the credit of a class that is drawn from sharpened probabilities, or utilities."""
+    def _credit_slopes(self, probabilities: Floats, logs: Floats, sharpness: float) -> tuple[Floats, Floats]:
+        """The same for the stand-in for credit."""
         if self._utility is not None:
             utilities = self._utility @ probabilities
             logs = np.log(utilities)
-        choice, _ = _softmax(_SHARPNESS * logs)
-        gradient = _SHARPNESS * choice * (credit - (choice * credit).sum(axis=0))
-        curvature = _CREDIT_CURVATURE * _SHARPNESS * np.abs(gradient * (1 - 2 * choice))
+        choice, _ = _softmax(sharpness * logs)
+        gradient = sharpness * choice * (self._credit - (choice * self._credit).sum(axis=0))
+        curvature = _CREDIT_CURVATURE * sharpness * np.abs(gradient * (1 - 2 * choice))
         if self._utility is not None:
             gradient = probabilities * (self._utility.T @ (gradient / utilities))
         return gradient, curvature

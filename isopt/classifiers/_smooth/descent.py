@@ -1,40 +1,34 @@
-"""A local search for the column that is best net of prices: steps along the quadratic model, judged by real fits."""
+"""A local search for the column that is best net of prices.
+
+Steps alone soon settle: once the rows are tuned to each other, each is too dear to drop and no other is worth adding.
+So the search goes on to shrink or grow the column by force, lets it settle again, and keeps it if it is better.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
 from isopt._types import Ints
 from isopt.classifiers._marginals import Terms
-from isopt.classifiers._smooth.exchanges import Exchanges, exchanged
 from isopt.classifiers._smooth.landscape import Landscape, Point
+from isopt.classifiers._smooth.start import starting_column
+from isopt.classifiers._smooth.steps import Stepper
 
-_LEAVING = 64  # rows that a step considers, drawn afresh each time
-_ENTERING = 384
-_WORK = 1.2e10  # multiplications in a search, about a second's worth
-_STEP_WORK = 1e7  # of any step, however small the table
+SOFT = 4.0  # the stand-in for credit that is best on most tables
+_SHARP = 16.0  # and one for tables whose best model decides by narrow margins
+
+# Effort is counted in multiplications and not by the clock, so that a seed fixes the result.
+_WORK = 1.1e10  # about a second's
 _FEWEST_STEPS = 40
 _MOST_STEPS = 300
-_TRIES = 4  # real fits in a step
-_PATIENCE = 8
-_SEEDS = 120
-_PER = 30
+_PATIENCE = 8  # steps that together gain less than a third of a row's price end a descent
 _SHRINK = 0.75
-_CAUTION = (0.02, 2.0, 0.8, 1.3)
-_STALL = 0.3
-_FORCED = 12
-_FC = 0.2
-_BASE = 80
 _GROW = 1.5
-_FIRST = 3
-_PHASE = 12
-_FAILS = 4
-_POLISH = 0.1
-STATS = {}
+_MOST_FAILURES = 4  # of resizing, in a row
+
+Search = Generator[Ints, None, Point]  # yields each column that is the best so far, and returns where it ends
 
 
 class Descent:
@@ -42,109 +36,65 @@ class Descent:
         self._landscape = landscape
         self._terms = terms
         self._rng = rng
-        weights = landscape.data.weights
-        self._candidates = terms.candidates if weights is None else terms.candidates[weights[terms.candidates] > 0]
-        work = _STEP_WORK + landscape.work(_LEAVING + _ENTERING)
-        self._steps_left = int(np.clip(_WORK / work, _FEWEST_STEPS, min(_MOST_STEPS, _BASE + len(self._candidates) // 12)))
-        self._bound = 4.0  # on the exchanges in a step
-        self._caution = 0.2
+        self._stepper = Stepper(landscape, terms, rng)
+        self._sizes = range(terms.max_size + 1)
+        self._most_steps = min(100 + len(terms.candidates) // 12, _MOST_STEPS)
+        self._effort = 1.0  # what is left, as a share of a whole search's
 
     def run(self, rows: Ints) -> Iterator[Ints]:
-        start = self._start(rows)
-        if not len(start):
+        """Columns within the terms, each truly better net of prices than the last."""
+        start = starting_column(rows, self._terms, self._landscape.data.weights, self._rng)
+        if not len(self._landscape.present(start)):
             return
-        total = self._steps_left
-        point = self._best = self._landscape.at(start)
-        cap = self._terms.max_size
-        self._is_smooth = True
-        yield point.rows
-        self._markup = 1
-        point = yield from self._descend(point, 0, cap, total // _FIRST)
-        STATS["sizes"] = [len(point.rows)]
-        failures = 0
+        if np.isin(start, rows).all():  # a column that is taken up again needs less
+            self._effort /= 2
+        whole = self._effort
+        first = self._best = self._landscape.at(start, SOFT)
+        yield first.rows
+
+        point = yield from self._settle(first, self._sizes, 0.3 * whole)
+        if self._landscape.has_credit:
+            rival = yield from self._settle(self._landscape.at(start, _SHARP), self._sizes, 0.12 * whole)
+            lead = self._true_net(rival) - self._true_net(point)
+            if lead > abs(self._true_net(point) - self._true_net(first)) / 4:  # a small lead is only overfitting
+                point = rival
+        yield from self._resize(point, reserve=0.1 * whole)
+        yield from self._settle(self._landscape.at(self._best.rows, _SHARP), self._sizes, 0.1 * whole)
+
+    def _resize(self, point: Point, reserve: float) -> Iterator[Ints]:
         factor = _SHRINK
-        while self._steps_left > total * _POLISH and failures < _FAILS:
+        failures = 0
+        while self._effort > reserve and failures < _MOST_FAILURES:
             size = int(factor * len(point.rows))
-            trial = yield from self._descend(point, size, size, total // _PHASE)
-            trial = yield from self._descend(trial, 0, cap, total // _PHASE)
-            STATS["sizes"].append(len(trial.rows))
-            if self._net(trial) > self._net(point):
+            trial = yield from self._settle(point, range(size, size + 1), 0.1)
+            trial = yield from self._settle(trial, self._sizes, 0.1)
+            if len(trial.rows) in self._sizes and self._stepper.net(trial) > self._stepper.net(point):
                 point = trial
                 failures = 0
             else:
+                factor = _GROW if factor == _SHRINK else _SHRINK
                 failures += 1
-                factor = _GROW if factor < 1 else _SHRINK
-        self._is_smooth = False
-        if _POLISH:
-            yield from self._descend(self._best, 0, cap, int(total * _POLISH))
-        STATS["steps"] = f"{total - self._steps_left}/{total} b{self._bound:.1f} c{self._caution:.2f}"
 
-    def _net(self, point: Point) -> float:
-        return (point.smooth_value if self._is_smooth else point.value) - self._markup * self._terms.prices[point.rows].sum()
-
-    def _true(self, point):
-        return point.value - self._terms.prices[point.rows].sum()
-
-    def _start(self, rows: Ints) -> Ints:
-        terms = self._terms
-        rng = self._rng
-        required = np.flatnonzero(terms.required)
-        offered = np.concatenate([required, rng.permutation(rows), rng.permutation(self._candidates)])
-        offered = offered[np.sort(np.unique(offered, return_index=True)[1])]
-        strata = terms.strata[offered]
-        order = np.argsort(strata, kind="stable")
-        rank = np.empty(len(offered), int)
-        rank[order] = np.arange(len(offered)) - np.searchsorted(strata[order], strata[order])
-        needed = terms.required[offered] | (rank < terms.floors[strata])
-        wanted = np.isin(offered, rows) | (rank < (1 if len(rows) else max(_SEEDS // len(terms.floors), _PER)))
-        extra = np.flatnonzero(wanted & ~needed)
-        extra = extra[np.argsort(rank[extra], kind="stable")]
-        return np.concatenate([offered[needed], offered[extra[: max(terms.max_size - needed.sum(), 0)]]])
-
-    def _descend(self, point: Point, min_size: int, max_size: int, most_steps: int) -> Iterator[Point]:
-        history = []
-        while len(history) < most_steps:
-            self._steps_left -= 1
-            found = self._step(point, min_size, max_size)
+    def _settle(self, point: Point, sizes: range, effort: float) -> Search:
+        """Step into these sizes, and on until the steps stop gaining or the effort is spent."""
+        until = self._effort - effort
+        nets = []
+        while self._effort > until or len(point.rows) > self._terms.max_size == sizes[-1]:
+            self._effort -= np.clip(self._stepper.work(point) / _WORK, 1 / self._most_steps, 1 / _FEWEST_STEPS)
+            found = self._stepper.step(point, sizes)
             if found is not None:
                 point = found
-                if len(point.rows) <= self._terms.max_size and self._true(point) > self._true(self._best):
+                if len(point.rows) in self._sizes and self._true_net(point) > self._true_net(self._best):
                     self._best = point
                     yield point.rows
-            if not min_size <= len(point.rows) <= max_size and found is not None:
-                continue
-            history.append(self._net(point))
-            if len(history) > _PATIENCE and history[-1] - history[-1 - _PATIENCE] <= _STALL * max(self._terms.prices[point.rows].mean(), 1e-5 * abs(point.value)):
+            if len(point.rows) in sizes:
+                nets.append(self._stepper.net(point))
+            elif found is None:
+                break
+            trifle = max(self._terms.prices[point.rows].mean(), 1e-5 * abs(point.value)) / 3
+            if len(nets) > _PATIENCE and nets[-1] - nets[-1 - _PATIENCE] <= trifle:
                 break
         return point
 
-    def _step(self, point: Point, min_size: int, max_size: int) -> Point | None:
-        free = point.rows[~self._terms.required[point.rows]]
-        leaving = self._draw(free, _LEAVING)
-        entering = np.setdiff1d(self._draw(self._candidates, _ENTERING), point.rows, assume_unique=True)
-        moves = self._landscape.moves(point, leaving, entering, self._rng)
-        exchanges = Exchanges(moves, leaving, entering, replace(self._terms, prices=self._terms.prices * self._markup))
-        excess = max(len(point.rows) - max_size, min_size - len(point.rows))
-        if excess > 0:
-            plan = list(islice(exchanges.pursue(point.rows, min_size, max_size, _FC), min(excess, len(point.rows) // _FORCED + 1, _LEAVING // 3)))
-            return self._landscape.at(exchanged(point.rows, plan)) if plan else None
-        plan = []
-        for _ in range(_TRIES):
-            plan = plan or list(islice(exchanges.pursue(point.rows, min_size, max_size, self._caution), int(self._bound)))
-            if not plan:
-                self._caution = max(self._caution / 2, _CAUTION[0])
-                return None
-            trial = self._landscape.at(exchanged(point.rows, plan))
-            if self._net(trial) > self._net(point) + 1e-9 * abs(point.value):
-                self._bound = max(self._bound, 1.5 * len(plan) + 0.5)
-                self._caution = max(self._caution * _CAUTION[2], _CAUTION[0])
-                return trial
-            self._caution = min(self._caution * _CAUTION[3], _CAUTION[1])
-            self._bound = max(len(plan) / 2, 1)
-            if len(plan) == 1:
-                exchanges.rule_out(plan[0])
-            plan = plan[: len(plan) // 2]
-        return None
-
-    def _draw(self, rows: Ints, count: int) -> Ints:
-        return rows if len(rows) <= count else self._rng.choice(rows, count, replace=False)
+    def _true_net(self, point: Point) -> float:
+        return point.value - self._terms.prices[point.rows].sum()

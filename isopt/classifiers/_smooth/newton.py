@@ -48,6 +48,11 @@ class LinearTable:
         _, scaling = design_of(self.training, np.arange(0, len(data.values), len(data.values) // 10_000 + 1, np.int32))
         self.units = scaling.units[self.features.numeric]
 
+    def work(self, n_lines: int, n_rows: int, n_moved: int) -> float:
+        """Roughly the multiplications in a few fits and a Newton step for each of `n_moved` rows."""
+        n_weights = n_lines * self.features.width
+        return n_weights * (500.0 * n_rows + 2.0 * n_moved * (min(n_weights, _MAX_EXACT) + 100))
+
 
 class NewtonFit:
     """A linear model fitted on some rows. A subclass gives its scores, and the loss of a row."""
