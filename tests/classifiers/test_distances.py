@@ -56,7 +56,7 @@ def test_nan_heom_skips_a_missing_level_and_puts_rows_that_share_nothing_farthes
 
 
 @pytest.mark.parametrize("distance", ["heom", "euclidean", "cosine"])
-@pytest.mark.parametrize("table", ["fractions", "ties", "far from zero", "near copies", "huge"])
+@pytest.mark.parametrize("table", ["fractions", "ties", "far from zero", "near copies", "huge", "tiny"])
 def test_matrix_products_give_the_very_keys_of_the_plain_sums(distance, table, monkeypatch):
     rng = np.random.default_rng(0)
     X = {
@@ -65,6 +65,7 @@ def test_matrix_products_give_the_very_keys_of_the_plain_sums(distance, table, m
         "far from zero": rng.random((150, 40)) + 1e9 * (rng.random((150, 1)) < 0.5),
         "near copies": rng.random((5, 40)).repeat(30, axis=0) + 1e-9 * rng.random((150, 40)),
         "huge": rng.random((150, 40)) * 10.0 ** rng.integers(-200, 200, (150, 1)),
+        "tiny": rng.random((150, 40)) * 1e-22,
     }[table]
 
     def all_routes():

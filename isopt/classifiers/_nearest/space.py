@@ -15,7 +15,7 @@ from isopt.classifiers._nearest.heom import Metric
 _WIDE = 32  # attributes from which matrix products are quicker
 _KEYS_AT_ONCE = 2**18  # they stay in the processor's cache
 _PRODUCTS_AT_ONCE = 2**22
-_PRODUCT_SIDE = 1024
+_QUERIES_AT_ONCE = 1024
 
 
 class Space:
@@ -47,15 +47,16 @@ class Space:
         rows = rows.astype(np.int32)
         queries = np.arange(self.n_queries) if queries is None else queries
         least = np.empty((len(queries), k))
-        for first in range(0, len(queries), _PRODUCT_SIDE):
-            part = slice(first, first + _PRODUCT_SIDE)
+        for first in range(0, len(queries), _QUERIES_AT_ONCE):
+            part = slice(first, first + _QUERIES_AT_ONCE)
             points = self.queries[queries[part]]
             left_out = heom.tiled_left_out(self.left_out[queries[part]], len(points))
             if self._is_wide:
-                nearest = self._least_by_products(rows, k, self._points(points), left_out)
+                rough = self._points(points, np.float32)
+                least[part] = products.nearest_keys(self.metric.units, self._rough_rows, rows, rough, left_out, k)
             else:
                 nearest = heom.nearest_keys(self.metric, self.values, rows, tiled(points), left_out, k)
-            least[part] = heom.untiled(nearest, len(points))
+                least[part] = heom.untiled(nearest, len(points))
         return least
 
     def sorted_keys(self, count: int) -> Iterator[tuple[int, Floats]]:
@@ -65,14 +66,6 @@ class Space:
                 keys.partition(count)
             keys[:, : count if count < self.n_rows else None].sort()
             yield first, keys
-
-    def _least_by_products(self, rows: Ints, k: int, points: products.Points, left_out: Floats) -> Floats:
-        nearest = np.full((len(left_out) // TILE, k, TILE), np.inf)
-        for first in range(0, len(rows), _PRODUCT_SIDE):
-            block = rows[first : first + _PRODUCT_SIDE]
-            keys = products.row_keys(self.metric.units, self._row_points, block, points, left_out)
-            products.keep_least(keys, nearest)
-        return nearest
 
     def _lines_by_tiles(self) -> Iterator[tuple[int, Floats]]:
         tiles = tiled(self.values)
@@ -90,8 +83,8 @@ class Space:
             keys = products.row_keys(self.metric.units, self._row_points, rows, points, self.left_out[part])
             yield first, np.ascontiguousarray(keys[:, : len(points.values)].T)
 
-    def _points(self, values: Floats) -> products.Points:
-        return products.points_of(values, self._centre, self.metric.units)
+    def _points(self, values: Floats, precision: type = np.float64) -> products.Points:
+        return products.points_of(values, self._centre, self.metric.units, precision)
 
     @cached_property
     def _centre(self) -> Floats:
@@ -100,6 +93,10 @@ class Space:
     @cached_property
     def _row_points(self) -> products.Points:
         return self._points(self.values)
+
+    @cached_property
+    def _rough_rows(self) -> products.Points:
+        return self._points(self.values, np.float32)
 
     @cached_property
     def _query_points(self) -> products.Points:
