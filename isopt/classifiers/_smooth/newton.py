@@ -163,11 +163,14 @@ def _exact_inverse(features: Floats, weights: Floats, loss: RowLoss, penalty: Fl
 
 
 def _kronecker_inverse(features: Floats, weights: Floats, loss: RowLoss, penalty: Floats) -> Callable[[Floats], Floats]:
-    """Takes the Hessian for the Kronecker product of the penalty's and `X' diag(h) X + I`, which it is for one line."""
+    """Takes the Hessian for the Kronecker product of the penalty's and `X' diag(h) X + I`, which it is for one line.
+
+    For several lines, h is a row's whole curvature over all of them. That is a bound, so steps err on the short side.
+    """
     n_rows, width = features.shape
     across_lines = np.linalg.inv(penalty)
     traces = loss.a @ np.diag(across_lines) - ((loss.b @ across_lines) * loss.b).sum(axis=1)
-    rooted = features * np.sqrt(weights * np.maximum(traces, 0) / len(penalty))[:, None]
+    rooted = features * np.sqrt(weights * np.maximum(traces, 0))[:, None]
     diagonal = _penalised(width)
     is_wide = width > 2 * n_rows
     if is_wide:  # Woodbury's identity leaves a matrix of rows x rows to invert
