@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isopt._compiled import compiled
-from isopt._types import Floats, Ints
+from isopt._types import Array, Floats, Ints
 from isopt.classifiers._tree.arrays import LEAF, SLACK, Tree, inner
 
 BLOCK = 512  # queries predicted at a time, to stay in the processor's cache
@@ -51,6 +51,13 @@ def probabilities(tree: Tree, values: Floats) -> Floats:
     return np.ascontiguousarray(by_class.T)
 
 
+def homes(tree: Tree, values: Floats) -> Ints:
+    """The leaf of each row, which takes the heaviest branch where it lacks a value."""
+    leaves = np.empty(len(values), np.int64)
+    _find_homes(tree.nodes, values, leaves)
+    return leaves
+
+
 def _writable(tree: Tree) -> Tree:
     """A model that joblib has memory-mapped is read-only."""
     return Tree._make(np.require(array, requirements=["W", "E"]) for array in tree)
@@ -76,6 +83,22 @@ def answer(tree: Tree, queries: Floats, paths: Paths, labels: Ints, by_class: Fl
                 labels[start + i] = tree.nodes[leaf].label
                 for c in range(len(by_class)):
                     by_class[c, start + i] = paths.rates[leaf, c]
+
+
+@compiled
+def _find_homes(nodes: Array, values: Floats, leaves: Ints) -> None:
+    for row in range(len(values)):
+        at = 0
+        while nodes[at].attribute != LEAF:
+            node = nodes[at]
+            value = values[row, node.attribute]
+            if np.isnan(value):
+                at = node.first
+                for child in range(node.first, node.first + node.branches):
+                    at = child if nodes[child].weight > nodes[at].weight else at
+            else:
+                at = node.first + (np.int64(value) if np.isnan(node.threshold) else np.int64(value > node.threshold))
+        leaves[row] = at
 
 
 @inner

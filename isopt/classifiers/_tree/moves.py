@@ -1,0 +1,69 @@
+"""Small changes to a column that have a fair chance of mending its tree."""
+
+import numpy as np
+
+from isopt._types import Bools, Floats, Ints
+from isopt.classifiers._base import KernelData
+from isopt.classifiers._tree.arrays import Tree
+from isopt.classifiers._tree.prediction import homes
+from isopt.classifiers._tree.trials import MOVE_WIDTH, NO_ROW
+
+
+class Moves:
+    """Proposes moves among the rows of one table. `appeal` is each row's relative chance of being tried, or 0."""
+
+    def __init__(self, data: KernelData, appeal: Floats, required: Bools, rng: np.random.Generator) -> None:
+        self._data = data
+        self._appeal = appeal
+        self._required = required
+        self._rng = rng
+
+    def propose(self, rows: Ints, tree: Tree, count: int) -> Ints:
+        """For the column of these rows, whose tree this is."""
+        labels = self._data.labels
+        leaves = homes(tree, self._data.values)
+        misjudged = tree.nodes["label"][leaves] != labels
+        mates = _Mates(leaves * self._data.n_classes + labels, self._rng)
+        free = rows[~self._required[rows]]
+        kept = self._rng.choice(free, (2, count)) if len(free) else np.full((2, count), NO_ROW)
+        other = self._draw(self._appeal, (2, count))
+        error = self._draw(self._appeal * (misjudged + 1e-9), (count,))
+        alike = [mates.of(error) for _ in range(3)]
+        chances, kinds = zip(
+            (3.0, [kept[0]]),  # save a row's price
+            (0.5, [kept[0], kept[1]]),
+            (4.0, [kept[0], mates.of(kept[0])]),  # shift a threshold, or spoil a rival test
+            (1.0, [kept[0], other[0]]),
+            (2.0, [other[0]]),  # change a leaf's rates
+            (0.5, [other[0], other[1]]),
+            (1.0, [error]),  # draw a threshold past a misjudged row
+            (1.0, [error, alike[0]]),  # give such rows a leaf
+            (0.5, [error, *alike[:2]]),
+            (0.2, [error, *alike]),
+            (0.2, [error, alike[0], kept[0]]),
+            strict=True,
+        )
+        chosen = self._draw(np.array(chances), (count,))
+        moves = np.full((count, MOVE_WIDTH), NO_ROW)
+        for kind, parts in enumerate(kinds):
+            moves[chosen == kind, : len(parts)] = np.column_stack(parts)[chosen == kind]
+        return np.where(self._required[moves] | (self._appeal[moves] == 0), NO_ROW, moves)
+
+    def _draw(self, weights: Floats, shape: tuple[int, ...]) -> Ints:
+        ends = np.cumsum(weights)
+        return np.searchsorted(ends, self._rng.random(shape) * ends[-1])
+
+
+class _Mates:
+    """Draws, for each of some rows, a row of the same group."""
+
+    def __init__(self, groups: Ints, rng: np.random.Generator) -> None:
+        self._groups = groups
+        self._order = np.argsort(groups.astype(np.min_scalar_type(groups.max())), kind="stable")  # by radix
+        self._sizes = np.bincount(groups)
+        self._starts = np.cumsum(self._sizes) - self._sizes
+        self._rng = rng
+
+    def of(self, rows: Ints) -> Ints:
+        groups = self._groups[rows]
+        return self._order[self._starts[groups] + self._rng.integers(self._sizes[groups])]
