@@ -6,6 +6,9 @@ The modules here know no classifier. The names for subsets of training rows load
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from isopt.colgen._bound import Bound
+from isopt.colgen._branching import BranchAndPrice, Brancher
+from isopt.colgen._certificate import Certificate, Progress
 from isopt.colgen._driver import Driver, Step, Stopping
 from isopt.colgen._master import MasterSolution, RestrictedMaster
 from isopt.colgen._pricer import Pricer, PricingContext
@@ -28,6 +31,10 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Batch",
+    "Bound",
+    "BranchAndPrice",
+    "Brancher",
+    "Certificate",
     "ColumnGeneration",
     "ColumnGenerationSelector",
     "ColumnStore",
@@ -43,6 +50,7 @@ __all__ = [
     "Pricing",
     "PricingContext",
     "Problem",
+    "Progress",
     "RandomColumns",
     "Ranking",
     "RestrictedMaster",

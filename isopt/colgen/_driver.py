@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from isopt._clock import Clock
 from isopt._errors import IsoptError
 from isopt._types import Floats, Ints
+from isopt.colgen._bound import Bound, relative_gap
 from isopt.colgen._master import MasterSolution
 from isopt.colgen._pricer import Pricer, PricingContext
 from isopt.colgen._problem import Problem
@@ -25,6 +27,7 @@ class Stopping:
 
     max_rounds: int = 1_000
     restarts: int = 0  # further rounds in a row after one that admits nothing
+    gap: float | None = None  # between the master's objective and the pricer's best bound, relative
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +43,11 @@ class Step:
 
 
 class Driver:
-    """Solves a problem's linear relaxation by column generation: `seed` it, then iterate or call `step`."""
+    """Solves a problem's linear relaxation by column generation: `seed` it, then iterate or call `step`.
+
+    With a pricer that proves bounds, `bound` is the best `Bound` so far. `smoothing`, from 0 to below 1, is then how
+    far the duals that the pricer sees are moved towards that bound's.
+    """
 
     def __init__(
         self,
@@ -49,11 +56,13 @@ class Driver:
         pricer: Pricer,
         stopping: Stopping | None = None,
         *,
+        smoothing: float = 0.0,
         clock: Clock | None = None,
         rng: np.random.Generator | None = None,
         make_context: Callable[[Driver, MasterSolution], PricingContext] = PricingContext,
     ) -> None:
         self.store = store
+        self.smoothing = smoothing
         self.clock = clock or Clock()
         self.rng = rng or np.random.default_rng(0)
         self._stopping = stopping or Stopping()
@@ -66,8 +75,28 @@ class Driver:
         self.pricer: Pricer = self.pricer if pricer is None else pricer
         self.age = 0  # the rounds so far
         self.stop_reason: str | None = None
-        self._failures = 0  # the latest rounds that admitted nothing
-        self._solution: MasterSolution | None = None
+        self.solution: MasterSolution | None = None  # the restricted master's, when it was last solved
+        self.bound: Bound | None = None
+        self._failures = 0  # the latest rounds that admitted nothing under the master's own duals
+        self._mispricings = 0  # the same under smoothed ones
+
+    @property
+    def gap(self) -> float:
+        """The most by which the restricted master's objective can still improve, as a share of it."""
+        if self.solution is None or self.bound is None:
+            return math.inf
+        return relative_gap(self.solution.objective, self.bound.value, self.problem.sign)
+
+    @property
+    def centre_weight(self) -> float:
+        """The weight of the best bound's duals in the next round. It falls while smoothed duals find nothing."""
+        weight = 1 - (self._mispricings + 1) * (1 - self.smoothing)
+        return weight if self.bound is not None and weight > 1e-9 else 0.0
+
+    def prove(self, bound: Bound) -> None:
+        """Keep this bound on the present problem if it is the best so far."""
+        if self.bound is None or self.problem.sign * bound.value < self.problem.sign * self.bound.value:
+            self.bound = bound
 
     def seed(self, columns: Any, most: int | None = None) -> None:
         """Give the master these columns whatever their reduced costs, or only the `most` best-scoring."""
@@ -87,20 +116,23 @@ class Driver:
 
         context = self._make_context(self, solution)
         columns_checked = self._check(self.pricer.price(context))
+        if context.bound is not None:
+            self.prove(Bound(context.bound, context.duals, context.dual_objective))
 
         reduced_costs = self.problem.master.reduced_costs(store.checked, store.checked_scores, solution.duals)
         admitted = self._improving(reduced_costs)
         store.admit(admitted)
 
-        self.age += 1
-        self._failures = 0 if len(admitted) else self._failures + 1
+        self._count_round(len(admitted), context.is_smoothed)
         return Step(context, store.checked, store.checked_scores, reduced_costs, admitted, columns_checked)
 
     def __iter__(self) -> Iterator[Step]:
-        """Rounds until the last restart finds nothing, or a limit or Ctrl-C ends the search."""
+        """Rounds until the last restart finds nothing, or the gap, a limit or Ctrl-C ends the search."""
         while self.stop_reason is None:
             if self.clock.reason is not None:
                 self.stop_reason = self.clock.reason
+            elif self._stopping.gap is not None and self.gap <= self._stopping.gap:
+                self.stop_reason = "gap"
             elif self._failures > self._stopping.restarts:
                 self.stop_reason = "no-improving-column"
             elif self.age >= self._stopping.max_rounds:
@@ -111,10 +143,31 @@ class Driver:
                     yield self.step()
 
     def _solve_master(self) -> MasterSolution:
+        if self.solution is None or len(self.solution.primal) != len(self.store.columns):  # or else the duals stand
+            self.solution = self._optimum()
+        return self.solution
+
+    def _optimum(self) -> MasterSolution:
+        """Below a branch, the master does without the known columns that its decisions rule out."""
+        problem = self.problem
         store = self.store
-        if self._solution is None or len(self._solution.primal) != len(store.columns):  # or else the duals stand
-            self._solution = self.problem.master.solve(store.columns, store.scores, self.clock)
-        return self._solution
+        if not problem.branching:
+            return problem.master.solve(store.columns, store.scores, self.clock)
+        allowed = np.flatnonzero(problem.feasibility.admits(store.columns))
+        solution = problem.master.solve(store.columns.take(allowed), store.scores[allowed], self.clock)
+        primal = np.zeros(len(store.columns))
+        primal[allowed] = solution.primal
+        return replace(solution, primal=primal)
+
+    def _count_round(self, n_admitted: int, is_smoothed: bool) -> None:
+        self.age += 1
+        if n_admitted:
+            self._failures = 0
+            self._mispricings = 0
+        elif is_smoothed:
+            self._mispricings += 1
+        else:
+            self._failures += 1
 
     def _check(self, batches: Iterable[Any]) -> int:
         """Score each batch's new and feasible columns as it comes, and count them."""

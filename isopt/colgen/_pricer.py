@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Protocol
 
 from isopt._types import Bools, Floats
+from isopt.colgen._bound import smoothed
 from isopt.colgen._master import MasterSolution
 
 if TYPE_CHECKING:
@@ -29,7 +30,10 @@ class PricingContext:
     Attributes
     ----------
     duals
-        The master's raw duals by constraint name, each with an entry per index.
+        The master's raw duals by constraint name, each with an entry per index. If the driver smooths them,
+        `is_smoothed` is true, and `solution` has the master's own.
+    dual_objective
+        Those duals times the master's right-hand sides.
     solution
         The whole `MasterSolution`.
     columns, scores
@@ -43,11 +47,17 @@ class PricingContext:
     clock
         `clock.check()` ends the round when the run must stop, and `clock.remaining` is in seconds.
     bound
-        A pricer that can prove a bound on the full master's objective sets this.
+        A pricer that can prove a bound on the full master's objective sets this, or calls `prove`.
     """
 
     def __init__(self, driver: Driver, solution: MasterSolution) -> None:
         self.duals = solution.duals
+        self.dual_objective = solution.objective
+        weight = driver.centre_weight
+        self.is_smoothed = weight > 0
+        if driver.bound is not None and self.is_smoothed:
+            self.duals = smoothed(solution.duals, driver.bound.duals, weight)
+            self.dual_objective = weight * driver.bound.dual_objective + (1 - weight) * solution.objective
         self.solution = solution
         self.columns = driver.store.columns
         self.scores = driver.store.scores
@@ -57,6 +67,14 @@ class PricingContext:
         self.rng = driver.rng
         self.clock = driver.clock
         self.bound: float | None = None
+
+    def prove(self, best_reduced_cost: float, most_columns: float) -> None:
+        """Set the Lagrangian bound, given that no column's reduced cost beats this one.
+
+        `most_columns` limits the sum of x in an optimum, each unit of which gains at most that reduced cost.
+        """
+        is_improving = self.problem.sign * best_reduced_cost > 0
+        self.bound = self.dual_objective + (most_columns * best_reduced_cost if is_improving else 0.0)
 
     def score(self, columns: Any) -> Floats:
         """The true scores, with NaN for a column that cannot be used."""

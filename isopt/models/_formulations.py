@@ -1,4 +1,4 @@
-"""The two kinds of formulation. The built-in ones and the user's are the same kinds of object."""
+"""The kinds of formulation. The built-in ones and the user's are the same kinds of object."""
 
 from __future__ import annotations
 
@@ -78,3 +78,20 @@ class PriceOut(_Formulation):
 
     model: AbstractModel
     column_only: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Compact(_Formulation):
+    """An integer program over all rows at once, for `ExactSelector`. `model.a[i]` is 1 when row i is kept.
+
+    Parameters
+    ----------
+    model
+        The abstract model of `medoids()`, `cover()`, `consistent()` or `nearest_neighbor()`, with any constraints,
+        variables and objective terms that you added.
+    name
+        Which of the four it is.
+    """
+
+    model: AbstractModel
+    name: str

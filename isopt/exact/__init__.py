@@ -1,0 +1,5 @@
+"""Selection with a proof: formulations whose objective is a formula, so that a bound can be computed."""
+
+from isopt.exact._selector import ExactSelector
+
+__all__ = ["ExactSelector"]

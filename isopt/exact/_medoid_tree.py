@@ -1,0 +1,170 @@
+"""Branch-and-price for medoids: the incumbent, the work at each node, and the branch on a centre."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from isopt._clock import Clock
+from isopt._types import Floats, Ints
+from isopt.colgen import Bound, BranchAndPrice, ColumnStore, Driver, Problem, Stopping
+from isopt.colgen._certificate import Ledger
+from isopt.exact._clusters import ClusterCost, Clusters, MedoidMaster, MedoidPricer, NotClosed, centres_of
+from isopt.exact._lagrangian import CLOSED, OPEN, Ascent, Centres, centre_worths
+from isopt.exact._neighbours import Neighbours
+from isopt.exact._swaps import swapped
+from isopt.solvers import Solver
+
+_ROOT_ROUNDS = 3  # after the ascent, the master has little to add
+_ROOT_CLIMBS = 30
+_NODE_CLIMBS = 4
+_CLIMB_STEPS = 50
+_NODE_STEP = 0.5
+_STALL = 0.05
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How hard an exact search tries, and by what means."""
+
+    gap: float = 0.0
+    smoothing: float = 0.9
+    heuristics: bool = True
+    max_nodes: int | None = None
+
+
+class Branch(NamedTuple):
+    centre: int
+    is_open: bool
+
+
+def medoid_tree(
+    neighbours: Neighbours, k: int, effort: Effort, solver: Solver, clock: Clock, rng: np.random.Generator
+) -> tuple[BranchAndPrice, MedoidBrancher]:
+    n_rows = len(neighbours)
+    root = _problem(Centres(k, np.zeros(n_rows, np.int8)), solver, ())
+    stopping = Stopping(_ROOT_ROUNDS if effort.heuristics else 1_000_000, gap=max(effort.gap, Ledger.TOLERANCE))
+    store = ColumnStore(Clusters.none(n_rows))
+    driver = Driver(root, store, MedoidPricer(neighbours), stopping, smoothing=effort.smoothing, clock=clock, rng=rng)
+
+    grain = grain_of(neighbours.costs)
+    start = np.sort(rng.choice(n_rows, k, replace=False))
+    brancher = (FastBrancher if effort.heuristics else MedoidBrancher)(neighbours, start, grain, effort.gap)
+    tree = BranchAndPrice(driver, brancher, gap=effort.gap, max_nodes=effort.max_nodes, grain=grain, bound=0.0)
+    return tree, brancher
+
+
+def grain_of(costs: Floats) -> float:
+    """1 if all costs are whole numbers, and else 0."""
+    return float(all((line == np.rint(line)).all() for line in costs))
+
+
+def _problem(centres: Centres, solver: Solver, branching: tuple[Branch, ...]) -> Problem:
+    return Problem(ClusterCost(), NotClosed(centres), MedoidMaster(solver, centres), "min", branching)
+
+
+class MedoidBrancher:
+    """The textbook's way: solve each node's linear program, round it, and branch on its most fractional centre."""
+
+    def __init__(self, neighbours: Neighbours, rows: Ints, grain: float, gap: float) -> None:
+        self._neighbours = neighbours
+        self._grain = grain
+        self._gap = gap
+        self._best = (float(neighbours.paid(rows).sum()), rows)  # one assignment, which Ctrl-C cannot split
+
+    @property
+    def incumbent(self) -> float:
+        return self._best[0]
+
+    @property
+    def rows(self) -> Ints:
+        return self._best[1]
+
+    def prepare(self, driver: Driver) -> None:
+        """Seed the clusters of the solution that is nearest to the incumbent at this node."""
+        centres = centres_of(driver.problem).best(-1.0 * self._neighbours.mask(self.rows))
+        driver.seed(Clusters.around(centres, self._neighbours))
+
+    def split(self, driver: Driver) -> list[Problem]:
+        assert driver.solution is not None
+        primal = driver.solution.primal
+        shares = np.bincount(driver.store.columns.centres[: len(primal)], primal, len(self._neighbours))
+        centres = centres_of(driver.problem)
+        self._offer(centres.best(-shares))
+        return self._children(driver, centres, shares)
+
+    def _children(self, driver: Driver, centres: Centres, shares: Floats) -> list[Problem]:
+        if centres.is_decided:
+            self._offer(centres.best(-shares))
+            return []
+        centre = int(centres.free[np.argmin(abs(shares[centres.free] - 0.5))])
+        problem = driver.problem
+        children = []
+        for state in (OPEN, CLOSED):
+            child = centres.deciding(centre, state)
+            if child.is_decided:
+                self._offer(child.best(-shares))
+            else:
+                branching = (*problem.branching, Branch(centre, state == OPEN))
+                children.append(_problem(child, problem.master.solver, branching))
+        return children
+
+    def _offer(self, rows: Ints) -> None:
+        total = float(self._neighbours.paid(rows).sum())
+        if total < self.incumbent:
+            self._best = (total, np.sort(rows))
+
+
+class FastBrancher(MedoidBrancher):
+    """Swaps improve the incumbent, subgradient steps bound each node, and reduced costs rule out centres.
+
+    Only the root has rounds of the master, which start from the ascent's duals.
+    """
+
+    _shares: Floats
+
+    def prepare(self, driver: Driver) -> None:
+        neighbours = self._neighbours
+        centres = centres_of(driver.problem)
+        if driver.bound is None:
+            self._offer(swapped(neighbours, self.rows, driver.clock))
+            self._ascend(driver, Ascent(neighbours, centres, neighbours.paid(self.rows)), _ROOT_CLIMBS)
+            super().prepare(driver)
+        else:
+            self._ascend(driver, Ascent(neighbours, centres, driver.bound.duals["served"], _NODE_STEP), _NODE_CLIMBS)
+            driver.stop_reason = "bounded"
+
+    def split(self, driver: Driver) -> list[Problem]:
+        assert driver.bound is not None
+        centres = centres_of(driver.problem)
+        if not centres.is_decided:
+            duals = np.maximum(driver.bound.duals["served"], 0)
+            centres = centres.fixed(duals, self._worths(duals), self._to_beat)
+        return self._children(driver, centres, self._shares)
+
+    @property
+    def _to_beat(self) -> float:
+        """A node whose bound is above this holds no better solution."""
+        noise = Ledger.TOLERANCE * self.incumbent
+        return self.incumbent - max(self._grain - 1e-5 - noise, noise / 2)
+
+    def _ascend(self, driver: Driver, ascent: Ascent, n_climbs: int) -> None:
+        """Climb until the node is beaten or the bound stalls. Its likeliest centres are a start for swaps."""
+        is_root = driver.bound is None
+        for _ in range(n_climbs):
+            before = ascent.bound
+            ascent.climb(self.incumbent, _CLIMB_STEPS, self._to_beat, driver.clock)
+            driver.prove(Bound(ascent.bound, {"served": ascent.duals}, ascent.duals.sum()))
+            self._shares = ascent.shares
+            if ascent.bound > self._to_beat:
+                return
+            has_stalled = ascent.bound - before < _STALL * (self._to_beat - ascent.bound) / (10 if is_root else 1)
+            if is_root or has_stalled:
+                self._offer(swapped(self._neighbours, ascent.centres.best(-ascent.shares), driver.clock))
+            if has_stalled or ascent.bound >= (1 - self._gap) * self.incumbent:
+                return
+
+    def _worths(self, duals: Floats) -> Floats:
+        return centre_worths(self._neighbours.order, self._neighbours.costs, duals)
