@@ -13,8 +13,8 @@ from isopt.colgen import Bound, BranchAndPrice, ColumnStore, Driver, Problem, St
 from isopt.colgen._certificate import Ledger
 from isopt.exact._clusters import ClusterCost, Clusters, MedoidMaster, MedoidPricer, NotClosed, centres_of
 from isopt.exact._lagrangian import CLOSED, OPEN, Ascent, Centres, centre_worths
-from isopt.exact._neighbours import Neighbours
-from isopt.exact._swaps import swapped
+from isopt.exact._neighbours import Neighbours, grain_of
+from isopt.exact._swaps import shaken, swapped
 from isopt.solvers import Solver
 
 _ROOT_ROUNDS = 3  # after the ascent, the master has little to add
@@ -22,7 +22,7 @@ _ROOT_CLIMBS = 30
 _NODE_CLIMBS = 4
 _CLIMB_STEPS = 50
 _NODE_STEP = 0.5
-_STALL = 0.05
+_STALL = 0.05  # of the way to the incumbent: a climb that gains less is a node's last
 
 
 @dataclass(frozen=True)
@@ -54,11 +54,6 @@ def medoid_tree(
     brancher = (FastBrancher if effort.heuristics else MedoidBrancher)(neighbours, start, grain, effort.gap)
     tree = BranchAndPrice(driver, brancher, gap=effort.gap, max_nodes=effort.max_nodes, grain=grain, bound=0.0)
     return tree, brancher
-
-
-def grain_of(costs: Floats) -> float:
-    """1 if all costs are whole numbers, and else 0."""
-    return float(all((line == np.rint(line)).all() for line in costs))
 
 
 def _problem(centres: Centres, solver: Solver, branching: tuple[Branch, ...]) -> Problem:
@@ -153,6 +148,7 @@ class FastBrancher(MedoidBrancher):
     def _ascend(self, driver: Driver, ascent: Ascent, n_climbs: int) -> None:
         """Climb until the node is beaten or the bound stalls. Its likeliest centres are a start for swaps."""
         is_root = driver.bound is None
+        n_rows = len(self._neighbours)
         for _ in range(n_climbs):
             before = ascent.bound
             ascent.climb(self.incumbent, _CLIMB_STEPS, self._to_beat, driver.clock)
@@ -162,7 +158,9 @@ class FastBrancher(MedoidBrancher):
                 return
             has_stalled = ascent.bound - before < _STALL * (self._to_beat - ascent.bound) / (10 if is_root else 1)
             if is_root or has_stalled:
-                self._offer(swapped(self._neighbours, ascent.centres.best(-ascent.shares), driver.clock))
+                likeliest = ascent.centres.best(-ascent.shares)
+                start = likeliest if is_root or driver.rng.random() < 0.5 else shaken(self.rows, n_rows, driver.rng)
+                self._offer(swapped(self._neighbours, start, driver.clock))
             if has_stalled or ascent.bound >= (1 - self._gap) * self.incumbent:
                 return
 

@@ -29,11 +29,14 @@ class Neighbours:
     costs: Floats
 
     @classmethod
-    def of(cls, data: TrainingSet, distance: str, clock: Clock, *, as_estimator: Any = None) -> Neighbours:
-        """The costs are the distances. Of equal ones the earlier row comes first, just as in `as_estimator`."""
+    def of(cls, data: TrainingSet, distance: str, clock: Clock, estimator: Any = None, with_its_ties: bool = False) -> Neighbours:
+        """The costs are the distances. Of equal ones the earlier row comes first.
+
+        They have the scales of the `estimator`, a `KNearest`, and if asked, count as equal just where it does so.
+        """
         n_rows = len(data)
         check_size(n_rows)
-        measure = _measure(data, distance, as_estimator)
+        measure = _measure(data, distance, estimator)
         order = np.empty((n_rows, n_rows), np.uint16)
         costs = np.empty((n_rows, n_rows))
         done = 0
@@ -41,7 +44,7 @@ class Neighbours:
             with clock.stoppable():  # nothing can be proven without the lists, so Ctrl-C takes effect after them
                 block = slice(done, done + _BLOCK_CELLS // n_rows)
                 distances = measure(block)
-                if as_estimator is None:
+                if estimator is None or not with_its_ties:
                     order[block] = _sorted_positions(distances, _POSITION_BITS)
                 else:
                     squares = distances if distance_named(distance).by_angle else distances**2
@@ -69,6 +72,11 @@ class Neighbours:
     def paid(self, rows: Ints) -> Floats:
         """What each row pays when these rows are kept."""
         return self.costs[np.arange(len(self)), self.places(rows)]
+
+
+def grain_of(costs: Floats) -> float:
+    """1 if all costs are whole numbers, and else 0."""
+    return float(all((line == np.rint(line)).all() for line in np.atleast_2d(costs)))
 
 
 def check_size(n_rows: int) -> None:

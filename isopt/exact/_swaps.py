@@ -26,6 +26,13 @@ def swapped(neighbours: Neighbours, rows: Ints, clock: Clock) -> Ints:
     return np.flatnonzero(kept)
 
 
+def shaken(rows: Ints, n_rows: int, rng: np.random.Generator) -> Ints:
+    """These rows with a few exchanged at random: a way out of a local optimum."""
+    others = np.setdiff1d(np.arange(n_rows), rows)
+    count = min(1 + rng.geometric(0.3), len(rows), len(others))
+    return np.append(rng.permutation(rows)[count:], rng.choice(others, count, replace=False))
+
+
 @compiled
 def _best_swap(order: Ints, costs: Floats, kept: Bools, first: Ints) -> tuple[float, int, int]:
     """A swap saves the gain of adding one row, less the loss of dropping the other, plus what it refunds of that."""

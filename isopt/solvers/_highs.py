@@ -6,6 +6,7 @@ than HiGHS takes to solve them.
 
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,7 +17,7 @@ from pyomo.core import ConcreteModel, Constraint, Objective, maximize
 from isopt._errors import SolverError
 from isopt._pyomo_lock import one_at_a_time
 from isopt.solvers._matrix import LinearRows, limits, linear_rows, linear_terms
-from isopt.solvers._protocol import Outcome
+from isopt.solvers._protocol import Outcome, Proof, proof_of
 
 _INTERIOR_POINT_FROM = 50_000  # non-zeros; large packing programs are too degenerate for the simplex method
 _Status = highspy.HighsModelStatus
@@ -41,21 +42,45 @@ class Highs:
         highs.run()
         relaxed = np.array(highs.getSolution().col_value)[integers]
         # The price-out problem's relaxation is integral until it has cuts or the user's constraints.
-        if highs.getModelStatus() == _Status.kOptimal and (abs(relaxed - relaxed.round()) > 1e-9).any():
+        is_fractional = highs.getModelStatus() == _Status.kOptimal and (abs(relaxed - relaxed.round()) > 1e-9).any()
+        is_interrupted = False
+        if is_fractional:
             highs.changeColsIntegrality(len(integers), integers, np.ones(len(integers), np.uint8))
             self._set(highs, {"solver": "choose"})  # a method for linear programs would drop the integers
             highs.clearSolver()
-            highs.run()
-            outcome = _outcome(highs, may_be_feasible=True)
-        else:
-            outcome = _outcome(highs, may_be_feasible=False)
+            if (proof := proof_of(instance)) is None:
+                highs.run()
+            else:
+                is_interrupted = self._prove(highs, proof)
+        outcome = _outcome(highs, may_be_feasible=is_fractional)
         solution = highs.getSolution()
         if outcome in ("optimal", "feasible"):
             for variable, value in zip(rows.variables, solution.col_value, strict=True):
                 variable.set_value(value, skip_validation=True)
             if instance.component("dual") is not None:
                 instance.dual.update(zip(constraints, solution.row_dual, strict=True))
+        if is_interrupted:
+            raise KeyboardInterrupt
         return outcome
+
+    def _prove(self, highs: highspy.Highs, proof: Proof) -> bool:
+        """A long search runs in a thread, so that Ctrl-C can end it and keep its results. Says whether it did."""
+        self._set(highs, {"presolve": self.options.get("presolve", "on")})
+        self._set(highs, {"mip_rel_gap": max(proof.gap, highs.getOptions().mip_rel_gap)})
+        highs.HandleUserInterrupt = True
+        is_interrupted = False
+        highs.startSolve()
+        try:
+            while highs.is_solver_running():
+                highs.wait(0.1)
+        except KeyboardInterrupt:
+            is_interrupted = True
+            highs.cancelSolve()
+            while highs.is_solver_running():
+                with suppress(KeyboardInterrupt):
+                    highs.wait(0.1)
+        proof.bound = highs.getInfo().mip_dual_bound
+        return is_interrupted
 
     def _configured(self, time_limit: float | None, method: str) -> highspy.Highs:
         highs = highspy.Highs()
@@ -94,7 +119,7 @@ def _outcome(highs: highspy.Highs, may_be_feasible: bool) -> Outcome:
         return "optimal"
     if status == _Status.kInfeasible:
         return "infeasible"
-    if status in (_Status.kTimeLimit, _Status.kIterationLimit, _Status.kSolutionLimit):
+    if status in (_Status.kTimeLimit, _Status.kIterationLimit, _Status.kSolutionLimit, _Status.kInterrupt):
         found = highs.getInfo().primal_solution_status == highspy.kSolutionStatusFeasible
         return "feasible" if found and may_be_feasible else "unfinished"
     raise SolverError(f"HiGHS ended with '{highs.modelStatusToString(status)}': check the formulation.")

@@ -17,9 +17,11 @@ from pyomo.environ import SolverFactory, SolverStatus, TerminationCondition
 from isopt._errors import SolverError
 from isopt._pyomo_lock import one_at_a_time
 from isopt._types import Bools
-from isopt.solvers._protocol import Outcome
+from isopt.solvers._protocol import Outcome, proof_of
 
 _CPLEX_LIMITS = (104, 105, 106, 108)  # statuses at a limit on solutions, nodes or time
+_CPLEX_INTERRUPTED = (13, 113, 114)
+_GUROBI_INTERRUPTED = 11
 _LICENCE_ERRORS = (10010, 1016)  # Gurobi's and CPLEX's codes for a model above the free licence's size
 _INFEASIBLE = (TerminationCondition.infeasible, TerminationCondition.infeasibleOrUnbounded)
 _LIMITED = (
@@ -65,7 +67,8 @@ class PyomoSolver:
         return self._run(solver, instance, time_limit, {})
 
     def _run(self, solver: Any, instance: ConcreteModel, time_limit: float | None, extra: dict[str, Any]) -> Outcome:
-        options = {**self.options, **extra}
+        proof = proof_of(instance)
+        options = {**self.options, **extra, **(self._gap_option(proof.gap) if proof and proof.gap else {})}
         if time_limit is not None and self.time_option:
             seconds = min(time_limit, float(options.get(self.time_option, math.inf)))
             options[self.time_option] = max(math.ceil(seconds), 1)
@@ -74,6 +77,8 @@ class PyomoSolver:
                 results = solver.solve(instance, load_solutions=False, options=options, tee=self.log)
         except TimeoutError:
             return "unfinished"
+        if proof is not None:
+            proof.bound = self._bound(solver, results)
         ending = self._ending(solver, results)
         if ending in _INFEASIBLE or (self.name == "glpk" and ending == TerminationCondition.other):
             return "infeasible"  # GLPK calls an infeasible linear program "undefined"
@@ -89,6 +94,13 @@ class PyomoSolver:
 
     def _ending(self, solver: Any, results: Any) -> Any:
         return results.solver.termination_condition
+
+    def _gap_option(self, gap: float) -> dict[str, float]:
+        return {}
+
+    def _bound(self, solver: Any, results: Any) -> float | None:
+        """Pyomo's results are no guide in general: some interfaces give the solution's own value as its bound."""
+        return None
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
@@ -116,8 +128,29 @@ def _native_model(solver: Any) -> Any:
     return solver._solver_model  # noqa: SLF001
 
 
+class Cbc(PyomoSolver):
+    def _bound(self, solver: Any, results: Any) -> float | None:
+        """Of a minimum that was cut short, as read from a log that rounds it."""
+        bound = results.problem.lower_bound
+        is_cut_short = results.solver.termination_condition in _LIMITED
+        if not is_cut_short or bound is None or not -math.inf < bound < (results.problem.upper_bound or math.inf):
+            return None
+        return bound - 1e-3 - 1e-7 * abs(bound)
+
+
 class Cplex(PyomoSolver):
+    def _gap_option(self, gap: float) -> dict[str, float]:
+        return {"mip_tolerances_mipgap": gap}
+
+    def _bound(self, solver: Any, results: Any) -> float | None:
+        model = _native_model(solver)
+        if not model.get_problem_type() or not model.solution.is_primal_feasible():
+            return None
+        return model.solution.MIP.get_best_objective()
+
     def _ending(self, solver: Any, results: Any) -> Any:
+        if _native_model(solver).solution.get_status() in _CPLEX_INTERRUPTED:  # it takes Ctrl-C for itself
+            raise KeyboardInterrupt
         if _native_model(solver).solution.get_status() in _CPLEX_LIMITS:  # Pyomo calls these errors
             results.solver.status = SolverStatus.aborted
             return TerminationCondition.maxEvaluations
@@ -125,6 +158,17 @@ class Cplex(PyomoSolver):
 
 
 class Gurobi(PyomoSolver):
+    def _gap_option(self, gap: float) -> dict[str, float]:
+        return {"MIPGap": gap}
+
+    def _bound(self, solver: Any, results: Any) -> float | None:
+        return getattr(_native_model(solver), "ObjBound", None)
+
+    def _ending(self, solver: Any, results: Any) -> Any:
+        if _native_model(solver).Status == _GUROBI_INTERRUPTED:  # it takes Ctrl-C for itself
+            raise KeyboardInterrupt
+        return super()._ending(solver, results)
+
     @one_at_a_time
     def solution_pool(
         self, instance: ConcreteModel, binaries: Sequence[Any], count: int, time_limit: float | None

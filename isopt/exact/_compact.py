@@ -1,0 +1,168 @@
+"""Each compact model on one table: its data, its objective, a heuristic for it, and the cuts that a point violates."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from pyomo.core import ConcreteModel
+
+from isopt._clock import Clock
+from isopt._errors import IsoptError
+from isopt._types import Floats, Ints
+from isopt.data._training import TrainingSet
+from isopt.exact._neighbours import Neighbours, grain_of
+from isopt.exact._swaps import shaken, swapped
+
+Cut = tuple[int, int]  # a row, and a place in its list of neighbours
+
+VIOLATED = 1e-6
+_SHAKES = 30
+_MAX_COVERINGS = 2_000_000  # pairs of a ball and a row in it
+
+
+class CompactProblem(ABC):
+    """`k` is the most rows to keep. `grain` is a number of which every objective is a multiple, or 0."""
+
+    grain = 0.0
+    reluctance = 0.0  # the least preference for which a row is worth keeping; at 0, any is
+
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
+        self.neighbours = neighbours
+        self.data = data
+        self.k = k
+        self.weights = np.ones(len(data)) if data.weights is None else data.weights
+
+    @abstractmethod
+    def objective(self, rows: Ints) -> float:
+        """Infinite if these rows do not satisfy the formulation."""
+
+    @abstractmethod
+    def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
+        """A good selection, from a start that prefers the rows with large shares."""
+
+    @abstractmethod
+    def model_data(self, cuts: Collection[Cut]) -> dict[str, Any]:
+        """The data of the model with these cuts, beyond those that all models have."""
+
+    @property
+    def is_never_negative(self) -> bool:
+        return True
+
+    def first_cuts(self) -> list[Cut]:
+        return []
+
+    def cuts_at(self, shares: Floats, solved: ConcreteModel | None) -> list[Cut]:
+        """The cuts that this solution violates, or without one, those that set the objective at these shares."""
+        return []
+
+
+def best_by_swaps(neighbours: Neighbours, k: int, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
+    """k rows that pay little: a local optimum near the largest shares, shaken a few times."""
+    best = swapped(neighbours, np.lexsort((rng.random(len(shares)), -shares))[:k], clock)
+    for _ in range(_SHAKES):
+        rival = swapped(neighbours, shaken(best, len(shares), rng), clock)
+        if neighbours.paid(rival).sum() <= neighbours.paid(best).sum():
+            best = rival
+    return best
+
+
+def values_of(variables: Any) -> Floats:
+    return np.array([variable.value or 0.0 for variable in variables.values()])
+
+
+class Medoids(CompactProblem):
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
+        super().__init__(neighbours, data, k)
+        self.grain = grain_of(neighbours.costs)
+        if 0 < neighbours.costs.max() < 1e-4:
+            raise IsoptError("The weighted distances are too small for a solver's tolerances: use larger units.")
+
+    def objective(self, rows: Ints) -> float:
+        return float(self.neighbours.paid(rows).sum())
+
+    def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
+        return best_by_swaps(self.neighbours, self.k, shares, clock, rng)
+
+    def model_data(self, cuts: Collection[Cut]) -> dict[str, Any]:
+        order = self.neighbours.order
+        costs = self.neighbours.costs
+        radius = {}
+        nearer = {}
+        for i, place in cuts:
+            name = (i, int(order[i, place]))
+            radius[name] = float(costs[i, place])
+            nearer[name] = list(zip(order[i, :place].tolist(), costs[i, :place].tolist(), strict=True))
+        return {"cuts": list(radius), "radius": radius, "nearer": nearer}
+
+    def cuts_at(self, shares: Floats, solved: ConcreteModel | None) -> list[Cut]:
+        """A row's strongest cut has the radius within which the shares add up to 1."""
+        reach = np.zeros(len(shares)) if solved is None else values_of(solved.reach)
+        cuts = []
+        for i, (order, costs) in enumerate(zip(self.neighbours.order, self.neighbours.costs, strict=True)):
+            near = shares[order]
+            place = min(int(np.searchsorted(near.cumsum(), 1 - VIOLATED)), len(order) - 1)
+            needed = costs[place] - (costs[place] - costs[:place]) @ near[:place]
+            if reach[i] < needed * (1 - 1e-9):
+                cuts.append((i, place))
+        return cuts
+
+
+class Cover(CompactProblem):
+    reluctance = 0.05
+
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int, radius: float | None) -> None:
+        super().__init__(neighbours, data, k)
+        self.radius = self._usual_margin() if radius is None else float(radius)
+        self._fee = 1 / len(data)
+        self.grain = self._fee * grain_of(self.weights)
+        inside = neighbours.costs < self.radius
+        if np.count_nonzero(inside) > _MAX_COVERINGS:
+            raise IsoptError(
+                f"Balls of radius {self.radius:.4g} hold more than the limit of {_MAX_COVERINGS:,} rows between them: "
+                "give a smaller radius, or fewer rows."
+            )
+        rows, places = np.nonzero(inside)
+        centres = neighbours.order[rows, places]
+        is_own = data.labels[rows] == data.labels[centres]
+        self._strays = np.bincount(centres[~is_own], self.weights[rows[~is_own]], len(data))
+        self._rows = rows[is_own]  # with `_centres`, the pairs of a row and a ball of its class that holds it
+        self._centres = centres[is_own]
+
+    def objective(self, rows: Ints) -> float:
+        return float(self._uncovered(rows).sum() + (self._fee + self._strays[rows]).sum())
+
+    def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
+        """Bien and Tibshirani's greedy rule, after the rows whose shares are over a half."""
+        rows = np.flatnonzero(shares > 0.5)[: self.k]
+        while len(rows) < self.k:
+            newly_covered = np.bincount(self._centres, self._uncovered(rows)[self._rows], len(shares))
+            gains = newly_covered - self._strays - self._fee
+            if len(rows) and (gains.max() <= 0 or clock.reason or not clock.remaining):
+                break
+            rows = np.append(rows, gains.argmax())
+        return rows
+
+    def model_data(self, cuts: Collection[Cut]) -> dict[str, Any]:
+        covering = np.split(self._centres, np.searchsorted(self._rows, np.arange(1, len(self.data))))
+        return {
+            "row_weight": dict(enumerate(self.weights.tolist())),
+            "covering": {i: centres.tolist() for i, centres in enumerate(covering)},
+            "strays": dict(enumerate(self._strays.tolist())),
+            "fee": self._fee,
+        }
+
+    def _uncovered(self, rows: Ints) -> Floats:
+        """Each row's weight, or 0 if it is covered."""
+        weights = self.weights.copy()
+        weights[self._rows[self.neighbours.mask(rows)[self._centres]]] = 0
+        return weights
+
+    def _usual_margin(self) -> float:
+        """The median distance from a row to its nearest enemy, leaving out those at no distance."""
+        labels = self.data.labels
+        places = [(labels[order] != label).argmax() for order, label in zip(self.neighbours.order, labels, strict=True)]
+        margins = self.neighbours.costs[np.arange(len(labels)), places]
+        return float(np.median(margins[margins > 0])) if margins.any() else 1.0

@@ -1,0 +1,156 @@
+"""The two compact problems about one nearest neighbour's errors, whose cuts say that a friend must come first."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from pyomo.core import ConcreteModel
+
+from isopt._clock import Clock
+from isopt._compiled import compiled
+from isopt._errors import InfeasibleError
+from isopt._types import Bools, Floats, Ints
+from isopt.data._training import TrainingSet
+from isopt.exact._compact import VIOLATED, CompactProblem, Cut, best_by_swaps, values_of
+from isopt.exact._neighbours import Neighbours, grain_of
+
+_FIRST_CUTS = 12_000  # all cuts are written at once if there are no more
+_CONDENSINGS = 5
+
+
+class _FriendsFirst(CompactProblem):
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
+        super().__init__(neighbours, data, k)
+        self._is_enemy = np.array(
+            [data.labels[order] != label for order, label in zip(neighbours.order, data.labels, strict=True)]
+        )
+
+    def model_data(self, cuts: Collection[Cut]) -> dict[str, Any]:
+        order = self.neighbours.order
+        friends = {(i, int(order[i, place])): order[i, :place][~self._is_enemy[i, :place]] for i, place in cuts}
+        return {"cuts": list(friends), "nearer_friends": {name: rows.tolist() for name, rows in friends.items()}}
+
+    def _cuts_above(self, shares: Floats, allowed: Floats) -> list[Cut]:
+        places, excesses = _strongest_enemies(self.neighbours.order, self._is_enemy, shares)
+        rows = np.flatnonzero(excesses > allowed + VIOLATED)
+        return list(zip(rows.tolist(), places[rows].tolist(), strict=True))
+
+    def _wrong(self, rows: Ints) -> Bools:
+        return self.data.labels[self.neighbours.nearest(rows)] != self.data.labels
+
+
+class NearestNeighbor(_FriendsFirst):
+    """`prices` charges for each kept row, in errors."""
+
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
+        super().__init__(neighbours, data, k)
+        self.prices = np.zeros(len(data))
+        self.grain = grain_of(self.weights)
+        np.multiply(self._is_enemy, self.weights[:, None], out=neighbours.costs)  # the distances are done with
+
+    @property
+    def is_never_negative(self) -> bool:
+        return bool((self.prices >= 0).all())
+
+    def objective(self, rows: Ints) -> float:
+        return float(self.weights @ self._wrong(rows) + self.prices[rows].sum())
+
+    def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
+        """The best rows by swaps, without those that do not pay."""
+        rows = best_by_swaps(self.neighbours, self.k, shares, clock, rng)
+        objective = self.objective(rows)
+        with clock.stoppable():
+            for row in rows[np.argsort(-self.prices[rows], kind="stable")]:
+                clock.check()
+                if len(rows) > 1 and (without := self.objective(rows[rows != row])) <= objective:
+                    rows = rows[rows != row]
+                    objective = without
+        return rows
+
+    def model_data(self, cuts: Collection[Cut]) -> dict[str, Any]:
+        return super().model_data(cuts) | {
+            "row_weight": dict(enumerate(self.weights.tolist())),
+            "row_price": dict(enumerate(self.prices.tolist())),
+            "class_of": dict(enumerate(self.data.y.tolist())),
+        }
+
+    def first_cuts(self) -> list[Cut]:
+        if np.count_nonzero(self._is_enemy) > _FIRST_CUTS:
+            return []
+        return [(i, place) for i, place in np.argwhere(self._is_enemy).tolist()]
+
+    def cuts_at(self, shares: Floats, solved: ConcreteModel | None) -> list[Cut]:
+        return self._cuts_above(shares, np.zeros(len(shares)) if solved is None else values_of(solved.wrong))
+
+
+class Consistent(_FriendsFirst):
+    grain = 1.0
+
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
+        super().__init__(neighbours, data, k)
+        for i in np.flatnonzero(self._is_enemy[:, 0]):
+            twin = neighbours.order[i, 0]
+            if np.array_equal(neighbours.order[i], neighbours.order[twin]):
+                raise InfeasibleError(
+                    f"The rows at positions {twin} and {i} have the same neighbours but different classes, so no "
+                    "subset classifies both: drop one, or use the formulation 'nearest-neighbor'."
+                )
+
+    def objective(self, rows: Ints) -> float:
+        return math.inf if self._wrong(rows).any() else len(rows)
+
+    def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
+        """The smallest of a few condensed and reduced subsets, or all rows if there is no time for one."""
+        best = np.arange(len(shares))
+        with clock.stoppable():
+            for _ in range(_CONDENSINGS):
+                preference = shares + 0.3 * rng.random(len(shares))
+                rows = self._condensed(preference, clock)
+                best = min(best, rows, key=self.objective)
+                best = min(best, self._reduced(rows, preference, clock), key=self.objective)
+        return best
+
+    def first_cuts(self) -> list[Cut]:
+        """Each row's nearest enemy."""
+        return [(i, int(is_enemy.argmax())) for i, is_enemy in enumerate(self._is_enemy) if is_enemy.any()]
+
+    def cuts_at(self, shares: Floats, solved: ConcreteModel | None) -> list[Cut]:
+        return self._cuts_above(shares, np.zeros(len(shares)))
+
+    def _condensed(self, preference: Floats, clock: Clock) -> Ints:
+        """Hart's rule: add misclassified rows until there are none, a few more at a time as the subset grows."""
+        rows = np.append(np.flatnonzero(preference > 0.8), preference.argmax())
+        while len(wrong := np.setdiff1d(np.flatnonzero(self._wrong(rows)), rows)):
+            clock.check()
+            rows = np.append(rows, wrong[np.argsort(-preference[wrong])[: 1 + len(rows) // 20]])
+        return np.unique(rows)
+
+    def _reduced(self, rows: Ints, preference: Floats, clock: Clock) -> Ints:
+        """Gates's rule: drop each row without which the subset stays consistent."""
+        for row in rows[np.argsort(preference[rows])]:
+            clock.check()
+            if len(rows) > 1 and not self._wrong(rows[rows != row]).any():
+                rows = rows[rows != row]
+        return rows
+
+
+@compiled
+def _strongest_enemies(order: Ints, is_enemy: Bools, shares: Floats) -> tuple[Ints, Floats]:
+    """For each row, the place of the enemy whose share most exceeds those of the nearer friends, and by how much."""
+    places = np.zeros(len(order), np.int64)
+    excesses = np.zeros(len(order))
+    for i in range(len(order)):
+        friends = 0.0
+        for place in range(len(order)):
+            share = shares[order[i, place]]
+            if not is_enemy[i, place]:
+                friends += share
+            elif share - friends > excesses[i]:
+                places[i] = place
+                excesses[i] = share - friends
+            if friends >= 1:
+                break
+    return places, excesses
