@@ -29,7 +29,9 @@ class Neighbours:
     costs: Floats
 
     @classmethod
-    def of(cls, data: TrainingSet, distance: str, clock: Clock, estimator: Any = None, with_its_ties: bool = False) -> Neighbours:
+    def of(
+        cls, data: TrainingSet, distance: str, clock: Clock, estimator: Any = None, with_its_ties: bool = False
+    ) -> Neighbours:
         """The costs are the distances. Of equal ones the earlier row comes first.
 
         They have the scales of the `estimator`, a `KNearest`, and if asked, count as equal just where it does so.

@@ -19,7 +19,7 @@ from isopt.subsets._rules import SOLVER_SECONDS, Rules
 
 
 class Program:
-    """`rules` holds the constraints of a price-out model, if the user gave one, and any floors."""
+    """`rules` holds the constraints of a price-out model, if the user gave one."""
 
     def __init__(
         self, problem: CompactProblem, formulation: Compact, rules: Rules | None, solver: Solver, is_extended: bool
@@ -33,11 +33,11 @@ class Program:
 
     def instance(self, cuts: Collection[Cut]) -> ConcreteModel:
         data = self.problem.data
-        classes = data.classes.tolist()
+        classes = data.classes.tolist() or ["all"]  # a numeric target is one class
         shared = {
             "instances": range(len(data)),
             "classes": classes,
-            "rows_of": {name: np.flatnonzero(data.labels == label).tolist() for label, name in enumerate(classes)},
+            "rows_of": {name: np.flatnonzero(data.strata == label).tolist() for label, name in enumerate(classes)},
             "k": self.problem.k,
         }
         instance = instantiate(self._formulation.model, shared | self.problem.model_data(cuts), data.row_data)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from pyomo.core import AbstractModel, ConcreteModel, Constraint
+from pyomo.core import AbstractModel, ConcreteModel, Objective
 
 from isopt._checks import row_count
 from isopt._clock import Clock
@@ -19,13 +19,11 @@ from isopt.models import PriceOut, price_out_problem
 from isopt.models._data import instantiate
 from isopt.models._price_out import OWN_CONSTRAINTS
 from isopt.solvers import Solver
-from isopt.solvers._matrix import LinearRows, linear_rows
+from isopt.subsets._additions import SOLVER_SECONDS, Additions, fix, objective_term
 from isopt.subsets._sampling import best_rows
 
-SOLVER_SECONDS = 60.0  # for one integer program
 _SOLVER_CHECKS = 40  # columns checked at a time against constraints that have variables of their own
 _SOLVER_REPAIRS = 12
-_CELLS = 1 << 22  # values of constraints held at a time
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class Limits:
     column_size: int | None = None  # the most rows of a generated column
     price_out: Any = None  # a formulation with the user's constraints
     exhaustive: bool = False  # whether no feasible column may be passed over
+    fixed: Mapping[Any, float] = field(default_factory=dict)  # values of the user's own variables
 
 
 class Anchor(NamedTuple):
@@ -45,6 +44,16 @@ class Anchor(NamedTuple):
 
 
 class Rules:
+    """Which columns and selections are feasible.
+
+    Attributes
+    ----------
+    additions
+        The user's constraints, if there are any.
+    row_term, has_other_term
+        What the user's objective adds to each row's rank, and whether it differs from isopt's in any other way.
+    """
+
     def __init__(self, data: TrainingSet, limits: Limits, solver: Solver, clock: Clock) -> None:
         self.solver = solver
         self.max_size = row_count(limits.max_size, len(data))
@@ -57,7 +66,10 @@ class Rules:
         self.exhaustive = limits.exhaustive
         self._data = data
         self._clock = clock
-        self._verdicts: dict[tuple[int, bool], bool] = {}  # the solver's, by column
+        self.additions: Additions | None = None
+        self.row_term: Floats = np.zeros(len(data))
+        self.has_other_term = False
+        self._limits = limits
         self._formulation = _as_formulation(limits.price_out)
         if self.floors.sum() > self.column_cap:
             bound = "max_size" if self.column_cap == self.max_size else "column_size"
@@ -66,12 +78,33 @@ class Rules:
                 f"{self.column_cap:,}: raise {bound} or lower min_per_class."
             )
         if self.is_custom:
-            self._read_custom_constraints()
+            self._read_additions()
 
     @property
     def needs_solver(self) -> bool:
         """Whether the user's constraints have variables of their own, so that checking a column takes a solve."""
-        return self.is_custom and self._has_own_variables(self._column_rows)
+        return self.additions is not None and self.additions.needs_solver()
+
+    @property
+    def has_term(self) -> bool:
+        return self.has_other_term or bool(self.row_term.any())
+
+    def fixing(self, values: Mapping[Any, float]) -> Rules:
+        """These rules with some of the user's own variables fixed, each given by its name and index."""
+        return Rules(self._data, replace(self._limits, fixed=values), self.solver, self._clock)
+
+    def constraints(self) -> ConcreteModel:
+        """An instance over all rows, with only the user's constraints on a final selection."""
+        instance = self.whole_instance(np.zeros(len(self._data)))
+        for name in (*OWN_CONSTRAINTS, *self._formulation.column_only):
+            instance.component(name).deactivate()
+        for objective in instance.component_objects(Objective):
+            objective.deactivate()
+        return instance
+
+    def whole_instance(self, ranks: Floats) -> ConcreteModel:
+        """The price-out problem over all rows, with no prices."""
+        return self.instance(np.arange(len(ranks)), ranks, np.zeros_like(ranks), self.column_cap, self.floors)
 
     def instance(
         self,
@@ -100,7 +133,9 @@ class Rules:
         }
         if anchor is not None:
             data |= {"anchor_rows": anchor.rows.tolist(), "max_changes": anchor.max_changes}
-        return instantiate(self._formulation.model, data, self._data.row_data)
+        instance = instantiate(self._formulation.model, data, self._data.row_data)
+        fix(instance, self._limits.fixed)
+        return instance
 
     def admits(self, columns: Columns) -> Bools:
         """Which columns may enter the master."""
@@ -113,17 +148,10 @@ class Rules:
         allowed = (columns.sizes > 0) & (any_size | (columns.sizes <= self.max_size))
         if self.floors.any():
             allowed &= (class_counts(columns, self._data.strata, len(self.floors)) >= self.floors).all(axis=1)
-        if self.is_custom:
-            rows = self._selection_rows if as_selection else self._column_rows
-            allowed &= (columns.total(self.required) == self.required.sum()) & (columns.total(self.banned) == 0)
-            allowed &= self._within(rows, columns)
-            if self._has_own_variables(rows):
-                waiting, keys = np.flatnonzero(allowed), columns.keys().tolist()
-                allowed[waiting] = False
-                for j in waiting if self.exhaustive else waiting[:_SOLVER_CHECKS]:
-                    if (key := (keys[j], as_selection)) not in self._verdicts:
-                        self._verdicts[key] = self._completes(columns[j], as_selection)
-                    allowed[j] = self._verdicts[key]
+        if self.additions is not None:
+            allowed &= self.additions.hold_on_rows(columns, as_selection)
+            if self.additions.needs_solver(as_selection):
+                allowed[allowed] = self._judged(self.additions, columns.take(allowed), as_selection)
         return allowed
 
     def allow_selection(self, rows: Ints) -> bool:
@@ -139,19 +167,23 @@ class Rules:
         feasible = Columns.join(columns.take(allowed), mended.take(self.allow(mended, any_size=any_size)))
         if self.is_custom and len(feasible) < len(columns) / 2:
             spread = np.unique(np.linspace(0, len(broken) - 1, _SOLVER_REPAIRS).astype(int))
-            in_time = (j for j in spread if self._clock.remaining)
-            solved = Columns.of((self.nearest_feasible(broken[j], rng) for j in in_time), columns.n_rows)
+            solved = Columns.of(self._repaired_in_time(broken.take(spread), rng), columns.n_rows)
             feasible = Columns.join(feasible, solved)
         return feasible
 
-    def nearest_feasible(self, rows: Ints, rng: np.random.Generator) -> Ints:
-        """A feasible column that differs from these rows in as few places as the solver can manage."""
+    def nearest_feasible(self, rows: Ints, rng: np.random.Generator, seconds: float = SOLVER_SECONDS) -> Ints:
+        """A feasible column that differs from these rows in as few places as the solver can manage.
+
+        There is none if it was given less than its usual time, and that ran out.
+        """
         if not self.is_custom:
             return self._mend(rows, self.max_size, rng)
         gains = rng.uniform(-1.2, -0.8, len(self._data))
         gains[rows] *= -1
-        instance = self._whole_instance(gains, self.column_cap)
-        outcome = self.solver.solve(instance, SOLVER_SECONDS)
+        instance = self.whole_instance(gains)
+        outcome = self.solver.solve(instance, seconds)
+        if outcome == "unfinished" and seconds < SOLVER_SECONDS:
+            return np.empty(0, int)
         if outcome not in ("optimal", "feasible"):
             found = "exists" if outcome == "infeasible" else f"was found in {SOLVER_SECONDS:g} s"
             raise InfeasibleError(
@@ -160,8 +192,23 @@ class Rules:
             )
         return chosen_rows(instance)
 
-    def _has_own_variables(self, rows: LinearRows) -> bool:
-        return len(rows.variables) > len(self._data)
+    def _repaired_in_time(self, columns: Columns, rng: np.random.Generator) -> Iterator[Ints]:
+        for rows in columns:
+            seconds = min(self._clock.remaining, SOLVER_SECONDS)
+            if seconds and len(repaired := self.nearest_feasible(rows, rng, seconds)):
+                yield repaired
+
+    def _judged(self, additions: Additions, columns: Columns, as_selection: bool) -> Bools:
+        """Of columns that were not solved for, only some get a solve, and only one once the time is up."""
+        allowed = np.zeros(len(columns), bool)
+        n_solves = 0
+        for j, key in enumerate(columns.keys().tolist()):
+            verdict = additions.verdict(key, as_selection)
+            if verdict is None and (self.exhaustive or n_solves < (_SOLVER_CHECKS if self._clock.remaining else 1)):
+                verdict = additions.judge(columns[j], key, as_selection)
+                n_solves += 1
+            allowed[j] = bool(verdict)
+        return allowed
 
     def _mend(self, rows: Ints, cap: int, rng: np.random.Generator) -> Ints:
         priority = rng.random(len(self._data)) - 1 + 2 * self.required
@@ -169,46 +216,17 @@ class Rules:
         free = np.flatnonzero(~self.banned)
         return free[best_rows(priority[free], self._data.strata[free], self.floors, cap)]
 
-    def _whole_instance(self, gains: Floats, limit: int) -> ConcreteModel:
-        return self.instance(np.arange(len(gains)), gains, np.zeros_like(gains), limit, self.floors)
-
-    def _read_custom_constraints(self) -> None:
-        self._checker = instance = self._whole_instance(np.ones(len(self._data)), len(self._data))
-        own = [instance.component(name) for name in OWN_CONSTRAINTS]
-        added = [c for c in instance.component_objects(Constraint, active=True) if not any(c is o for o in own)]
-        if unknown := set(self._formulation.column_only) - {component.name for component in added}:
-            raise IsoptError(f"column_only names {unknown.pop()!r}, which was not added to the price-out model.")
-        binding = [component for component in added if component.name not in self._formulation.column_only]
-        self._column_rows, self._selection_rows = (
-            linear_rows([row for component in group for row in component.values()], first=instance.a.values())
-            for group in (added, binding)
-        )
-        self.required, self.banned = _forced_rows(self._selection_rows, len(self._data))
-
-    def _within(self, rows: LinearRows, columns: Columns) -> Bools:
-        """Which columns satisfy the constraints that have no variable of their own, given the forced rows."""
-        matrix, others = rows.matrix[:, : len(self._data)], rows.matrix[:, len(self._data) :]
-        lower, upper = rows.lower - 1e-7, rows.upper + 1e-7
-        forced, free = matrix @ self.required, ~(self.required | self.banned)
-        can_fail = (forced + matrix.minimum(0) @ free < lower) | (forced + matrix.maximum(0) @ free > upper)
-        checked = np.flatnonzero(can_fail & (np.diff(others.indptr) == 0))
-        members, within = columns.matrix(), np.ones(len(columns), bool)
-        for part in np.array_split(checked, len(checked) * len(columns) // _CELLS + 1):
-            values = (members @ matrix[part].T).toarray()
-            within &= ((values >= lower[part]) & (values <= upper[part])).all(axis=1)
-        return within
-
-    def _completes(self, rows: Ints, as_selection: bool) -> bool:
-        """Whether the user's other variables can take values that suit these rows."""
-        members = set(rows.tolist())
-        for i, variable in self._checker.a.items():
-            variable.fix(int(i in members))
-        for name in OWN_CONSTRAINTS:
-            self._checker.component(name).deactivate()
-        for name in self._formulation.column_only:
-            component = self._checker.component(name)
-            component.deactivate() if as_selection else component.activate()
-        return self.solver.solve(self._checker, SOLVER_SECONDS) in ("optimal", "feasible")
+    def _read_additions(self) -> None:
+        """A term in the objective shows at any ranks. One that is no plain sum over rows changes with them."""
+        ones = np.ones(len(self._data))
+        instance = self.whole_instance(ones)
+        self.row_term, self.has_other_term = objective_term(instance, ones)
+        if self.row_term.any():
+            at_other_ranks, _ = objective_term(self.whole_instance(2 * ones), 2 * ones)
+            self.has_other_term |= not np.allclose(at_other_ranks, self.row_term)
+        self.additions = Additions(instance, self._formulation.column_only, self.solver)
+        self.required = self.additions.required
+        self.banned = self.additions.banned
 
 
 def chosen_rows(instance: ConcreteModel) -> Ints:
@@ -218,18 +236,6 @@ def chosen_rows(instance: ConcreteModel) -> Ints:
 def class_counts(columns: Columns, labels: Ints, n_classes: int) -> Ints:
     cells = np.repeat(np.arange(len(columns)) * n_classes, columns.sizes) + labels[columns.rows]
     return np.bincount(cells, minlength=len(columns) * n_classes).reshape(-1, n_classes)
-
-
-def _forced_rows(rows: LinearRows, n_rows: int) -> tuple[Bools, Bools]:
-    """The rows that a bound, or a constraint on that row alone, forces in and out."""
-    lower, upper = np.array([(a.value, a.value) if a.fixed else a.bounds for a in rows.variables[:n_rows]], float).T
-    matrix = rows.matrix
-    for number in np.flatnonzero(np.diff(matrix.indptr) == 1):
-        i, coefficient = matrix.indices[matrix.indptr[number]], matrix.data[matrix.indptr[number]]
-        if i < n_rows:
-            low, high = sorted([rows.lower[number] / coefficient, rows.upper[number] / coefficient])
-            lower[i], upper[i] = max(lower[i], low), min(upper[i], high)
-    return lower > 1e-7, upper < 1 - 1e-7
 
 
 def _as_formulation(price_out: Any) -> PriceOut:

@@ -1,0 +1,133 @@
+"""What a user added to the price-out model: constraints, variables of their own, and terms in the objective."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pyomo.core import ConcreteModel, Constraint, Objective
+
+from isopt._errors import IsoptError
+from isopt._types import Bools, Floats, Ints
+from isopt.data._columns import Columns
+from isopt.models._price_out import OWN_CONSTRAINTS
+from isopt.solvers import Solver
+from isopt.solvers._matrix import LinearRows, linear_rows, linear_terms
+
+SOLVER_SECONDS = 60.0  # for one integer program
+_CELLS = 1 << 22  # values of constraints held at a time
+
+
+class Additions:
+    """Read from an instance over all rows, which it keeps for checking columns.
+
+    Attributes
+    ----------
+    required, banned
+        The rows that every selection must and must not have.
+    integers
+        The user's own integer variables that are not fixed.
+    """
+
+    def __init__(self, instance: ConcreteModel, column_only: tuple[str, ...], solver: Solver) -> None:
+        self._instance = instance
+        self._column_only = column_only
+        self._solver = solver
+        self._n_rows = len(instance.a)
+        self._verdicts: dict[tuple[int, bool], bool] = {}  # the solver's, by column
+
+        own = [instance.component(name) for name in OWN_CONSTRAINTS]
+        added = [c for c in instance.component_objects(Constraint, active=True) if not any(c is o for o in own)]
+        if unknown := set(column_only) - {component.name for component in added}:
+            raise IsoptError(f"column_only names {unknown.pop()!r}, which was not added to the price-out model.")
+        binding = [component for component in added if component.name not in column_only]
+        self._column_rows = _rows_of(added, instance)
+        self._selection_rows = _rows_of(binding, instance)
+        self.required, self.banned = _forced_rows(self._selection_rows, self._n_rows)
+        self.integers = [variable for variable in self._column_rows.variables[self._n_rows :] if variable.is_integer()]
+
+    def needs_solver(self, as_selection: bool = False) -> bool:
+        """Whether the constraints have variables of their own, so that checking a column takes a solve."""
+        return len(self._rows(as_selection).variables) > self._n_rows
+
+    def hold_on_rows(self, columns: Columns, as_selection: bool) -> Bools:
+        """Which columns have the forced rows, and satisfy the constraints that have no variable of their own."""
+        rows = self._rows(as_selection)
+        matrix = rows.matrix[:, : self._n_rows]
+        is_on_rows_alone = np.diff(rows.matrix[:, self._n_rows :].indptr) == 0
+        lower = rows.lower - 1e-7
+        upper = rows.upper + 1e-7
+        forced = matrix @ self.required
+        free = ~(self.required | self.banned)
+        can_fail = (forced + matrix.minimum(0) @ free < lower) | (forced + matrix.maximum(0) @ free > upper)
+        checked = np.flatnonzero(can_fail & is_on_rows_alone)
+
+        members = columns.matrix()
+        hold = (columns.total(self.required) == self.required.sum()) & (columns.total(self.banned) == 0)
+        for part in np.array_split(checked, len(checked) * len(columns) // _CELLS + 1):
+            values = (members @ matrix[part].T).toarray()
+            hold &= ((values >= lower[part]) & (values <= upper[part])).all(axis=1)
+        return hold
+
+    def verdict(self, key: int, as_selection: bool) -> bool | None:
+        """Whether the column with this key satisfies all constraints, if that is known."""
+        return self._verdicts.get((key, False)) or self._verdicts.get((key, as_selection))
+
+    def judge(self, rows: Ints, key: int, as_selection: bool) -> bool:
+        """Whether the user's own variables can take values that suit these rows."""
+        instance = self._instance
+        members = set(rows.tolist())
+        for i, variable in instance.a.items():
+            variable.fix(int(i in members))
+        for name in OWN_CONSTRAINTS:
+            instance.component(name).deactivate()
+        for name in self._column_only:
+            component = instance.component(name)
+            component.deactivate() if as_selection else component.activate()
+        self._verdicts[key, as_selection] = self._solver.solve(instance, SOLVER_SECONDS) in ("optimal", "feasible")
+        return self._verdicts[key, as_selection]
+
+    def vouch(self, columns: Columns) -> None:
+        """These were solved for, and need no check."""
+        self._verdicts.update({(key, False): True for key in columns.keys().tolist()})
+
+    def _rows(self, as_selection: bool) -> LinearRows:
+        return self._selection_rows if as_selection else self._column_rows
+
+
+def objective_term(instance: ConcreteModel, ranks: Floats) -> tuple[Floats, bool]:
+    """What the objective adds to each row's rank less price, and whether it has other variables too."""
+    objectives = list(instance.component_data_objects(Objective, active=True))
+    if len(objectives) != 1:
+        raise IsoptError("A price-out model needs one objective: delete estimated_reduced_cost if you replace it.")
+    [objective] = objectives
+    terms = linear_terms(objective.expr, objective)
+    sign = -1 if objective.is_minimizing() else 1
+    gains = {id(variable): sign * gain for variable, gain in zip(terms.linear_vars, terms.linear_coefs, strict=True)}
+    on_rows = np.array([gains.pop(id(a), rank * a.fixed) for a, rank in zip(instance.a.values(), ranks, strict=True)])
+    return np.round(on_rows - ranks, 12), bool(gains)
+
+
+def fix(instance: ConcreteModel, values: Mapping[Any, float]) -> None:
+    """Fix variables that are given by their component's name and their index."""
+    for (name, index), value in values.items():
+        instance.find_component(name)[index].fix(value)
+
+
+def _rows_of(components: list[Any], instance: ConcreteModel) -> LinearRows:
+    return linear_rows([row for component in components for row in component.values()], first=instance.a.values())
+
+
+def _forced_rows(rows: LinearRows, n_rows: int) -> tuple[Bools, Bools]:
+    """The rows that a bound, or a constraint on that row alone, forces in and out."""
+    lower, upper = np.array([(a.value, a.value) if a.fixed else a.bounds for a in rows.variables[:n_rows]], float).T
+    matrix = rows.matrix
+    for number in np.flatnonzero(np.diff(matrix.indptr) == 1):
+        i = matrix.indices[matrix.indptr[number]]
+        coefficient = matrix.data[matrix.indptr[number]]
+        if i < n_rows:
+            low, high = sorted([rows.lower[number] / coefficient, rows.upper[number] / coefficient])
+            lower[i] = max(lower[i], low)
+            upper[i] = min(upper[i], high)
+    return lower > 1e-7, upper < 1 - 1e-7
