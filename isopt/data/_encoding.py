@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 from scipy import sparse
-from sklearn.utils import check_array, column_or_1d
+from sklearn.utils import check_array
 
 from isopt._errors import IsoptError
 from isopt._limits import MAX_CELLS, MAX_CLASSES, MAX_LEVELS
 from isopt._types import Array, Data, Floats, Ints
+from isopt.data._frames import foreign, to_pandas
+from isopt.data._vectors import one_per_row
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
@@ -67,6 +69,7 @@ class Schema:
 
 def as_frame(X: Data) -> pd.DataFrame:
     """X as a dense DataFrame with at least one row and one attribute."""
+    X = to_pandas(X)
     if isinstance(X, pd.DataFrame):
         if X.empty:
             raise IsoptError(f"The table has {len(X)} rows and {X.shape[1]} attributes: it needs some of both.")
@@ -86,13 +89,7 @@ def as_frame(X: Data) -> pd.DataFrame:
 
 def encode_labels(y: Data) -> tuple[Array, Ints]:
     """The sorted classes, and each row's position among them as int32."""
-    if y is None:
-        raise IsoptError("Fitting requires y to be passed, but the target y is None.")
-    if isinstance(y, list | tuple) and np.ndim(y) == 1:
-        y = pd.Series(y, dtype=object)  # NumPy would turn a NaN among text into the text "nan"
-    labels = np.asarray(y)
-    if labels.ndim != 1:
-        labels = column_or_1d(labels, warn=True)
+    labels = _target_vector(y)
     if (missing := np.flatnonzero(pd.isna(labels))).size:
         raise IsoptError(
             f"{missing.size:,} of the labels are missing (NaN), the first at position {missing[0]}: "
@@ -100,7 +97,9 @@ def encode_labels(y: Data) -> tuple[Array, Ints]:
         )
     if labels.dtype == object:
         labels = np.asarray(pd.Series(labels).infer_objects())
-    if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.round(labels))).all():
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise IsoptError("The target holds an infinite value, which is no class: drop those rows or label them.")
+    if (labels.dtype.kind == "f" or types.infer_dtype(labels) == "decimal") and (labels % 1).any():
         raise IsoptError(
             "The target is continuous, and a classifier needs classes: use a regressor such as 'linear' or "
             "'knn-regressor', or choose another column."
@@ -120,13 +119,15 @@ def encode_labels(y: Data) -> tuple[Array, Ints]:
 
 def encode_numbers(y: Data) -> Floats:
     """A numeric target as finite floats."""
-    if y is None:
-        raise IsoptError("Fitting requires y to be passed, but the target y is None.")
+    values = _target_vector(y)
+    if types.infer_dtype(values) in _TIMES:
+        raise IsoptError("The target holds dates or times: derive plain numbers from it, such as days.")
     try:
-        numbers = column_or_1d(y, dtype=float, warn=True)
+        numbers = np.where(pd.isna(values), np.nan, values) if values.dtype == object else values
+        numbers = numbers.astype(float)
     except (TypeError, ValueError):
         raise IsoptError(
-            "A regressor needs one number per row as its target: convert it, or use a classifier."
+            "The target holds text, and a regressor needs one number per row: convert it, or use a classifier."
         ) from None
     if (unknown := np.flatnonzero(~np.isfinite(numbers))).size:
         raise IsoptError(
@@ -142,6 +143,8 @@ def take_rows(data: Data, rows: Ints) -> Any:
         return None
     if isinstance(data, pd.DataFrame | pd.Series):
         return data.iloc[rows]
+    if (view := foreign(data)) is not None:
+        return view[np.asarray(rows)].to_native()
     if sparse.issparse(data):
         return data.tocsr()[rows].asformat(data.format)
     if isinstance(data, list | tuple):
@@ -149,6 +152,26 @@ def take_rows(data: Data, rows: Ints) -> Any:
     if isinstance(data, pd.Index | pd.api.extensions.ExtensionArray):
         return data[rows]
     return np.asarray(data)[rows]
+
+
+def nominal_as_in(whole: Data, part: Data) -> Data:
+    """The part, with each nominal column of the whole still nominal, though it has only blanks or numbers left."""
+    if not isinstance(whole, pd.DataFrame) and getattr(whole, "dtype", None) != np.dtype(object):
+        return part  # its types say so
+    frame = pd.DataFrame(part, copy=False)
+    original = pd.DataFrame(whole, copy=False)
+    lost = [
+        name
+        for name in frame.columns[frame.dtypes == np.dtype(object)]
+        if types.infer_dtype(frame[name]) in _NUMBERS and types.infer_dtype(original[name]) not in _NUMBERS
+    ]
+    return frame.astype(dict.fromkeys(lost, "category")) if lost else part
+
+
+def _target_vector(y: Data) -> Array:
+    if y is None:
+        raise IsoptError("Fitting requires y to be passed, but the target y is None.")
+    return one_per_row(y, "The target")
 
 
 def _levels(name: str, column: pd.Series) -> tuple[Hashable, ...] | None:

@@ -11,8 +11,10 @@ from scipy import sparse
 
 from isopt._errors import IsoptError
 from isopt._types import Array, Data, Floats, Ints
-from isopt.data._encoding import Schema, as_frame, take_rows
+from isopt.data._encoding import Schema, as_frame, nominal_as_in, take_rows
+from isopt.data._frames import foreign, to_pandas
 from isopt.data._target import Target
+from isopt.data._vectors import one_per_row
 from isopt.data._weights import check_weights
 
 
@@ -36,23 +38,10 @@ class TrainingSet:
         sample_weight: Data = None,
         numeric: bool = False,
     ) -> TrainingSet:
-        if sparse.issparse(X):
-            X = X.tocsr()
-        elif isinstance(X, list | tuple):
-            X = as_frame(X).to_numpy() if len(X) else np.empty((0, 0))
-        elif not isinstance(X, pd.DataFrame):
-            X = np.asarray(X)
-        if X.ndim != 2:
-            raise IsoptError("X must be a table of rows and attributes. Reshape your data to two dimensions.")
-        if 0 in X.shape:
-            raise IsoptError(
-                f"The table is empty: it has {X.shape[0]} rows and {X.shape[1]} feature(s) (shape={X.shape}) "
-                "while a minimum of 1 is required."
-            )
-        if isinstance(X, pd.DataFrame) and X.columns.has_duplicates:
-            raise IsoptError(f"X has two columns called {X.columns[X.columns.duplicated()][0]!r}: rename one.")
+        X = _as_table(X)
         target = Target.of(y, numeric)
-        facts = pd.DataFrame(index=range(X.shape[0])) if row_data is None else pd.DataFrame(row_data)
+        facts = pd.DataFrame(index=range(X.shape[0])) if row_data is None else pd.DataFrame(to_pandas(row_data))
+        groups = None if groups is None else one_per_row(groups, "groups")
         for name, aligned in {"y": target.labels, "groups": groups, "row_data": facts}.items():
             if aligned is not None and len(aligned) != X.shape[0]:
                 raise IsoptError(f"X has {X.shape[0]:,} rows but {name} has {len(aligned):,}: give one per row.")
@@ -114,9 +103,34 @@ class TrainingSet:
     def take(self, rows: Ints) -> TrainingSet:
         """These rows as a training set of their own: nothing of the other rows is carried over."""
         return TrainingSet(
-            take_rows(self.X, rows),
+            nominal_as_in(self.X, take_rows(self.X, rows)),
             self.target.take(rows),
             self.row_data.iloc[rows].reset_index(drop=True),
             take_rows(self.groups, rows),
             take_rows(self.weights, rows),
         )
+
+
+def _as_table(X: Data) -> Data:
+    """A frame as it is, a sparse matrix by rows, and anything else as an array."""
+    if isinstance(X, list | tuple):
+        X = as_frame(X).to_numpy() if len(X) else np.empty((0, 0))
+    elif not (sparse.issparse(X) or isinstance(X, pd.DataFrame)) and foreign(X) is None:
+        X = np.asarray(X)
+    if len(np.shape(X)) != 2:
+        raise IsoptError("X must be a table of rows and attributes. Reshape your data to two dimensions.")
+    if 0 in X.shape:
+        raise IsoptError(
+            f"The table is empty: it has {X.shape[0]} rows and {X.shape[1]} feature(s) (shape={X.shape}) "
+            "while a minimum of 1 is required."
+        )
+    if isinstance(X, pd.DataFrame) and X.columns.has_duplicates:
+        raise IsoptError(f"X has two columns called {X.columns[X.columns.duplicated()][0]!r}: rename one.")
+    return _with_short_indices(X.tocsr()) if sparse.issparse(X) else X
+
+
+def _with_short_indices(X: Data) -> Data:
+    """Many of scikit-learn's estimators refuse 64-bit indices."""
+    if X.indices.dtype == np.int32 or max(X.nnz, *X.shape) > np.iinfo(np.int32).max:
+        return X
+    return type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)

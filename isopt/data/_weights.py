@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from isopt._errors import IsoptError
 from isopt._types import Data, Floats
+from isopt.data._frames import to_pandas
 
 
 def check_weights(sample_weight: Data, n_rows: int) -> Floats | None:
@@ -18,11 +19,16 @@ def check_weights(sample_weight: Data, n_rows: int) -> Floats | None:
         return None
     wrong = IsoptError(f"sample_weight needs {n_rows:,} finite numbers of at least 0, one per row.")
     try:
-        weights = np.array(sample_weight, dtype=float)
+        weights = np.array(to_pandas(sample_weight), dtype=float)
     except (TypeError, ValueError):
         raise wrong from None
-    if weights.shape != (n_rows,) or not (np.isfinite(weights) & (weights >= 0)).all():
+    if weights.shape != (n_rows,):
         raise wrong
+    for fault, rows in {"missing": np.isnan(weights), "negative": weights < 0, "infinite": np.isinf(weights)}.items():
+        if rows.any():
+            raise IsoptError(
+                f"sample_weight is {fault} at position {rows.argmax()}: give every row a finite weight of at least 0."
+            )
     if not weights.any():
         raise IsoptError("Every sample weight is zero: give at least one row a weight above 0.")
     return weights

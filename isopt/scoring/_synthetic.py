@@ -10,6 +10,7 @@ from isopt._compiled import compiled
 from isopt._errors import IsoptError
 from isopt._types import Bools, Data, Floats, Ints
 from isopt.data._encoding import Schema, as_frame
+from isopt.data._frames import like
 
 _LEVELS = 50  # the commonest levels of a nominal attribute that get an indicator
 _LARGEST = 1e150  # the square of a larger number overflows
@@ -117,7 +118,7 @@ def synthetic_rows(
         parts.append(mixed.iloc[fresh])
         parents = np.concatenate([parents, first[fresh]])
     rows = pd.concat(parts, ignore_index=True)
-    return (rows if isinstance(X, pd.DataFrame) else rows.to_numpy(dtype=X.dtype)), parents
+    return like(X, rows), parents
 
 
 def _neighbours(features: Floats, rows: Ints, clock: Clock) -> Ints:
