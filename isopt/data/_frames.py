@@ -38,8 +38,8 @@ def like(X: Data, rows: pd.DataFrame) -> Data:
     view = foreign(X)
     if view is None:
         return rows if isinstance(X, pd.DataFrame) else rows.to_numpy(dtype=X.dtype)
-    columns = {column.name: _column_like(column, rows[column.name]) for column in view.iter_columns()}
-    return nw.from_dict(columns, backend=view.implementation).to_native()
+    columns = [_column_like(column, rows[column.name]).to_frame() for column in view.iter_columns()]
+    return nw.concat(columns, how="horizontal").to_native()
 
 
 def _series(column: Any) -> pd.Series:

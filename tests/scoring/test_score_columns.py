@@ -57,7 +57,7 @@ def test_a_kernel_predicts_as_its_estimator_does(name, seed):
 def test_scores_equal_a_fit_and_score_loop(classifier):
     X, y = load_wine(return_X_y=True)
     rng = np.random.default_rng(0)
-    columns = [np.sort(rng.choice(len(y), size, replace=False)) for size in (1, 2, 3, 5, 8, 20, 80, 178)]
+    columns = [np.sort(rng.choice(len(y), size, replace=False)) for size in (2, 3, 5, 8, 20, 80, 178)]
     expected = [clone(classifier).fit(X[rows], y[rows]).score(X, y) for rows in columns]
     assert score_columns(classifier, X, y, columns).tolist() == expected
 

@@ -261,10 +261,10 @@ def _predict(
     best = np.empty(_BLOCK)
     winner = np.empty(_BLOCK)
     for column in range(len(predictions)):
-        if starts[column] == starts[column + 1]:
+        members = rows[starts[column] : starts[column + 1]]
+        if not len(members) or not fit(training, members, smoothing, model):
             predictions[column] = UNUSABLE
             continue
-        fit(training, rows[starts[column] : starts[column + 1]], smoothing, model)
         present = np.flatnonzero(model.members)
         for first in range(0, n_queries, _BLOCK):
             count = min(_BLOCK, n_queries - first)

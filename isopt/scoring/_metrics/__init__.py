@@ -148,7 +148,7 @@ def _of_function(function: Callable[..., float], numeric: bool) -> Metric:
     name = getattr(function, "__name__", type(function).__name__)
     parameters = inspect.signature(function).parameters.values()
     required = [one.name for one in parameters if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD]
-    if len(required) == 3 or required == ["estimator"]:
+    if len(set(required) - {"sample_weight"}) == 3 or required == ["estimator"]:
         return ModelScorer(function, _own_wording(name, is_loss=False))
     is_loss = getattr(sklearn_metrics, name, None) is function and name.endswith(_LOSSES)
     if len(required) == 2 and not numeric and _WANTS_PROBABILITIES.fullmatch(required[1]):
