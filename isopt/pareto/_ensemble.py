@@ -48,7 +48,7 @@ class DropEnsemble:
 
     def _votes(self, task: Task) -> Ints:
         """How many members keep each row. A run that is stopped counts the members that had finished."""
-        data, estimator, rng = task.learner.data, task.learner.estimator, np.random.default_rng(task.seed)
+        data, estimator, rng = task.learner.data, task.learner.base, np.random.default_rng(task.seed)
         k = estimator.n_neighbors if uses_neighbors(estimator) else k_by_leave_one_out(data, task.objective.metric, rng)
 
         def bag(count: int, share: float) -> Ints:

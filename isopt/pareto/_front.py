@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -12,20 +12,17 @@ import numpy as np
 import pandas as pd
 from pymoo.indicators.hv import HV
 
-from isopt import _documents
 from isopt._checks import row_count
 from isopt._errors import InfeasibleError, IsoptError
 from isopt._types import Data, Floats
-from isopt.classifiers import KNearest
-from isopt.classifiers._registry import LEARNERS
 from isopt.data._columns import Columns
-from isopt.data._training import TrainingSet
 from isopt.pareto._held_out import HeldOut
 from isopt.pareto._point import Point, attached
+from isopt.pareto._stored import FRONT, Origin, point_entry, read_description, read_points
 from isopt.pareto._summary import summarise
 from isopt.pareto._task import random_columns
 from isopt.scoring._learner import Learner
-from isopt.scoring._metrics import METRICS, MetricChoice, wording_of
+from isopt.scoring._metrics import MetricChoice, is_named, wording_of
 from isopt.scoring._reference import BASIS_WORDS
 
 if TYPE_CHECKING:
@@ -33,17 +30,6 @@ if TYPE_CHECKING:
 
 _RANDOM_SIZES, _RANDOM_DRAWS = 8, 5
 _PLAIN = ("method", "classifier", "metric", "score_on", "n_rows", "settings", "stop_reason", "seconds")
-_STORED = [*_PLAIN, "all_rows_score", "random_scores", "labels_checksum", "points"]
-
-
-@dataclass(frozen=True)
-class Origin:
-    """What a front was made from. A stored front has no learners until it is given its rows again."""
-
-    checksum: int
-    learner: Learner | None
-    baseline: Learner | None  # for all rows, on which kNN may have a larger k than the points have
-    metric: MetricChoice | None
 
 
 def origin_of(front: Front) -> Origin:
@@ -107,7 +93,10 @@ class Front:
         raise InfeasibleError(f"The best point scores {best} against {full} for all rows: raise the tolerance.")
 
     def hypervolume(self, worst_score: float = 0.0) -> float:
-        """The area that the points dominate, over kept shares up to 1 and search scores from `worst_score`."""
+        """The area that the points dominate, over kept shares up to 1 and search scores from `worst_score`.
+
+        The scores of a loss are negative, so give one below them.
+        """
         objectives = np.array([(point.size / self.n_rows, -point.score) for point in self.points])
         return float(HV(ref_point=np.array([1.0, -worst_score]))(objectives))
 
@@ -126,15 +115,16 @@ class Front:
 
         Another `classifier` is fitted on the same rows, without weights. Where it cannot be, the score is NaN.
         """
-        learner, baseline = attached(self._origin.learner), attached(self._origin.baseline)
-        weights = [point.weights for point in self.points if point.weights is not None]
+        learner = attached(self._origin.learner)
+        baseline = attached(self._origin.baseline)
+        votes = [point.weights for point in self.points if point.weights is not None]
         if classifier is not None:
-            learner = baseline = Learner(classifier, learner.data, self.settings["random_state"])
-            weights = []
+            learner = baseline = Learner(classifier, learner.data, self.settings["random_state"], learner.costs)
+            votes = []
         test = self._test(X_test, y_test)
         all_rows = test.of_all_rows(baseline)
         columns = Columns.of((point.sample_indices for point in self.points), self.n_rows)
-        scores = test.of_columns(learner, columns, np.concatenate(weights) if weights else None)
+        scores = test.of_columns(learner, columns, votes or None)
         return self.to_frame().assign(held_out_score=scores, all_rows_held_out_score=all_rows)
 
     def summary(self, X_test: Data = None, y_test: Data = None) -> str:
@@ -145,28 +135,32 @@ class Front:
         """The front beside all rows and random subsets. Held-out scores get a panel of their own."""
         from isopt.plots._front import Panel, draw_front  # Matplotlib is slow to load
 
-        name, frame, random = self.metric.replace("_", " "), self.to_frame(), self.random_scores
-        title = f"Search score: {name} {BASIS_WORDS[self.score_on]}"
-        panels = [Panel(title, frame["search_score"], self.all_rows_score, random["size"], random["search_score"])]
+        wording = wording_of(self.metric)
+
+        def panel(title: str, scores: pd.Series, all_rows: float, random: pd.DataFrame) -> Panel:
+            shown = wording.shown
+            return Panel(title, shown(scores), shown(all_rows), random["size"], shown(random["search_score"]))
+
+        frame = self.to_frame()
+        title = f"Search score: {wording.words} {BASIS_WORDS[self.score_on]}"
+        panels = [panel(title, frame["search_score"], self.all_rows_score, self.random_scores)]
         if _given(X_test, y_test):
-            frame, test = self.held_out(X_test, y_test), self._test(X_test, y_test)
-            learner, seed = attached(self._origin.learner), self.settings["random_state"]
-            random = random_curve(self.points, self.n_rows, seed, lambda columns: test.of_columns(learner, columns))
-            scores, all_rows = frame["held_out_score"], frame["all_rows_held_out_score"][0]
-            panels.append(Panel(f"Held-out {name}", scores, all_rows, random["size"], random.iloc[:, 1]))
+            tested = self.held_out(X_test, y_test)
+            score = partial(self._test(X_test, y_test).of_columns, attached(self._origin.learner))
+            random = random_curve(self.points, self.n_rows, self.settings["random_state"], score)
+            all_rows = tested["all_rows_held_out_score"][0]
+            panels.append(panel(f"Held-out {wording.words}", tested["held_out_score"], all_rows, random))
         knee = self.points.index(self.knee())
-        return draw_front(frame["size"], self.n_rows, panels, self.method, knee, wording_of(self.metric).is_share)
+        return draw_front(frame["size"], self.n_rows, panels, self.method, knee, wording.is_share)
 
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         """The front as versioned JSON, which is also written to `path`, if given. It holds positions, not rows."""
-        points = [
-            {"sample_indices": point.sample_indices, "search_score": point.score, "row_value": point.row_value}
-            | {"votes": point.votes, "weights": point.weights}
-            for point in self.points
-        ]
-        content = {name: getattr(self, name) for name in (*_PLAIN, "all_rows_score")}
-        content |= {"random_scores": self.random_scores.to_dict("list"), "labels_checksum": self._origin.checksum}
-        return _documents.to_json("front", content | {"points": points}, path)
+        content = {name: getattr(self, name) for name in (*_PLAIN, "all_rows_score", "random_scores")}
+        content["labels_checksum"] = self._origin.checksum
+        content["costs"] = self._origin.costs
+        content["is_weighted"] = self._origin.is_weighted
+        content["points"] = [point_entry(point) for point in self.points]
+        return FRONT.write(content, path)
 
     @classmethod
     def from_json(
@@ -177,33 +171,21 @@ class Front:
         y: Data = None,
         classifier: Any = None,
         metric: MetricChoice | None = None,
+        sample_weight: Data = None,
     ) -> Front:
         """Load a front from JSON text, or from the path of a file.
 
-        Estimators and held-out scores need the training rows X and y again, and also the `classifier` and the
-        `metric` if those were objects rather than names.
+        Estimators and held-out scores need the training rows X and y again, with any `sample_weight`, and also the
+        `classifier` and the `metric` if those were objects rather than names.
         """
-        stored = _documents.from_json("front", source, _STORED)
-        try:
-            learner, baseline = _learners(stored, X, y, classifier) if _given(X, y) else (None, None)
-            points = tuple(_stored_point(entry, stored["n_rows"], learner) for entry in stored["points"])
-            random = pd.DataFrame(stored["random_scores"]).astype({"size": int, "search_score": float})
-            all_rows_score = np.nan if stored["all_rows_score"] is None else float(stored["all_rows_score"])
-            if not points or stored["score_on"] not in BASIS_WORDS:
-                raise ValueError("no points on a known basis")
-        except IsoptError:
-            raise
-        except (KeyError, TypeError, ValueError) as error:
-            raise IsoptError(f"This front is damaged ({error}): write it again.") from None
-        if metric is None and stored["metric"] in METRICS:
-            metric = stored["metric"]
-        return cls(
-            points,
-            **{name: stored[name] for name in _PLAIN},
-            all_rows_score=all_rows_score,
-            random_scores=random,
-            _origin=Origin(stored["labels_checksum"], learner, baseline, metric),
-        )
+        with FRONT.reading(source) as stored:
+            description = read_description(stored)
+            if metric is None and is_named(stored["metric"]):
+                metric = stored["metric"]
+            origin = Origin(stored.whole("labels_checksum"), metric, stored["costs"], stored.flag("is_weighted"))
+            if _given(X, y):
+                origin = origin.with_rows(stored, X, y, sample_weight, classifier)
+            return cls(read_points(stored, origin), **description, _origin=origin)
 
     def __repr__(self) -> str:
         sizes = f"{self.points[0].size:,} to {self.points[-1].size:,} of {self.n_rows:,} rows"
@@ -212,7 +194,7 @@ class Front:
     def _test(self, X_test: Data, y_test: Data) -> HeldOut:
         if self._origin.metric is None:
             raise IsoptError(f"This front was scored by the function {self.metric}: pass it to from_json as metric.")
-        return HeldOut(X_test, y_test, self._origin.metric)
+        return HeldOut(X_test, y_test, self._origin.metric, attached(self._origin.learner).data.is_numeric)
 
 
 def random_curve(points: Sequence[Point], n_rows: int, seed: int, score: Callable[[Columns], Floats]) -> pd.DataFrame:
@@ -222,31 +204,7 @@ def random_curve(points: Sequence[Point], n_rows: int, seed: int, score: Callabl
     return pd.DataFrame({"size": columns.sizes, "search_score": score(columns)}).groupby("size", as_index=False).mean()
 
 
-def labels_checksum(data: TrainingSet) -> int:
-    """Tells whether rows are the ones, in the order, that a stored front's positions refer to."""
-    return zlib.crc32(data.labels.astype("<i4").tobytes())
-
-
 def _given(X: Data, y: Data) -> bool:
     if (X is None) != (y is None):
         raise IsoptError("Rows and their labels go together: give both, or neither.")
     return X is not None
-
-
-def _learners(stored: dict[str, Any], X: Data, y: Data, classifier: Any) -> tuple[Learner, Learner]:
-    """The stored front's classifier on its training rows: for the points, and for all rows."""
-    data, settings = TrainingSet.of(X, y), stored["settings"]
-    if labels_checksum(data) != stored["labels_checksum"]:
-        raise IsoptError(f"These are not the front's {stored['n_rows']:,} training rows: give those, in their order.")
-    if classifier is None and stored["classifier"] not in LEARNERS:
-        raise IsoptError(f"This front was made for {stored['classifier']}: pass that to from_json as classifier.")
-    choices = [stored["classifier"] if classifier is None else classifier] * 2
-    if stored["classifier"] == choices[0] == "knn":
-        choices = [KNearest(settings["n_neighbors"]), KNearest(settings["all_rows_n_neighbors"])]
-    return Learner(choices[0], data, settings["random_state"]), Learner(choices[1], data, settings["random_state"])
-
-
-def _stored_point(entry: dict[str, Any], n_rows: int, learner: Learner | None) -> Point:
-    rows = Columns.of([entry["sample_indices"]], n_rows)[0].astype(np.int64)
-    weights = None if entry["weights"] is None else np.array(entry["weights"], dtype=float).reshape(rows.shape)
-    return Point(rows, float(entry["search_score"]), entry["row_value"], entry["votes"], weights, _learner=learner)

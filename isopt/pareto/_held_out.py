@@ -2,38 +2,54 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from isopt._errors import IsoptError
 from isopt._types import Data, Floats
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
-from isopt.scoring._learner import UNUSABLE, Learner
+from isopt.pareto._point import fitted_on
+from isopt.scoring._learner import Learner
 from isopt.scoring._metrics import MetricChoice, get_metric
+from isopt.scoring._objective import Objective
+from isopt.scoring._predictions import score_model
+from isopt.scoring._reference import Reference
 
 
 class HeldOut:
     """Test rows, which may hold classes that the training rows lack."""
 
-    def __init__(self, X: Data, y: Data, metric: MetricChoice) -> None:
-        self._test, self._metric = TrainingSet.of(X, y), metric
+    def __init__(self, X: Data, y: Data, metric: MetricChoice, numeric: bool = False) -> None:
+        self._test = TrainingSet.of(X, y, numeric=numeric)
+        self._metric = metric
 
     def of_all_rows(self, learner: Learner) -> float:
         """The score of the real estimator, which also checks that the test rows are like the training rows."""
-        if not set(self._test.classes.tolist()) & set(learner.data.classes.tolist()):
+        shared = set(self._test.classes.tolist()) & set(learner.data.classes.tolist())
+        if not (shared or self._test.is_numeric):
             raise IsoptError("The held-out labels share no class with the training labels: spell them alike.")
         try:
-            predicted = learner.on_all_rows.predict(self._test.X)
+            return self._of_model(learner.on_all_rows)
         except ValueError as error:
             cause = str(error).strip().splitlines()[0].rstrip(".")
             raise IsoptError(f"Cannot predict the held-out rows ({cause}): give them the columns of X.") from error
-        return get_metric(self._metric).of_labels(self._test.y, predicted)
 
-    def of_columns(self, learner: Learner, columns: Columns, weights: Floats | None = None) -> Floats:
-        """NaN where the classifier cannot be fitted. `weights`, for kNN, is aligned with `columns.rows`."""
-        kernel, y = learner.kernel(self._test.X), self._test.y
-        lines = kernel.predict(columns) if weights is None else kernel.predict(columns, weights)  # type: ignore[call-arg]
+    def of_columns(self, learner: Learner, columns: Columns, votes: list[Floats] | None = None) -> Floats:
+        """NaN where the learner cannot be fitted. `votes`, for kNN, weights the rows of each column."""
         classes = learner.data.classes
-        return np.array(
-            [np.nan if line[0] == UNUSABLE else get_metric(self._metric).of_labels(y, classes[line]) for line in lines]
-        )
+        if votes is None and np.isin(self._test.classes, classes).all():
+            labels = self._test.labels if self._test.is_numeric else np.searchsorted(classes, self._test.y)
+            metric = get_metric(self._metric, self._test.is_numeric, learner.costs)
+            return Objective(learner, metric, Reference(self._test.X, labels)).score(columns)
+        scores = np.full(len(columns), np.nan)
+        for j, rows in enumerate(columns):
+            try:
+                scores[j] = self._of_model(fitted_on(learner, rows, None if votes is None else votes[j]))
+            except (ValueError, IndexError, np.linalg.LinAlgError):  # too few rows for the user's estimator
+                continue
+        return scores
+
+    def _of_model(self, fitted: Any) -> float:
+        return score_model(self._metric, fitted, self._test)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from isopt._checks import as_seed, check_jobs, check_positive, check_whole, row_count
-from isopt._clock import Clock
+from isopt._clock import Clock, termination_as_interrupt
 from isopt._errors import IsoptError, unknown_choice
 from isopt._progress import progress
 from isopt._types import Data
@@ -18,15 +18,18 @@ from isopt.classifiers import KNearest
 from isopt.classifiers._registry import uses_neighbors
 from isopt.data._training import TrainingSet
 from isopt.pareto._ensemble import DropEnsemble
-from isopt.pareto._front import Front, Origin, labels_checksum, random_curve
+from isopt.pareto._front import Front, random_curve
 from isopt.pareto._neighbor_count import k_by_leave_one_out, k_for_small_subsets
 from isopt.pareto._nsga2 import Evolution
+from isopt.pareto._point import Point
+from isopt.pareto._stored import Origin
 from isopt.pareto._sweep import Sweep
 from isopt.pareto._task import Task
-from isopt.scoring._learner import Learner, classifier_name
-from isopt.scoring._metrics import MetricChoice, get_metric
+from isopt.scoring._learner import Learner, classifier_name, is_numeric
+from isopt.scoring._metrics import MetricChoice, metric_for
 from isopt.scoring._objective import Objective
 from isopt.scoring._reference import make_reference
+from isopt.selection._presets import preset_values
 from isopt.selection._settings import describe
 
 Method = Sweep | Evolution | DropEnsemble
@@ -40,10 +43,12 @@ def pareto_front(
     *,
     method: str = "column-generation",
     metric: MetricChoice = "accuracy",
+    costs: Any = None,
     score_on: str | None = None,
     teacher: Any = None,
     groups: Data = None,
     row_data: pd.DataFrame | None = None,
+    sample_weight: Data = None,
     max_size: int | float | None = None,
     max_reference_rows: int | None = None,
     time_limit: float | None = None,
@@ -70,46 +75,64 @@ def pareto_front(
         The largest selection to look for, as a count or a fraction. By default there is no bound.
     **options
         The method's own, and no others.
-        Column generation: `max_rounds` (2) for each budget, and `pool_size`.
+        Column generation: `max_rounds` (2) for each budget, `pool_size`, `min_per_class` (0), `master`,
+        `price_out` and `soundness`.
         NSGA-II: `population_size` (96), `generations` (200), and for kNN `weighting` (None, "keep" or
         "to-ones") with `weight_cutoff` (0.01).
         The ensemble: `n_members` (10), and each member's `row_share` (0.8) and `attribute_share` (1.0).
     """
     search = _method(method, options, solver)
-    _check(metric, max_reference_rows, time_limit, n_jobs)
-    data, seed, clock = TrainingSet.of(X, y, groups, row_data), as_seed(random_state), Clock(time_limit)
+    _check(max_reference_rows, time_limit, n_jobs)
+    data = TrainingSet.of(X, y, groups, row_data, sample_weight, numeric=is_numeric(classifier))
     data.require_two_classes()
-    largest, rng = row_count(max_size, len(data)), np.random.default_rng(seed)
+    if data.is_numeric and (costs is not None or options.get("min_per_class") or isinstance(search, DropEnsemble)):
+        name = "costs" if costs is not None else "min_per_class" if isinstance(search, Sweep) else "The DROP5 ensemble"
+        raise IsoptError(f"{name} has no meaning for a numeric target: leave it out, or use a classifier.")
+    seed = as_seed(random_state)
+    largest = row_count(max_size, len(data))
+    clock = Clock(time_limit)
+    rng = np.random.default_rng(seed)
 
-    with threadpool_limits(1), progress(verbose) as report:
-        learner = baseline = Learner(classifier, data, seed)
+    with threadpool_limits(1), termination_as_interrupt(), progress(verbose) as report:
+        learner = baseline = Learner(classifier, data, seed, costs)
+        judge = metric_for(metric, learner)
         score_on = _basis(score_on, teacher, search, learner)
-        report("Fitting the teacher" if score_on == "teacher" else "Preparing the rows", 0, 1)
-        reference = make_reference(learner, score_on, teacher, max_reference_rows, rng)
-        objective = Objective(learner, get_metric(metric), reference, n_jobs)
-        if isinstance(classifier, str) and classifier == "knn":
-            learner = baseline = Learner(KNearest(k_by_leave_one_out(data, objective.metric, rng)), data, seed)
-            if isinstance(search, Sweep):
-                learner = Learner(KNearest(k_for_small_subsets(objective, rng)), data, seed)
-        task = Task(objective.for_learner(learner), largest, seed, clock, n_jobs, solver, report)
-        all_rows_score = objective.for_learner(baseline).score_rows(np.arange(len(data)))
-        points, stop_reason = search.run(task)
+        guided = preset_values({"preset": "guided", "classifier": classifier, "metric": metric, "score_on": score_on})
+        defaults = guided if isinstance(search, Sweep) else {}
+        soundness = defaults.get("soundness", 0.0) if options.get("soundness") is None else options["soundness"]
+        limit = max_reference_rows or defaults.get("max_reference_rows")
+
+        points: list[Point] = []
+        with clock.stoppable():
+            report("Fitting the teacher" if score_on == "teacher" else "Preparing the rows", 0, 1)
+            reference = make_reference(learner, score_on, teacher, limit, rng, clock)
+            objective = Objective(learner, judge, reference, n_jobs, soundness)
+            if isinstance(classifier, str) and classifier == "knn":
+                learner = baseline = Learner(KNearest(k_by_leave_one_out(data, judge, rng)), data, seed, costs)
+                if isinstance(search, Sweep):
+                    learner = Learner(KNearest(k_for_small_subsets(objective, rng)), data, seed, costs)
+            task = Task(objective.for_learner(learner), largest, seed, clock, n_jobs, solver, report)
+            on_all_rows = task.objective if baseline is learner else objective.for_learner(baseline)
+            all_rows_score = on_all_rows.plain_score_rows(np.arange(len(data)))
+            points, stop_reason = search.run(task)
         if not points:
+            if clock.reason == "interrupted":
+                raise KeyboardInterrupt
             raise IsoptError("The run ended before it found any selection: give it more time.")
-        random_scores = random_curve(points, len(data), seed, task.objective.score)
+        random_scores = random_curve(points, len(data), seed, task.objective.plain_scores)
 
     settings = {"teacher": teacher, "max_size": max_size, "max_reference_rows": max_reference_rows}
-    settings |= {"time_limit": time_limit, "random_state": seed, **asdict(search)}
+    settings |= {"time_limit": time_limit, "random_state": seed, **vars(search)}
     if isinstance(search, Sweep):
-        settings["solver"] = solver
-    if uses_neighbors(learner.estimator):
-        settings["n_neighbors"] = learner.estimator.n_neighbors
-        settings["all_rows_n_neighbors"] = baseline.estimator.n_neighbors
+        settings |= {"solver": solver, "soundness": soundness}
+    if uses_neighbors(learner.base):
+        settings["n_neighbors"] = learner.base.n_neighbors
+        settings["all_rows_n_neighbors"] = baseline.base.n_neighbors
     return Front(
-        points=tuple(replace(point, _learner=learner) for point in points),
+        points=tuple(replace(point, _learner=learner, _metric=judge.name) for point in points),
         method=method,
         classifier=classifier_name(classifier),
-        metric=get_metric(metric).name,
+        metric=judge.name,
         score_on=score_on,
         n_rows=len(data),
         all_rows_score=all_rows_score,
@@ -117,7 +140,7 @@ def pareto_front(
         settings={name: describe(value) for name, value in settings.items()},
         stop_reason=stop_reason,
         seconds=clock.elapsed,
-        _origin=Origin(labels_checksum(data), learner, baseline, metric),
+        _origin=Origin.of(learner, baseline, metric),
     )
 
 
@@ -137,8 +160,7 @@ def _method(method: str, options: dict[str, Any], solver: Any) -> Method:
     return METHODS[method](**given)
 
 
-def _check(metric: MetricChoice, max_reference_rows: int | None, time_limit: float | None, n_jobs: int | None) -> None:
-    get_metric(metric)
+def _check(max_reference_rows: int | None, time_limit: float | None, n_jobs: int | None) -> None:
     check_whole("max_reference_rows", max_reference_rows, 1)
     check_positive("time_limit", time_limit)
     check_jobs(n_jobs)

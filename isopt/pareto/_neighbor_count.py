@@ -5,8 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from isopt.classifiers import KNearest
-from isopt.classifiers._nearest.heom import nearest_rows
-from isopt.classifiers._nearest.kernel import vote_each
 from isopt.data._columns import Columns
 from isopt.data._encoding import take_rows
 from isopt.data._training import TrainingSet
@@ -14,39 +12,41 @@ from isopt.pareto._sweep_steps import seed_columns
 from isopt.scoring._learner import Learner
 from isopt.scoring._metrics import Metric
 from isopt.scoring._objective import Objective
+from isopt.scoring._reference import Reference
 from isopt.scoring._splits import sample_rows
-from isopt.scoring._truth import Truth
 
 _LARGEST_K = 7
 _JUDGED_ROWS = 10_000
-_TRIAL_SHARE, _TRIAL_COLUMNS, _TRIAL_ROWS = 0.01, 24, 500
+_TRIAL_SHARE = 0.01
+_TRIAL_COLUMNS = 24
+_TRIAL_ROWS = 500
 _CLEAR_GAIN = 0.02  # a search helps k = 1 most, so a larger k must lead by this share before any search
 
 
 def k_by_leave_one_out(data: TrainingSet, metric: Metric, rng: np.random.Generator) -> int:
     """The k from 1 to 7 with which the other training rows classify each one best; the smallest of equals."""
-    judged, most = sample_rows(data.labels, _JUDGED_ROWS, rng), min(_LARGEST_K, len(data) - 1)
-    neighbours, _ = nearest_rows(data.values, data.values[judged], data.schema.n_levels, most, left_out=judged)
-    voters = (np.ascontiguousarray(neighbours[:, :k]) for k in range(1, most + 1))
-    predictions = [vote_each(rows, np.ones(rows.shape), data.labels, len(data.classes)) for rows in voters]
-    scores = metric.scores(np.array(predictions, np.int16), Truth.of(data.classes, data.labels[judged]))
-    return int(scores.argmax()) + 1
+    judged = sample_rows(data.labels, _JUDGED_ROWS, rng)
+    reference = Reference(take_rows(data.X, judged), data.labels[judged], None, judged, take_rows(data.weights, judged))
+    everything = Columns.of([np.arange(len(data))], len(data))
+    counts = range(1, min(_LARGEST_K, len(data) - 1) + 1)
+    return max(counts, key=lambda k: _best_score(k, data, metric, reference, everything))
 
 
 def k_for_small_subsets(objective: Objective, rng: np.random.Generator) -> int:
     """The odd k up to 7 with which the best of some small subsets has the best search score."""
     data = objective.data
-    reference = objective.reference
     size = min(max(int(_TRIAL_SHARE * len(data)), len(data.classes)), len(data))
     columns = seed_columns(objective.trust, np.empty(0, int), np.full(_TRIAL_COLUMNS, size), rng)
-    judged = sample_rows(reference.labels, _TRIAL_ROWS, rng)
-    truth = Truth.of(data.classes, reference.labels[judged], take_rows(reference.probabilities, judged))
+    judged = sample_rows(objective.reference.labels, _TRIAL_ROWS, rng)
+    reference = Reference(**{name: take_rows(part, judged) for name, part in vars(objective.reference).items()})
 
-    def best_score(k: int, columns: Columns) -> float:
-        kernel = Learner(KNearest(k), data, 0).kernel(
-            take_rows(reference.X, judged), take_rows(reference.left_out, judged)
-        )
-        score = objective.metric.scores(kernel.predict(columns), truth).max()
+    def merit(k: int) -> float:
+        score = _best_score(k, data, objective.metric, reference, columns)
         return score + _CLEAR_GAIN * abs(score) * (k == 1)
 
-    return max(range(1, _LARGEST_K + 1, 2), key=lambda k: best_score(k, columns))
+    return max(range(1, _LARGEST_K + 1, 2), key=merit)
+
+
+def _best_score(k: int, data: TrainingSet, metric: Metric, reference: Reference, columns: Columns) -> float:
+    scores = Objective(Learner(KNearest(k), data, 0), metric, reference).score(columns)
+    return float(np.nan_to_num(scores, nan=-np.inf).max())

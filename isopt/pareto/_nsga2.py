@@ -44,6 +44,9 @@ class Evolution:
             raise unknown_choice("weighting", self.weighting, _WEIGHTINGS[1:])
 
     def run(self, task: Task, fitness: Fitness | None = None) -> Found:
+        is_plain = task.objective.metric.response == "labels" and task.learner.costs is None
+        if self.weighting and not (is_plain and task.learner.data.weights is None):
+            raise IsoptError("weighting takes a metric of classes, and no costs or sample_weight: leave one out.")
         if self.weighting and not task.learner.leaves_out:
             raise IsoptError("Instance weighting is for the 'knn' classifier: use that, or leave weighting out.")
         best: dict[int, tuple[float, Array]] = {}  # at each size, of all generations: crowding loses nothing

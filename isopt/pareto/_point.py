@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from os import PathLike
 from typing import Any
 
 from sklearn.base import clone
 
 from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
+from isopt._types import Data, Floats, Ints
 from isopt.data._encoding import take_rows
 from isopt.scoring._learner import Learner
+from isopt.use import Model, model_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +40,7 @@ class Point:
     votes: int | None = None
     weights: Floats | None = None
     _learner: Learner | None = field(default=None, kw_only=True)
+    _metric: str | None = field(default=None, kw_only=True)
 
     @property
     def size(self) -> int:
@@ -47,13 +50,28 @@ class Point:
     @cached_property
     def estimator(self) -> Any:
         """The classifier, fitted on these rows alone when it is first asked for. It takes X as it was given."""
-        learner, rows = attached(self._learner), self.sample_indices
-        if self.weights is None:
-            return learner.fit(rows)
-        return clone(learner.estimator).fit(take_rows(learner.data.X, rows), learner.data.y[rows], self.weights)
+        return fitted_on(attached(self._learner), self.sample_indices, self.weights)
+
+    def to_model(self, *, reading: dict[str, Any] | None = None, row_ids: Data = None) -> Model:
+        """The estimator with its rows and its calibration, as `load_model` would give it."""
+        data = attached(self._learner).data
+        details = {"weights": self.weights, "metric": self._metric, "reading": reading, "row_ids": row_ids}
+        return model_of(self.estimator, data, self.sample_indices, **details)  # type: ignore[arg-type]
+
+    def save_model(
+        self, path: str | PathLike[str], *, reading: dict[str, Any] | None = None, row_ids: Data = None
+    ) -> None:
+        """Write the model of a built-in learner as JSON, for `load_model`. The file holds the point's rows."""
+        self.to_model(reading=reading, row_ids=row_ids).save_model(path)
 
     def __repr__(self) -> str:
         return f"<Point: {self.size:,} rows, search score {self.score:.4g}>"
+
+
+def fitted_on(learner: Learner, rows: Ints, votes: Floats | None) -> Any:
+    if votes is None:
+        return learner.fit(rows)
+    return clone(learner.estimator).fit(take_rows(learner.data.X, rows), learner.data.y[rows], votes)
 
 
 def attached(learner: Learner | None) -> Learner:

@@ -56,7 +56,7 @@ def _heading(front: Front, n_shown: int, is_tested: bool) -> str:
     shown = f" ({n_shown} shown)" * (n_shown < count)
     sentences = [
         f"{count} point{'s' * (count != 1)}{shown} for {textwrap.shorten(front.classifier, 40)}, by {front.method}.",
-        f"The search score is {front.metric.replace('_', ' ')} {BASIS_WORDS[front.score_on]}.",
+        f"The search score is {wording_of(front.metric).words} {BASIS_WORDS[front.score_on]}.",
     ]
     if front.classifier == "knn":
         sentences.append(f"The points use k = {k}, and all rows k = {front.settings['all_rows_n_neighbors']}.")

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from isopt._checks import check_whole
+from isopt._checks import check_positive, check_whole
 from isopt._clock import Clock
-from isopt.colgen._driver import Stopping
+from isopt.colgen._driver import Driver, Stopping
+from isopt.colgen._pricer import Pricer
 from isopt.data._columns import Columns
 from isopt.pareto._point import Point
-from isopt.pareto._sweep_steps import GainRanking, GivenColumns, seed_columns
+from isopt.pareto._sweep_steps import GainRanking, GivenColumns, seed_columns, thinned_out
 from isopt.pareto._task import Found, Task, nothing_fits
-from isopt.selection._assembly import make_solver
+from isopt.selection._assembly import make_solver, scale_of
 from isopt.subsets._archive import Archive
 from isopt.subsets._combine import BestColumn
 from isopt.subsets._generation import Method, started_driver
+from isopt.subsets._marginal import MarginalLimits, MarginalPricer
 from isopt.subsets._master import SubsetMaster
 from isopt.subsets._pools import exchange_pool
 from isopt.subsets._problem import SubsetProblem
@@ -26,49 +29,88 @@ from isopt.subsets._search import Search
 from isopt.subsets._sizes import Sizes
 
 _ROWS_PER_BUDGET_ROW = (10_000, 2_000, 500, 200, 100, 50, 20, 10, 5, 2)  # from 0.01% through 2, 5, 10, 20 to 50%
-_CANDIDATES = 60  # rows in the price-out model; the pool looks at them all
+_CANDIDATES = 60  # rows in the price-out model of the ranks; their pool looks at them all
 _SEEDS = 30  # the most random columns that a budget starts with
-_POOL_SIZE, _SLOW_POOL_SIZE, _LEAST_POOL_SIZE = 500, 40, 10
+_MARGINAL_SEEDS = 3  # the same where the rows' values are known, and random columns serve little
+_POOL_SIZE = 500
+_SLOW_POOL_SIZE = 40
+_LEAST_POOL_SIZE = 10
 _FULL_POOL_ROWS = 60  # the budget up to which a pool has its full size
+_LARGEST_SEARCHED = 2_000  # by marginal values, unless `max_size` asks for more
+_UNFILLED = 0.4  # a best column below this share of its budget shows that more rows will not help
 
 
 @dataclass(frozen=True)
 class Sweep:
     max_rounds: int = 2
     pool_size: int | None = None
+    min_per_class: int = 0
+    master: Any = "budget"
+    price_out: Any = None
+    soundness: float | None = None  # of the task's objective
 
     def __post_init__(self) -> None:
         check_whole("max_rounds", self.max_rounds, 0)
         check_whole("pool_size", self.pool_size, 1)
+        check_whole("min_per_class", self.min_per_class, 0)
+        check_positive("soundness", self.soundness or None, most=1e300)
 
     def run(self, task: Task) -> Found:
-        clock = task.clock
-        trusted = task.objective.trust
-        ladder = budgets(task.n_rows, len(task.learner.data.classes), task.max_size)
+        problem = self._problem(task)
+        rules = problem.feasibility
+        least = max(len(rules.floors), int(rules.floors.sum()), int(rules.required.sum()))
+        ladder = budgets(task.n_rows, least, task.max_size)
         ranking = GainRanking()
 
-        def pricer(budget: int) -> RankedPricer:
-            return RankedPricer(ranking, exchange_pool, Sizes(budget, self._pool_size(task, budget)), _CANDIDATES)
-
         sizes = np.unique(np.geomspace(1, ladder[0], 4).round().astype(int)).repeat(_SEEDS // 3)
-        initial = seed_columns(trusted, np.empty(0, int), np.append(sizes, ladder), np.random.default_rng(task.seed))
-        stopping = Stopping(self.max_rounds, restarts=self.max_rounds)
-        method = Method(GivenColumns(initial), pricer(ladder[0]), BestColumn(), stopping)
+        seeds = np.append(sizes, ladder)
+        initial = seed_columns(task.objective.trust, np.empty(0, int), seeds, np.random.default_rng(task.seed))
+        stopping = Stopping(self.max_rounds, restarts=0 if task.objective.marginals else self.max_rounds)
+        method = Method(GivenColumns(initial), self._pricer(task, ladder[0], ranking), BestColumn(), stopping)
         _, rng = np.random.default_rng(task.seed).spawn(2)
-        driver = started_driver(_problem(task), method, clock, rng)
+        driver = started_driver(problem, method, task.clock, rng)
         search = Search(driver)
 
-        with clock.stoppable():
+        with task.clock.stoppable():
             for done, budget in enumerate(ladder):
-                clock.check()
+                task.clock.check()
                 task.report(f"Pricing columns of at most {budget:,} rows", done, len(ladder))
-                driver.take_up(search.problem.with_budget(budget), pricer(budget))
-                core = np.empty(0, int) if (best := search.best()) is None else best.rows
-                n_seeds = min(_SEEDS, self._pool_size(task, budget))
-                driver.seed(seed_columns(trusted, core, np.full(n_seeds, budget), rng), most=1)
-                for _ in driver:
-                    pass
-        return Found(_priced_points(search, task.max_size), clock.reason or "completed")
+                driver.take_up(search.problem.with_budget(budget), self._pricer(task, budget, ranking))
+                if not self._search_budget(task, driver, below=ladder[done - 1] if done else 0):
+                    break
+        return Found(_priced_points(search, task.max_size), task.clock.reason or "completed")
+
+    def _search_budget(self, task: Task, driver: Driver, below: int) -> bool:
+        """Search one budget, and the sizes down to the one `below`. Returns whether a larger one may help."""
+        search = Search(driver)
+        objective = task.objective
+        budget = search.problem.master.budget
+        core = np.empty(0, int) if (best := search.best()) is None else best.rows
+        n_seeds = _MARGINAL_SEEDS if objective.marginals else min(_SEEDS, self._pool_size(task, budget))
+        seeds = seed_columns(objective.trust, core, np.full(n_seeds, budget), search.rng)
+        driver.seed(search.problem.feasibility.repair(seeds, search.rng), most=1)
+        for _ in driver:
+            pass
+        if objective.marginals is None or (best := search.best()) is None:
+            return True
+        for column in thinned_out(objective, best.rows, search.problem.feasibility, below):
+            search.clock.check()
+            search.remember(column)
+        is_filled = len(best.rows) > _UNFILLED * budget or budget <= _FULL_POOL_ROWS
+        return is_filled and (budget < _LARGEST_SEARCHED or task.max_size < task.n_rows)
+
+    def _problem(self, task: Task) -> SubsetProblem:
+        data = task.learner.data
+        solver = make_solver(task.solver)
+        limits = Limits(task.max_size, self.min_per_class, price_out=self.price_out)
+        unit = scale_of(task.objective) if data.is_numeric else 1.0
+        master = SubsetMaster(self.master, data.row_data, solver, task.max_size, unit=unit)
+        return SubsetProblem(task.objective, Rules(data, limits, solver, task.clock), master)
+
+    def _pricer(self, task: Task, budget: int, ranking: GainRanking) -> Pricer:
+        if task.objective.marginals is not None:
+            return MarginalPricer(MarginalLimits(max_columns=self.pool_size))
+        return RankedPricer(ranking, exchange_pool, Sizes(budget, self._pool_size(task, budget)), _CANDIDATES)
 
     def _pool_size(self, task: Task, budget: int) -> int:
         """Unless it was given, it falls as fits grow dearer, so that each budget takes about the same work."""
@@ -77,29 +119,28 @@ class Sweep:
         return self.pool_size or max(int(full * share), _LEAST_POOL_SIZE)
 
 
-def _problem(task: Task) -> SubsetProblem:
-    data = task.learner.data
-    solver = make_solver(task.solver)
-    rules = Rules(data, Limits(max_size=task.max_size), solver, task.clock)
-    return SubsetProblem(task.objective, rules, SubsetMaster("budget", data.row_data, solver, task.max_size))
-
-
-def budgets(n_rows: int, n_classes: int, max_size: int) -> list[int]:
-    """A ladder from about one row per class to `max_size`."""
-    rungs = {n_classes, *(n_rows // rows for rows in _ROWS_PER_BUDGET_ROW)}
-    return [*sorted(rung for rung in rungs if n_classes <= rung < max_size), max_size]
+def budgets(n_rows: int, least: int, max_size: int) -> list[int]:
+    """A ladder from `least`, about one row per class, to `max_size`."""
+    rungs = {least, *(n_rows // rows for rows in _ROWS_PER_BUDGET_ROW)}
+    return [*sorted(rung for rung in rungs if least <= rung < max_size), max_size]
 
 
 def _priced_points(search: Search, max_size: int) -> list[Point]:
-    """The non-dominated columns, each with the master's dual for a budget just above its size."""
+    """The non-dominated columns, each with the budget master's dual for a budget just above its size."""
+    problem = search.problem
+    seen, _ = search.best_of_each_size()
+    seen = seen.take(
+        [j for j, rows in enumerate(seen) if len(rows) <= max_size and problem.permits([rows])] or slice(0)
+    )
     archive = Archive()
-    archive.add(*search.best_of_each_size())
-    front = [(rows, score) for rows, score in archive.non_dominated() if len(rows) <= max_size]
+    archive.add(seen, problem.objective.plain_scores(seen))
+    front = archive.non_dominated()
     if not front:
         raise nothing_fits(max_size)
     columns = Columns.of((rows for rows, _ in front), search.n_rows)
     scores = np.array([score for _, score in front])
-    master = search.problem.master.shifted_for(columns, scores)  # these may reach lower than the initial scores did
+    master = SubsetMaster("budget", search.row_data, problem.master.solver, max_size, unit=problem.master.unit)
+    master = master.shifted_for(columns, scores)
     points = []
     dual = 0.0
     holds_below = 0

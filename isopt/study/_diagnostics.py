@@ -15,8 +15,9 @@ from isopt.classifiers import C45Tree, KNearest
 from isopt.colgen import SelectionResult
 from isopt.data._training import TrainingSet
 from isopt.neighbors import DropSelector, EditedNeighborsSelector
-from isopt.pareto._front import Front, labels_checksum, origin_of
+from isopt.pareto._front import Front, origin_of
 from isopt.pareto._point import attached
+from isopt.pareto._stored import labels_checksum
 from isopt.plots import _comparison, _search
 from isopt.plots._style import Figure as NotebookFigure
 from isopt.plots._style import any_glyph

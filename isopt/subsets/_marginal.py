@@ -22,6 +22,8 @@ _SOLVER_STEPS = 4  # the same, where each takes a solve
 _STEP_COLUMNS = 16
 _SCORED_EVERY = 16  # of the columns that the learner's search passes through
 _EXCHANGE_COLUMNS = 200  # tried on their true scores in a round, where the values only stand in for those
+_TINY_ROWS = 40  # up to here, one row changes a model too much for its value to guide the search alone
+_TINY_EXCHANGE_COLUMNS = 1_000
 _WORTH_REPEATING = 0.002  # the gain, in the master's units, after which the learner searches again at equal prices
 
 
@@ -72,7 +74,11 @@ class MarginalPricer:
             yield from self._learners_search(marginals, context, best, terms, from_nothing=is_fresh_start)
         if len(best.rows) and (self._is_obstructed or not isinstance(marginals, LocalSearch)):
             yield from self._steps(context, best, terms)
-        if not objective.metric.is_sum and not context.problem.feasibility.needs_solver:
+        if context.problem.feasibility.needs_solver:
+            return
+        if context.n_rows <= _TINY_ROWS:
+            yield from exchanges(context, terms.max_size, _TINY_EXCHANGE_COLUMNS)
+        elif not objective.metric.is_sum:
             yield from exchanges(context, terms.max_size, _EXCHANGE_COLUMNS)
 
     def _terms(self, context: SubsetContext) -> Terms:

@@ -129,7 +129,7 @@ def test_a_stored_front_asks_for_what_json_cannot_hold(twelve):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "upgrade isopt"), ({"points": []}, "damaged"), ({"points": [{}]}, "damaged")],
+    [({"format_version": 99}, "upgrade isopt"), ({"points": []}, "damaged"), ({"points": [{}]}, "damaged")],
 )
 def test_an_unreadable_front_is_refused(change, message):
     with pytest.raises(IsoptError, match=message):

@@ -1,19 +1,21 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import linprog
 from sklearn.base import clone
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, root_mean_squared_error
 from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import minmax_scale
 
-from isopt import DropSelector, InfeasibleError, IsoptError, pareto_front, score_columns
+from isopt import DropSelector, Front, InfeasibleError, IsoptError, load_model, pareto_front, score_columns
 from isopt.classifiers import KNearest
 from isopt.pareto._sweep import budgets
+from tests.solvers.support import blobs, example
 
 QUICK = {
     "column-generation": {"score_on": "training", "max_rounds": 1, "pool_size": 20},
@@ -211,3 +213,45 @@ def test_ctrl_c_gives_the_front_so_far(mixed, method):
 def test_mistakes_are_named(twelve, arguments, message):
     with pytest.raises(IsoptError, match=message):
         pareto_front("tree", *twelve, **arguments)
+
+
+@pytest.mark.parametrize("classifier", ["naive-bayes", GaussianNB()], ids=["marginal", "ranks"])
+def test_every_point_keeps_to_the_floors_and_the_users_constraint(classifier):
+    X, y = blobs(90, 3)
+    facts = pd.DataFrame({"cost": np.arange(90) % 5 + 1})
+    price_out = example("models/labelling_budget.py", "labelling_budget")(30)
+    settings = {"min_per_class": 2, "price_out": price_out, "score_on": "training", "max_rounds": 1}
+    front = pareto_front(classifier, X, y, row_data=facts, random_state=0, **settings)
+    for point in front.points:
+        assert np.bincount(y[point.sample_indices], minlength=3).min() >= 2
+        assert facts.cost[point.sample_indices].sum() <= 30
+
+
+def test_no_point_has_undefined_probabilities():
+    X, y = blobs(60, 3)
+    front = pareto_front(GaussianNB(), X, y, method="nsga2", generations=3, population_size=16, random_state=0)
+    assert all(np.isfinite(point.estimator.predict_proba(X)).all() for point in front.points)
+
+
+@pytest.mark.parametrize("learner", ["linear", "knn-regressor"])
+def test_a_front_of_a_numeric_target_is_scored_by_rmse_and_stored(learner):
+    X = np.random.default_rng(0).normal(size=(160, 3))
+    y = 100 * (X @ [1, 2, 0] + 0.3 * np.sin(np.arange(160)))
+    front = pareto_front(learner, X[:120], y[:120], random_state=0)
+    again = Front.from_json(front.to_json(), X=X[:120], y=y[:120])
+    errors = [root_mean_squared_error(y[120:], point.estimator.predict(X[120:])) for point in again.points]
+    assert front.metric == "rmse"
+    assert front.held_out(X[120:], y[120:])["held_out_score"].tolist() == pytest.approx([-error for error in errors])
+    assert errors[-1] < errors[0] / 2
+
+
+def test_a_front_under_costs_and_weights_is_stored_and_gives_a_model(tmp_path):
+    X, y = blobs(90, 3)
+    weights, costs = np.arange(90) % 3 + 1.0, np.array([[0, 1, 1], [5, 0, 5], [1, 1, 0]])
+    front = pareto_front("logistic", X, y, costs=costs, sample_weight=weights, score_on="training", random_state=0)
+    point = Front.from_json(front.to_json(), X=X, y=y, sample_weight=weights).knee()
+    assert point.score == pytest.approx(-np.average(costs[y, point.estimator.predict(X)], weights=weights))
+    point.save_model(tmp_path / "point.json")
+    assert load_model(tmp_path / "point.json").predict(X).tolist() == point.estimator.predict(X).tolist()
+    with pytest.raises(IsoptError, match="made with weights"):
+        Front.from_json(front.to_json(), X=X, y=y)
