@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from isopt.study import evaluate, tune
     from isopt.study._diagnostics import diagnose
     from isopt.tables import read_table
+    from isopt.use import audit, explain, load_model
 
 __version__ = "0.2.0"
 __all__ = [
@@ -28,8 +29,11 @@ __all__ = [
     "SelectedClassifier",
     "SelectionResult",
     "SolverError",
+    "audit",
     "diagnose",
     "evaluate",
+    "explain",
+    "load_model",
     "pareto_front",
     "read_table",
     "score_columns",
@@ -47,6 +51,7 @@ _HOMES = {
     "study": ("evaluate", "tune"),
     "study._diagnostics": ("diagnose",),
     "tables": ("read_table",),
+    "use": ("audit", "explain", "load_model"),
 }
 _PACKAGES = (
     "classifiers",
