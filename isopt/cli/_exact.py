@@ -3,9 +3,8 @@
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import isopt
 from isopt._errors import IsoptError
 from isopt.cli._options import (
     AllRows,
@@ -27,7 +26,9 @@ from isopt.cli._user_code import blaming, definitions
 def exact(
     reading: Reading,
     solving: Solving,
-    formulation: Annotated[str, own("NAME", "medoids, cover, consistent or nearest-neighbor.")] = "medoids",
+    formulation: Annotated[
+        str, own("NAME", "medoids, cover, consistent, nearest-neighbor, or a .py file that defines formulation.")
+    ] = "medoids",
     max_size: Annotated[str | None, own("SIZE", "The most rows to keep: a count (50) or a fraction (0.2).")] = None,
     distance: Annotated[str, own("NAME", "heom, nan-heom, euclidean or cosine.")] = "heom",
     radius: Annotated[float | None, own("DISTANCE", "For cover: how far a kept row reaches.")] = None,
@@ -52,11 +53,10 @@ def exact(
     Example: isopt exact loans.csv --formulation medoids --max-size 20 --gap 0.01 --output kept.csv
     """
     check_picture(plot)
-    if formulation.endswith(".py"):
-        raise IsoptError(f"Here --formulation is a name such as medoids: give {formulation} as --constraints.")
     if all_rows and output is None:
         raise IsoptError("--all-rows adds to the output: give --output too.")
-    code = {"constraints": constraints, "solver": solver_file(solving)}
+    own_model = Path(formulation) if formulation.lower().endswith(".py") else None
+    code = {"formulation": own_model, "constraints": constraints, "solver": solver_file(solving)}
     tables = Tables(
         reading,
         {"output": output, "plot": plot},
@@ -65,8 +65,10 @@ def exact(
         weights=weights,
         code=code,
     )
-    selector = isopt.ExactSelector(
-        formulation,
+    from isopt.exact import ExactSelector
+
+    selector = ExactSelector(
+        formulation if own_model is None else _own_formulation(own_model),
         distance=distance,
         solver=chosen_solver(solving),
         random_state=solving.seed,
@@ -93,3 +95,10 @@ def exact(
     else:
         kept = f"Kept {len(rows):,} of {len(tables.table.X):,} rows."
         tables.print_text(f"{kept}\n{proof.summary()}", "\n".join(written))
+
+
+def _own_formulation(path: Path) -> Any:
+    defined = definitions(path, "formulation", "price_out")
+    if "formulation" not in defined:
+        raise IsoptError(f"{path} defines constraints and no 'formulation': give it as --constraints.")
+    return defined["formulation"]

@@ -48,7 +48,7 @@ def assert_one_sentence(run, words):
         ("select fruit.csv --row-values", "give --output too"),
         ("select fruit.csv --model fruit.csv", "overwrite the input"),
         ("audit fruit.csv --task numbers", "--task"),
-        ("exact fruit.csv --formulation empty.py", "--constraints"),
+        ("exact fruit.csv --formulation wrong.py", "--constraints"),
         ("select fruit.csv --groups frm", "did you mean 'farm'"),
         ("select fruit.csv --classifier tre", "did you mean 'tree'"),
         ("select fruit.csv --max-size half", "--max-size must"),
