@@ -16,7 +16,7 @@ from isopt.scoring._responders import Responder
 from isopt.scoring._responses import Response, are_usable
 from isopt.scoring._truth import Truth
 
-_PREDICTIONS = 1 << 20  # held at a time
+_PREDICTIONS = 1 << 19  # held at a time
 
 
 @dataclass(frozen=True)

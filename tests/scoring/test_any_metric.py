@@ -19,7 +19,7 @@ from isopt import IsoptError, score_columns
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner, is_numeric
 from isopt.scoring._metrics import get_metric, wording_of
-from isopt.scoring._metrics.sorting import sort_into
+from isopt.scoring._metrics.sorting import sort
 from isopt.scoring._truth import Truth
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -165,8 +165,7 @@ def test_the_bucket_sort_orders_any_floats(count):
     tails = np.exp(-rng.exponential(30, count))
     zeros = rng.choice([0.0, -0.0, np.inf, -1e300], count)
     for numbers in (rng.normal(size=count), tails, 1 - tails, rng.integers(3, size=count) / 3, zeros):
-        keys, order = np.empty(count, np.uint64), np.empty(count, np.uint32)
-        sort_into(numbers, keys, order)
+        keys, order = sort(numbers)
         assert order.tolist() == np.argsort(numbers, kind="stable").tolist()
         assert len(np.unique(keys)) == len(np.unique(numbers))
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from isopt._compiled import compiled
 from isopt._types import Array, Floats, Ints
 from isopt.classifiers._marginals import Criterion, Loss
 from isopt.scoring._metrics.base import Metric
@@ -15,17 +16,13 @@ _LEAST = float(np.finfo(float).eps)  # scikit-learn's floor under a probability 
 
 def row_losses(loss: Loss, probabilities: Floats, truth: Truth) -> Floats:
     """Lines x queries: the expected log loss, or the expected squared error summed over the classes."""
-    if truth.taught is not None and loss == "log":
-        logs = np.maximum(probabilities, _LEAST)
-        return -np.einsum("jcq,cq->jq", np.log(logs, out=logs), truth.by_class)
-    if truth.taught is not None:
-        of_truth = np.einsum("jcq,cq->jq", probabilities, truth.by_class)
-    else:
-        cells = truth.labels.astype(np.int64) * len(truth) + np.arange(len(truth))
-        of_truth = probabilities.reshape(len(probabilities), -1).take(cells, axis=1)
-    if loss == "log":
-        return -np.log(of_truth.clip(_LEAST, 1 - _LEAST))
-    return np.einsum("jcq,jcq->jq", probabilities, probabilities) - 2 * of_truth + 1
+    if loss == "brier":
+        return _squared_errors(probabilities, truth.by_class)
+    if truth.taught is None:
+        logs = _of_true_class(probabilities, truth.labels.astype(np.uint32))
+        return np.negative(np.log(logs, out=logs), out=logs)
+    logs = np.maximum(probabilities, _LEAST)
+    return -np.einsum("jcq,cq->jq", np.log(logs, out=logs), truth.by_class)
 
 
 def mean_loss(loss: Loss, probabilities: Floats, truth: Truth) -> Floats:
@@ -53,3 +50,24 @@ class ProperLoss(Metric):
     def _factor(self, truth: Truth) -> float:
         """The Brier score of two classes counts one of them."""
         return 0.5 if self._loss == "brier" and len(truth.classes) == 2 else 1.0
+
+
+@compiled
+def _of_true_class(probabilities: Floats, labels: Ints) -> Floats:
+    found = np.empty((len(probabilities), len(labels)))
+    for j in range(len(found)):
+        for i in range(len(labels)):
+            found[j, i] = min(max(probabilities[j, labels[i], i], _LEAST), 1 - _LEAST)
+    return found
+
+
+@compiled
+def _squared_errors(probabilities: Floats, chances: Floats) -> Floats:
+    n_lines, n_classes, n_queries = probabilities.shape
+    errors = np.zeros((n_lines, n_queries))
+    for j in range(n_lines):
+        for label in range(n_classes):
+            for i in range(n_queries):
+                chance = chances[label, i]
+                errors[j, i] += (probabilities[j, label, i] - chance) ** 2 + chance * (1 - chance)
+    return errors

@@ -7,12 +7,15 @@ import numpy as np
 from isopt._compiled import compiled
 from isopt._types import Array, Floats, Ints
 from isopt.scoring._metrics.base import Metric, positive_class, require_two_classes
-from isopt.scoring._metrics.sorting import sort_into
+from isopt.scoring._metrics.sorting import sort
 from isopt.scoring._metrics.wording import Wording
 from isopt.scoring._responses import Response
 from isopt.scoring._truth import Truth
 
 _CURVES = ("roc", "precision-recall")
+_FEW_SCORES = 128
+_HASH_BITS = 10
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
 
 
 class Area(Metric):
@@ -37,50 +40,93 @@ class Area(Metric):
             require_two_classes(self.name, truth, instead="roc_auc_ovr")
 
     def values(self, responses: Array, truth: Truth) -> Floats:
-        return self._areas(responses, truth, np.ones((1, len(truth)), np.int32))[:, 0]
+        judged = self._judged(truth)
+        masses = _masses(truth, judged)
+        areas = _areas(np.ascontiguousarray(responses, dtype=float), judged, masses)
+        return self._average(areas, masses[:, :, 0].sum(axis=1))
 
     def resampled(self, line: Array, truth: Truth, times: Ints) -> Floats:
-        return self._areas(line[None], truth, times)[0]
+        judged = self._judged(truth)
+        masses = _masses(truth, judged)
+        areas = _drawn_areas(np.ascontiguousarray(line, dtype=float), judged, masses, times.astype(np.int32))
+        return self._average(areas, times @ masses[:, :, 0].T if self._by_class_size else 1.0)
 
-    def _areas(self, responses: Floats, truth: Truth, times: Ints) -> Floats:
-        """Lines x draws."""
-        judged = np.arange(len(truth.classes))
-        if len(judged) == 2:
-            judged = np.array([1 if self._curve == "roc" else positive_class(truth.classes)])
-        responses = np.ascontiguousarray(responses, dtype=float)
-        times = np.ascontiguousarray(times, dtype=np.int32)
-        areas = _areas(responses, judged, truth.by_class, truth.shares, times, _CURVES.index(self._curve))
-        sizes = times @ (truth.by_class[judged] * truth.shares).T if self._by_class_size else 1.0
-        weights = np.where(np.isnan(areas), 0.0, sizes)
+    def _judged(self, truth: Truth) -> Ints:
+        if len(truth.classes) == 2:
+            return np.array([1 if self._curve == "roc" else positive_class(truth.classes)])
+        return np.arange(len(truth.classes))
+
+    def _average(self, both_areas: Floats, class_sizes: Floats | float) -> Floats:
+        areas = both_areas[..., _CURVES.index(self._curve)]
+        weights = np.where(np.isnan(areas), 0.0, class_sizes if self._by_class_size else 1.0)
         totals = weights.sum(axis=-1)
         return np.nansum(areas * weights, axis=-1) / np.where(totals > 0, totals, np.nan)
 
 
+def _masses(truth: Truth, judged: Ints) -> Floats:
+    """Judged classes x queries x 2: the weight that a query has as a member, and as none."""
+    members = truth.by_class[judged] * truth.shares
+    return np.stack([members, truth.shares - members], axis=-1)
+
+
 @compiled
-def _areas(scores: Floats, judged: Ints, chances: Floats, shares: Floats, times: Ints, curve: int) -> Floats:
-    """Lines x draws x judged classes. One sort serves every draw."""
-    areas = np.empty((len(scores), len(times), len(judged)))
-    order = np.empty(len(shares), np.uint32)
-    keys = np.empty(len(shares), np.uint64)
+def _areas(scores: Floats, judged: Ints, masses: Floats) -> Floats:
+    """Lines x judged classes x curves."""
+    areas = np.empty((len(scores), len(judged), len(_CURVES)))
+    once = np.ones(scores.shape[2], np.int32)
     for j in range(len(scores)):
         for place, label in enumerate(judged):
-            sort_into(scores[j, label], keys, order)
-            for draw in range(len(times)):
-                areas[j, draw, place] = _both_areas(keys, order, chances[label], shares, times[draw])[curve]
+            merged_scores, merged_masses = _merge_ties(scores[j, label], masses[place])
+            keys, order = sort(merged_scores)
+            areas[j, place, 0], areas[j, place, 1] = _walk(keys, order, merged_masses, once)
     return areas
 
 
 @compiled
-def _both_areas(keys: Ints, order: Ints, chances: Floats, shares: Floats, times: Ints) -> tuple[float, float]:
-    """Walk down from the highest score. Queries of equal score pass the threshold together."""
+def _drawn_areas(scores: Floats, judged: Ints, masses: Floats, times: Ints) -> Floats:
+    """Draws x judged classes x curves. One sort serves every draw."""
+    areas = np.empty((len(times), len(judged), len(_CURVES)))
+    for place, label in enumerate(judged):
+        keys, order = sort(scores[label])
+        for draw in range(len(times)):
+            areas[draw, place, 0], areas[draw, place, 1] = _walk(keys, order, masses[place], times[draw])
+    return areas
+
+
+@compiled
+def _merge_ties(scores: Floats, masses: Floats) -> tuple[Floats, Floats]:
+    """Each different score with its total masses, where they are few, as a tree's are. Else both as they came."""
+    bits = scores.view(np.uint64)
+    entry_at = np.full(1 << _HASH_BITS, -1, np.int32)
+    merged_bits = np.empty(_FEW_SCORES, np.uint64)
+    merged_masses = np.zeros((_FEW_SCORES, 2))
+    count = 0
+    for query in range(len(bits)):
+        slot = (bits[query] * _GOLDEN) >> np.uint64(64 - _HASH_BITS)
+        while entry_at[slot] >= 0 and merged_bits[entry_at[slot]] != bits[query]:
+            slot = (slot + np.uint64(1)) % np.uint64(len(entry_at))
+        if entry_at[slot] < 0:
+            if count == _FEW_SCORES:
+                return scores, masses
+            entry_at[slot] = count
+            merged_bits[count] = bits[query]
+            count += 1
+        entry = np.uint32(entry_at[slot])
+        merged_masses[entry, 0] += masses[query, 0]
+        merged_masses[entry, 1] += masses[query, 1]
+    return merged_bits[:count].view(np.float64), merged_masses[:count]
+
+
+@compiled
+def _walk(keys: Ints, order: Ints, masses: Floats, times: Ints) -> tuple[float, float]:
+    """Both areas, by lowering the threshold from the highest score. Queries of equal score pass it together."""
     positive = negative = 0.0  # the weight that has passed
     positive_before = negative_before = 0.0
     under_roc = under_precision = 0.0
     for place in range(len(order) - 1, -1, -1):
         query = order[place]
-        weight = shares[query] * times[query]
-        positive += weight * chances[query]
-        negative += weight * (1 - chances[query])
+        positive += masses[query, 0] * times[query]
+        negative += masses[query, 1] * times[query]
         if place == 0 or keys[place - 1] != keys[place]:
             under_roc += (negative - negative_before) * (positive + positive_before)
             under_precision += (positive - positive_before) * positive / (positive + negative + 1e-300)

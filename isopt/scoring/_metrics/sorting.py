@@ -11,9 +11,11 @@ _ONE = np.uint64(1)
 
 
 @compiled
-def sort_into(numbers: Floats, keys: Ints, order: Ints) -> None:
-    """Fill `order` with the numbers' positions, rising, and `keys` with integers that compare as they do."""
+def sort(numbers: Floats) -> tuple[Ints, Ints]:
+    """Rising keys, which are equal where the numbers are, and the position of each one's number."""
     count = len(numbers)
+    keys = np.empty(count, np.uint64)
+    order = np.empty(count, np.uint32)
     bits = numbers.view(np.uint64)
     for i in range(count):
         keys[i] = _SIGN - (bits[i] - _SIGN) if bits[i] >= _SIGN else _SIGN + bits[i]
@@ -39,6 +41,7 @@ def sort_into(numbers: Floats, keys: Ints, order: Ints) -> None:
                 n_crowded += 1
             start = end
     _insertion_sort(keys, order)
+    return keys, order
 
 
 @compiled
