@@ -19,6 +19,7 @@ from isopt.scoring._evaluator import Evaluator
 from isopt.scoring._learner import Learner
 from isopt.scoring._metrics import Metric
 from isopt.scoring._reference import Reference
+from isopt.scoring._synthetic import fences
 from isopt.scoring._truth import Truth
 
 _LEAST_TRUST = 0.01
@@ -184,13 +185,14 @@ class Objective:
         return real, rows[real]
 
     def _with_noise(self, truth: Truth) -> Truth:
-        """A teacher gives expected numbers. True ones scatter around them as the real rows' do."""
+        """A teacher gives expected numbers. True ones scatter around them as the real rows' do, wild ones aside."""
         real, rows = self._real_rows
         residuals = self.data.labels[rows] - truth.labels[real]
         if not residuals.any():
             return truth
+        residuals = residuals.clip(*fences(residuals))
         drawn = truth.labels + np.random.default_rng(0).choice(residuals, len(truth))
-        drawn[real] = self.data.labels[rows]
+        drawn[real] = truth.labels[real] + residuals
         drawn = drawn.clip(self.data.labels.min(), self.data.labels.max())
         noise = np.average(residuals**2, weights=None if self.data.weights is None else self.data.weights[rows])
         return replace(truth, labels=drawn, taught=truth.labels, noise=float(noise))

@@ -116,6 +116,14 @@ def test_a_bare_loss_of_scikit_learns_is_negated():
     assert score(metric=metrics.zero_one_loss) == pytest.approx(score() - 1)
 
 
+def test_a_loss_that_the_user_has_negated_stays_as_it_is():
+    def neg_errors(true, predicted):
+        return -np.mean(true != predicted)
+
+    score = partial(score_columns, "logistic", *TWO, COLUMNS)
+    assert score(metric=neg_errors) == pytest.approx(score() - 1)
+
+
 @pytest.mark.parametrize(
     ("choice", "table", "options", "message"),
     [

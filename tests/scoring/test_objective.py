@@ -116,6 +116,11 @@ def test_a_wild_number_is_distrusted_and_mistaken():
     assert objective.trust.argmin() == 7 and objective.mistaken(COLUMNS.take([2]))[7]
 
 
+def test_one_huge_number_does_not_set_the_scale():
+    X, y = NUMBERS[0], NUMBERS[1] + 1e9 * (np.arange(200) == 7)
+    assert objective_of("linear", (X, y), score_on="teacher").scale < 2 * NUMBERS[1].std()
+
+
 @pytest.mark.parametrize("classifier", [GaussianNB(), make_pipeline(StandardScaler(), GaussianNB())])
 @pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
 def test_a_model_whose_probabilities_are_nan_is_unusable(classifier, metric):

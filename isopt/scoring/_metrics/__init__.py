@@ -156,9 +156,10 @@ def _of_function(function: Callable[..., float], numeric: bool) -> Metric:
             f"The metric {name} takes {required[1]}, and a plain function is given labels: pass make_scorer(function, "
             "response_method='predict_proba'), with greater_is_better=False for a loss."
         )
-    return Function(function, _own_wording(name, is_loss), "numbers" if numeric else "labels")
+    return Function(function, _own_wording(name, is_loss), numeric, sign=-1 if is_loss else 1)
 
 
 def _own_wording(name: str, is_loss: bool) -> Wording:
     """A stored result must be able to tell a loss from its name."""
-    return Wording(f"neg_{name}", is_loss=True) if is_loss else Wording(name, is_loss=name.startswith("neg_"))
+    name = f"neg_{name}" if is_loss else name
+    return Wording(name, is_loss=name.startswith("neg_"))

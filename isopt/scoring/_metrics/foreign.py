@@ -79,10 +79,14 @@ class Foreign(Metric):
 
 
 class Function(Foreign):
-    """Of true and predicted labels or numbers."""
+    """Of true and predicted labels or numbers. `sign` is -1 if it returns a loss."""
+
+    def __init__(self, function: Callable[..., float], wording: Wording, numeric: bool, sign: int) -> None:
+        super().__init__(function, wording, "numbers" if numeric else "labels")
+        self._sign = sign
 
     def _score(self, line: Array, truth: Truth) -> float:
-        return self.wording.shown(self._function(truth.y, _predicted(line, truth), **_weights(truth)))
+        return self._sign * self._function(truth.y, _predicted(line, truth), **_weights(truth))
 
 
 class Scorer(Foreign):
