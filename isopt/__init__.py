@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from isopt._errors import InfeasibleError, IsoptError, SolverError
-    from isopt.colgen import ColumnGenerationSelector, SelectedClassifier, SelectionResult
+    from isopt.colgen import ColumnGenerationSelector, SelectedClassifier, SelectedRegressor, SelectionResult
     from isopt.neighbors import DropSelector, EditedNeighborsSelector
     from isopt.pareto import Front, pareto_front
     from isopt.report import write_report
@@ -27,6 +27,7 @@ __all__ = [
     "InfeasibleError",
     "IsoptError",
     "SelectedClassifier",
+    "SelectedRegressor",
     "SelectionResult",
     "SolverError",
     "audit",
@@ -43,7 +44,7 @@ __all__ = [
 
 _HOMES = {
     "_errors": ("InfeasibleError", "IsoptError", "SolverError"),
-    "colgen": ("ColumnGenerationSelector", "SelectedClassifier", "SelectionResult"),
+    "colgen": ("ColumnGenerationSelector", "SelectedClassifier", "SelectedRegressor", "SelectionResult"),
     "neighbors": ("DropSelector", "EditedNeighborsSelector"),
     "pareto": ("Front", "pareto_front"),
     "report": ("write_report",),

@@ -40,8 +40,9 @@ class Clock:
         """A new clock for winding up, which runs out that much later than this one, or from now if this has stopped."""
         return Clock(seconds if self.reason else self.remaining + seconds)
 
-    def check(self) -> None:
-        if self.reason is None and self.remaining == 0:
+    def check(self, needed: float = 0.0) -> None:
+        """Raise `Stopped` if the run must end, or if the seconds that the next step needs are not left."""
+        if self.reason is None and self.remaining <= needed:
             self.reason = "time-limit"
         if self.reason is not None:
             raise Stopped

@@ -14,6 +14,9 @@ def expected_failures(estimator):
     if uses_neighbors(estimator):
         reason = "a weight scales a neighbour's vote, whereas a repeated row takes several of the k places"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    if isinstance(estimator, SelectedClassifier):
+        reason = "a selection keeps a weighted row whole, and may keep only some copies of a repeated one"
+        return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     return {}
 
 

@@ -18,9 +18,9 @@ from isopt.data._columns import Columns
 
 if TYPE_CHECKING:
     from isopt.selection._full_master import FullMaster, solve_full_master
-    from isopt.selection._guard import GuardReport
+    from isopt.selection._guard_report import GuardReport
     from isopt.selection._result import SelectionResult
-    from isopt.selection._selected_classifier import SelectedClassifier
+    from isopt.selection._selected_model import SelectedClassifier, SelectedRegressor
     from isopt.selection._selector import ColumnGenerationSelector
     from isopt.subsets._generation import ColumnGeneration
     from isopt.subsets._initial import RandomColumns
@@ -57,6 +57,7 @@ __all__ = [
     "Round",
     "Search",
     "SelectedClassifier",
+    "SelectedRegressor",
     "SelectionResult",
     "Step",
     "Stopping",
@@ -65,9 +66,9 @@ __all__ = [
 
 _HOMES = {
     "selection._full_master": ("FullMaster", "solve_full_master"),
-    "selection._guard": ("GuardReport",),
+    "selection._guard_report": ("GuardReport",),
     "selection._result": ("SelectionResult",),
-    "selection._selected_classifier": ("SelectedClassifier",),
+    "selection._selected_model": ("SelectedClassifier", "SelectedRegressor"),
     "selection._selector": ("ColumnGenerationSelector",),
     "subsets._generation": ("ColumnGeneration",),
     "subsets._initial": ("RandomColumns",),

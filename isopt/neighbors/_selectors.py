@@ -6,42 +6,54 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from isopt._errors import IsoptError
 from isopt._sampler import Sampler
-from isopt._types import Data
+from isopt._types import Data, Ints
 from isopt.classifiers._nearest.estimator import check_n_neighbors
-from isopt.data._encoding import Schema, as_frame, encode_labels
+from isopt.data._encoding import take_rows
+from isopt.data._target import Target
+from isopt.data._training import TrainingSet
 from isopt.neighbors._drop import ENN, select_rows
 
 
 class _NeighborSelector(Sampler):
     n_neighbors: int
 
-    def fit(self, X: Data, y: Data, *, groups: Data = None, row_data: pd.DataFrame | None = None) -> Self:
-        """Choose the rows to keep. `groups` and `row_data` are accepted as by every selector, and unused."""
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        *,
+        groups: Data = None,
+        row_data: pd.DataFrame | None = None,
+        sample_weight: Data = None,
+    ) -> Self:
+        """Choose the rows to keep. `groups` and `row_data` are accepted as by every selector, and unused.
+
+        A row of weight 0 is left out. The others have one vote each, and `sample_weight_` passes their weights on.
+        """
         variant = self._checked_variant()
         check_n_neighbors(self.n_neighbors)
-        frame = as_frame(X)
+        data = TrainingSet.of(X, y, sample_weight=sample_weight)
+        present = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
+        voters = data if len(present) == len(data) else data.take(present)
+        kept = present[select_rows(voters.values, voters.labels, voters.schema.n_levels, variant, self.n_neighbors)]
+        self._warn_of_lost_classes(data, kept)
         validate_data(self, X, skip_check_array=True)
-        classes, labels = encode_labels(y)
-        if len(labels) != len(frame):
-            raise IsoptError(f"X has {len(frame):,} rows and y has {len(labels):,}: give one label per row.")
-        schema = Schema.of(frame)
-        kept = select_rows(schema.encode(frame), labels, schema.n_levels, variant, self.n_neighbors)
-        if lost := np.delete(classes, labels[kept]).tolist():
-            names = ", ".join(map(repr, lost[:10])) + (", ..." if len(lost) > 10 else "")
-            message = f"{type(self).__name__} kept no row of {len(lost)} of the {len(classes)} classes ({names})"
-            warnings.warn(f"{message}: a classifier fitted on its rows cannot predict them.", stacklevel=2)
         self.sample_indices_ = kept
+        self.sample_weight_ = take_rows(data.weights, kept)
         return self
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
-        return tags
+    def _check_resampled_target(self, y: Data) -> None:
+        Target.of(y).require_variety()
+
+    def _warn_of_lost_classes(self, data: TrainingSet, kept: Ints) -> None:
+        if lost := np.delete(data.classes, data.labels[kept]).tolist():
+            names = ", ".join(map(repr, lost[:10])) + (", ..." if len(lost) > 10 else "")
+            message = f"{type(self).__name__} kept no row of {len(lost)} of the {len(data.classes)} classes ({names})"
+            warnings.warn(f"{message}: a classifier fitted on its rows cannot predict them.", stacklevel=3)
 
     def _checked_variant(self) -> int:
         raise NotImplementedError
@@ -60,8 +72,8 @@ class EditedNeighborsSelector(_NeighborSelector):
 
     Attributes
     ----------
-    sample_indices_
-        The sorted positions of the kept rows.
+    sample_indices_, sample_weight_
+        The sorted positions of the kept rows, and their weights or None.
     """
 
     def __init__(self, n_neighbors: int = 3) -> None:
@@ -93,8 +105,8 @@ class DropSelector(_NeighborSelector):
 
     Attributes
     ----------
-    sample_indices_
-        The sorted positions of the kept rows.
+    sample_indices_, sample_weight_
+        The sorted positions of the kept rows, and their weights or None.
     """
 
     def __init__(self, variant: int = 3, n_neighbors: int = 3) -> None:

@@ -69,7 +69,7 @@ def start_search(data: TrainingSet, settings: Settings, clock: Clock) -> ColumnG
 def make_objective(data: TrainingSet, settings: Settings, clock: Clock | None = None) -> Objective:
     """It fits its teacher on first use, so that a wrong setting is refused before."""
     data.require_two_classes()
-    learner = Learner(settings.classifier, data, settings.random_state, getattr(settings, "costs", None))
+    learner = Learner(settings.classifier, data, settings.random_state, settings.costs)
     teacher_rng, _ = np.random.default_rng(settings.random_state).spawn(2)
     limit = settings.max_reference_rows
     reference = partial(make_reference, learner, settings.score_on, settings.teacher, limit, teacher_rng, clock)

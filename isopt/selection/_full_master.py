@@ -10,10 +10,9 @@ import pandas as pd
 from isopt._clock import Clock
 from isopt._errors import InfeasibleError
 from isopt._types import Data
-from isopt.data._training import TrainingSet
 from isopt.selection._assembly import make_objective, make_problem
 from isopt.selection._selector import ColumnGenerationSelector
-from isopt.selection._settings import Settings
+from isopt.selection._settings import prepare
 from isopt.subsets._pools import every_column
 
 
@@ -32,8 +31,8 @@ def solve_full_master(
     selector: ColumnGenerationSelector, X: Data, y: Data, *, row_data: pd.DataFrame | None = None
 ) -> FullMaster:
     """Score every feasible column of up to 16 rows, and solve the selector's master as an LP and in integers."""
-    data = TrainingSet.of(X, y, row_data=row_data)
-    settings = replace(Settings.of(selector.get_params(deep=False)), pool="exact")
+    data, settings = prepare(selector.get_params(deep=False), X, y, row_data=row_data)
+    settings = replace(settings, pool="exact")
     columns = every_column(len(data))
     problem = make_problem(make_objective(data, settings), settings, Clock())
     columns = columns.take(columns.sizes <= problem.widest_column)

@@ -1,33 +1,35 @@
-"""A whole selection: the search, the guard, and the choice between its rows and all rows."""
+"""A whole selection: the search, the guard, and the figures of what is returned."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from isopt._checks import row_count
 from isopt._clock import Clock
-from isopt._errors import IsoptError
+from isopt._errors import InfeasibleError, IsoptError
 from isopt._progress import Report
 from isopt._types import Ints
-from isopt.classifiers._registry import uses_neighbors
-from isopt.data._columns import Columns
-from isopt.data._encoding import take_rows
 from isopt.data._training import TrainingSet
 from isopt.scoring._objective import Objective
-from isopt.scoring._splits import sample_rows
-from isopt.selection._assembly import start_search
-from isopt.selection._guard import FOLDS, GuardReport, Unchecked, cross_validate
+from isopt.scoring._reference import make_reference
+from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
+from isopt.selection._choice import GUARD_UNFINISHED, NOT_COMPARED, Choice, Chooser, may_keep_all
+from isopt.selection._guard import Guard
+from isopt.selection._in_time import fit_on_all_rows, score_all_rows, training_scores
 from isopt.selection._result import SelectionResult
 from isopt.selection._settings import Settings
-from isopt.subsets._round import Round
-from isopt.subsets._search import Search
+from isopt.subsets._generation import ColumnGeneration
+from isopt.subsets._round import HISTORY_COLUMNS, Round
 
 Callback = Callable[[Round], bool | None]
 
-_MAX_PAIRS = 50_000**2
+_GRACE = 0.3  # seconds past the end of a run, for a last resort and again for the final figures
+_LAST_RESORT_ROWS = 1_000  # scored against
 
 
 def select(
@@ -36,88 +38,151 @@ def select(
     """The result, and the classifier fitted on its rows."""
     if callback is not None and not callable(callback):
         raise IsoptError(f"callback must be a function of one round, not {callback!r}.")
-    clock = Clock(settings.time_limit)
-    report("Building the initial columns", 0, settings.max_rounds)
-    run = start_search(data, settings, clock)
-    search = run.search
-    objective = search.problem.objective
-    with clock.stoppable():
-        for finished in run:
-            best = objective.metric.wording.score(finished.best_score)
-            report(f"Round {finished.number}, best search score {best}", finished.number, settings.max_rounds)
-            if callback is not None and callback(finished):
-                clock.reason = "callback"
-    rows = run.selection()
-    guard, unchecked_because = _guard(data, settings, clock, report)
-    kept_all_because = _reason_to_keep_all(search, rows, guard, settings.guard)
-    everything = np.arange(len(data))
-    rows = everything if kept_all_because else rows
-
-    estimator = objective.learner.fit(rows)
-    seen, seen_scores = search.best_of_each_size()
-    counts = {"class": data.classes, "before": data.class_counts}
-    result = SelectionResult(
-        n_rows=len(data),
-        sample_indices=rows,
-        classifier=settings.described()["classifier"],
-        metric=objective.metric.name,
-        score_on=settings.score_on,
-        search_score=objective.score_rows(rows),
-        all_rows_search_score=objective.score_rows(everything),
-        training_score=_training_score(objective, estimator),
-        all_rows_training_score=_training_score(objective, objective.learner.on_all_rows),
-        guard=guard,
-        unchecked_because=unchecked_because,
-        kept_all_because=kept_all_because,
-        stop_reason=clock.reason or str(run.stop_reason),
-        class_counts=pd.DataFrame(counts | {"after": np.bincount(data.labels[rows], minlength=len(data.classes))}),
-        history=run.history,
-        size_curve=pd.DataFrame({"size": seen.sizes, "score": seen_scores}),
-        columns_scored=objective.n_scored,
-        columns_unusable=objective.n_unusable,
-        seconds=clock.elapsed,
-        settings=settings.described(),
-    )
-    return result, estimator
-
-
-def _training_score(objective: Objective, fitted: Any) -> float:
-    """On all training rows, except that kNN on a huge table, which would compare every pair, gets a sample."""
-    data = objective.data
-    X = data.X
-    y = data.y
-    if uses_neighbors(fitted) and len(data) ** 2 > _MAX_PAIRS:
-        rows = sample_rows(data.labels, max(_MAX_PAIRS // len(data), 2_000), np.random.default_rng(0))
-        X, y = take_rows(X, rows), y[rows]
-    return objective.metric.of_model(fitted, X, y)
-
-
-def _guard(
-    data: TrainingSet, settings: Settings, clock: Clock, report: Report
-) -> tuple[GuardReport | None, str | None]:
-    """The guard's report, or why there is none."""
-    if not settings.guard:
-        return None, "the guard is off"
+    selection = _Selection(data, settings, report)
+    selection.search(callback)
+    choice = selection.choose()
     try:
+        return selection.wind_up(choice)
+    except KeyboardInterrupt:  # the rows are chosen, and only a second Ctrl-C gives them up
+        selection.clock.reason = "interrupted"
+        return selection.wind_up(choice)
+
+
+class _Selection:
+    def __init__(self, data: TrainingSet, settings: Settings, report: Report) -> None:
+        self.clock = Clock(settings.time_limit)
+        self._data = data
+        self._settings = settings
+        self._report = report
+        self._objective = make_objective(data, settings, self.clock)
+        self._guard = Guard(self._objective, settings, self.clock, report)
+        self._run: ColumnGeneration | None = None  # None if the run ends before any column exists
+        self._may_keep_all = False
+        self._all_rows_score = np.nan  # the search score, once it is known
+
+    def search(self, callback: Callback | None) -> None:
+        settings = self._settings
+        objective = self._objective
+        self._report("Building the initial columns", 0, settings.max_rounds)
+        with self.clock.stoppable():
+            # What a guarded run falls back to comes first, so that stopping leaves nothing slow to do.
+            is_capped = row_count(settings.max_size, len(self._data)) < len(self._data)
+            if settings.guard and settings.time_limit is not None and not is_capped:
+                _ = objective.learner.on_all_rows
+            problem = make_problem(objective, settings, self.clock)
+            method = make_method(problem, settings)
+            self._may_keep_all = settings.guard and may_keep_all(problem)
+            if self._may_keep_all or objective.soundness:
+                self._all_rows_score = score_all_rows(objective, self.clock)
+
+            self._run = ColumnGeneration(problem, method, self.clock, search_rng(settings))
+            for finished in self._run:
+                best = objective.metric.wording.score(finished.best_score)
+                self._report(f"Round {finished.number}, best search score {best}", finished.number, settings.max_rounds)
+                if callback is not None and callback(finished):
+                    self.clock.reason = "callback"
+
+    def choose(self) -> Choice:
+        if self._run is None:
+            return self._last_resort()
+        search = self._run.search
+        if not self._settings.guard:
+            rows = self._run.selection()
+            kept_all_because = "no smaller selection scored better" if len(rows) == search.n_rows else None
+            return Choice(rows, None, "the guard is off", kept_all_because)
+
+        chooser = Chooser(search, self._guard, self._settings, self.clock, self._all_rows_score, self._may_keep_all)
+        try:
+            rows = self._run.selection()
+        except InfeasibleError:
+            if self.clock.reason is None or not self._may_keep_all:
+                raise
+            return self._all_rows_uncompared()
+        try:
+            return chooser.choose(rows)
+        except KeyboardInterrupt:
+            self.clock.reason = "interrupted"
+            return chooser.choose(rows)
+
+    def wind_up(self, choice: Choice) -> tuple[SelectionResult, Any]:
+        """Fit the model and gather the figures. Those that there is no time left for are NaN."""
+        data = self._data
+        objective = self._objective
+        rows = choice.rows
+        estimator = objective.learner.fit(rows)
+        grace = self.clock.with_grace(_GRACE)
+        search_score, size_curve = self._search_figures(rows)
+        training_score, baseline_score = training_scores(estimator, len(rows), objective, grace)
+        all_rows_search_score, all_rows_training_score = search_score, training_score
+        if len(rows) < len(data):
+            all_rows_search_score, all_rows_training_score = self._all_rows_figures(grace)
+
+        kept_counts = np.bincount(data.strata[rows], minlength=len(data.classes))[: len(data.classes)]
+        described = self._settings.described()
+        result = SelectionResult(
+            n_rows=len(data),
+            sample_indices=rows,
+            classifier=described["classifier"],
+            metric=objective.metric.name,
+            score_on=self._settings.score_on,
+            search_score=search_score,
+            all_rows_search_score=all_rows_search_score,
+            training_score=training_score,
+            all_rows_training_score=all_rows_training_score,
+            baseline_training_score=baseline_score,
+            guard=choice.guard,
+            unchecked_because=choice.unchecked_because,
+            kept_all_because=choice.kept_all_because,
+            rejected_size=choice.rejected_size,
+            stop_reason=self.clock.reason or str(self._run and self._run.stop_reason),
+            class_counts=pd.DataFrame({"class": data.classes, "before": data.class_counts, "after": kept_counts}),
+            history=pd.DataFrame(columns=list(HISTORY_COLUMNS)) if self._run is None else self._run.history,
+            size_curve=size_curve,
+            columns_scored=objective.n_scored,
+            columns_unusable=objective.n_unusable,
+            seconds=self.clock.elapsed,
+            settings=described,
+        )
+        return result, estimator
+
+    def _last_resort(self) -> Choice:
+        """With no column and maybe no teacher: all rows, or else the best of a brief search on the labels."""
+        learner = self._objective.learner
+        settings = replace(self._settings, score_on="training", teacher=None, soundness=0.0)
+        reference = make_reference(learner, "training", None, _LAST_RESORT_ROWS, search_rng(settings))
+        objective = Objective(learner, self._objective.metric, reference)
+        grace = Clock(_GRACE)
+        problem = make_problem(objective, settings, grace)
+        method = make_method(problem, settings)
+        if settings.guard and may_keep_all(problem):
+            return self._all_rows_uncompared()
+        self._objective = objective
+        self._settings = settings
+        self._all_rows_score = np.nan
+        self._run = ColumnGeneration(problem, method, grace, search_rng(settings))
+        return Choice(self._run.selection(), None, GUARD_UNFINISHED if settings.guard else "the guard is off")
+
+    def _all_rows_uncompared(self) -> Choice:
+        return Choice(np.arange(len(self._data)), None, GUARD_UNFINISHED, NOT_COMPARED)
+
+    def _search_figures(self, rows: Ints) -> tuple[float, pd.DataFrame]:
+        """The search score of these rows, and the best one seen at each size."""
+        if self._run is None:
+            return self._all_rows_score, pd.DataFrame({"size": np.empty(0, int), "score": np.empty(0)})
+        seen, _ = self._run.search.best_of_each_size()
+        curve = pd.DataFrame({"size": seen.sizes, "score": self._objective.plain_scores(seen)})
+        return self._objective.plain_score_rows(rows), curve
+
+    def _all_rows_figures(self, clock: Clock) -> tuple[float, float]:
+        """The search score and the training score of all rows."""
+        objective = self._objective
+        search_score = self._all_rows_score
+        training_score = np.nan
         with clock.stoppable():
-            return cross_validate(data, settings, clock, lambda fold: report("Cross-validating", fold, FOLDS)), None
-    except Unchecked as reason:
-        return None, str(reason)
-    return None, "the run ended before the guard did"
-
-
-def _reason_to_keep_all(search: Search, rows: Ints, guard: GuardReport | None, is_guarded: bool) -> str | None:
-    everything = np.arange(search.n_rows)
-    if len(rows) == search.n_rows:
-        return "no smaller selection scored better"
-    if not (is_guarded and search.allows(everything)):
-        return None
-    if not search.problem.master.permits(Columns.of([everything], search.n_rows), search.n_rows):
-        return None
-    # A loss within one standard error is no evidence of harm, and the teacher's opinion decides.
-    if guard is not None and guard.change < (guard.low - guard.change) / 2:
-        return "selection did worse than all rows in cross-validation"
-    objective = search.problem.objective
-    if search.clock.reason is None and objective.score_rows(rows) < objective.score_rows(everything):
-        return "no selection was found that scores as well as all rows"
-    return None
+            if np.isnan(search_score):
+                search_score = score_all_rows(objective, clock)
+            fitted = fit_on_all_rows(objective.learner, clock)
+            training_score, _ = training_scores(fitted, len(self._data), objective, clock)
+        if clock.reason == "interrupted":
+            self.clock.reason = clock.reason
+        return search_score, training_score

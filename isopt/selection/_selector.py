@@ -2,43 +2,55 @@
 
 from __future__ import annotations
 
+from os import PathLike
 from typing import Any, Self
 
 import pandas as pd
-from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from isopt._clock import Clock
+from isopt._clock import Clock, termination_as_interrupt
 from isopt._progress import progress
 from isopt._sampler import Sampler
-from isopt._types import Data
-from isopt.data._training import TrainingSet
+from isopt._types import Data, Floats
+from isopt.classifiers._calibration import CalibratedClassifier
+from isopt.data._encoding import take_rows
 from isopt.scoring._metrics import MetricChoice
 from isopt.selection._assembly import start_search
+from isopt.selection._fitted import Fitted, name_of
+from isopt.selection._row_values import RowValues
 from isopt.selection._selection import Callback, select
-from isopt.selection._settings import Settings
+from isopt.selection._settings import prepare
 from isopt.subsets._generation import ColumnGeneration
+from isopt.use import Model
 
 
 class ColumnGenerationSelector(Sampler):
-    """Select the training rows from which a classifier learns best.
+    """Select the training rows from which a classifier or a regressor learns best.
 
     Parameters
     ----------
     classifier
-        "naive-bayes", "logistic", "tree", "knn", or any scikit-learn classifier or Pipeline.
+        "naive-bayes", "logistic", "tree", "knn", or any scikit-learn classifier or Pipeline. For a numeric target
+        "linear", "knn-regressor", or any regressor.
     preset
         "guided", or "bennette" for the dissertation's rules of thumb. It fills in the parameters left at None.
     metric
-        "accuracy", "class_balance_accuracy", "balanced_accuracy", "f1_macro", or a higher-is-better function
-        of `(y_true, y_pred)`.
+        "class_balance_accuracy", any scikit-learn scorer or its name, or a higher-is-better function of
+        `(y_true, y_pred)`. The default, "accuracy", stands for expected cost under `costs`, and RMSE for numbers.
+    costs
+        True class by predicted class, as a matrix in the order of the sorted classes or a labelled DataFrame.
+        `estimator_` then predicts the class of least expected cost.
     score_on
         What a column's predictions are compared with: "training", "teacher", or "leave-one-out" (kNN only).
     teacher
         A classifier with `predict_proba` that takes X as it is, in place of the built-in ensemble.
     guard
-        Whether to cross-validate the procedure, and keep all rows if selection harms.
+        Whether to cross-validate the procedure, and keep more rows, or all, if selection harms.
+    cv
+        The guard's splits: a number of folds, a scikit-learn splitter, or a list of (training, test) positions.
     row_fee
         The score that each kept row must buy, which sets the size. By default 0.00005 under "guided", a point for
         200 rows, and none when `max_size` or a master of your own is given.
@@ -86,7 +98,9 @@ class ColumnGenerationSelector(Sampler):
     sample_indices_
         The sorted positions of the kept rows.
     estimator_
-        The classifier, fitted on those rows alone. It takes X as it was given.
+        The learner, fitted on those rows alone. It takes X as it was given.
+    sample_weight_
+        Their weights, or None if none were given.
     result_
         A `SelectionResult`.
     """
@@ -97,9 +111,11 @@ class ColumnGenerationSelector(Sampler):
         *,
         preset: str = "guided",
         metric: MetricChoice = "accuracy",
+        costs: Data = None,
         score_on: str | None = None,
         teacher: Any = None,
         guard: bool | None = None,
+        cv: Any = None,
         row_fee: float | None = None,
         soundness: float | None = None,
         master: Any = None,
@@ -129,9 +145,11 @@ class ColumnGenerationSelector(Sampler):
         self.classifier = classifier
         self.preset = preset
         self.metric = metric
+        self.costs = costs
         self.score_on = score_on
         self.teacher = teacher
         self.guard = guard
+        self.cv = cv
         self.row_fee = row_fee
         self.soundness = soundness
         self.master = master
@@ -158,24 +176,71 @@ class ColumnGenerationSelector(Sampler):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Data, y: Data, *, groups: Data = None, row_data: pd.DataFrame | None = None) -> Self:
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        *,
+        groups: Data = None,
+        row_data: pd.DataFrame | None = None,
+        sample_weight: Data = None,
+    ) -> Self:
         """Choose the rows to keep. No internal split separates a group, and formulations read `row_data`."""
-        settings = Settings.of(self.get_params(deep=False))
-        data = TrainingSet.of(X, y, groups, row_data)
-        validate_data(self, X, skip_check_array=True)
+        data, settings = prepare(self.get_params(deep=False), X, y, groups, row_data, sample_weight)
         # The matrices here are small: threads come from `n_jobs` alone, and never change a sum.
-        with threadpool_limits(1), progress(self.verbose) as report:
+        with termination_as_interrupt(), threadpool_limits(1), progress(self.verbose) as report:
             self.result_, self.estimator_ = select(data, settings, self.callback, report)
+        validate_data(self, X, skip_check_array=True)
         self.sample_indices_ = self.result_.sample_indices
+        self.sample_weight_ = take_rows(data.weights, self.sample_indices_)
+        self._fitted = Fitted(data, self.sample_indices_, self.estimator_, self.result_.metric, name_of(y))
+        self._row_values = RowValues(self._fitted, self.sample_indices_, settings)
         return self
 
-    def start(self, X: Data, y: Data, *, groups: Data = None, row_data: pd.DataFrame | None = None) -> ColumnGeneration:
+    def start(
+        self,
+        X: Data,
+        y: Data,
+        *,
+        groups: Data = None,
+        row_data: pd.DataFrame | None = None,
+        sample_weight: Data = None,
+    ) -> ColumnGeneration:
         """The search that `fit` would run, with its initial columns built, to step through. It has no guard."""
-        settings = Settings.of(self.get_params(deep=False))
-        data = TrainingSet.of(X, y, groups, row_data)
+        data, settings = prepare(self.get_params(deep=False), X, y, groups, row_data, sample_weight)
         return start_search(data, settings, Clock(settings.time_limit))
+
+    @property
+    def calibrated_(self) -> CalibratedClassifier:
+        """`estimator_` with its probabilities corrected on all training rows. Computed on first use."""
+        check_is_fitted(self, "result_")
+        return self._fitted.calibrated
+
+    @property
+    def row_values_(self) -> Floats:
+        """The search score lost by dropping each kept row, or gained by adding each other. Computed on first use."""
+        check_is_fitted(self, "result_")
+        return self._row_values.values
+
+    def to_model(self, *, reading: dict[str, Any] | None = None, row_ids: Data = None) -> Model:
+        """The model that `save_model` writes."""
+        check_is_fitted(self, "result_")
+        return self._fitted.to_model(reading=reading, row_ids=row_ids)
+
+    def save_model(
+        self, path: str | PathLike[str], *, reading: dict[str, Any] | None = None, row_ids: Data = None
+    ) -> None:
+        """Write a built-in learner's model as JSON, for `isopt.load_model`. The file holds the kept rows.
+
+        `reading` is a `Table.reading`, and `row_ids` names each training row, by default after X's index.
+        """
+        self.to_model(reading=reading, row_ids=row_ids).save_model(path)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
+        if isinstance(self.classifier, BaseEstimator):
+            of_learner = get_tags(self.classifier).input_tags
+            tags.input_tags.allow_nan = of_learner.allow_nan
+            tags.input_tags.sparse = of_learner.sparse
+            tags.input_tags.positive_only = of_learner.positive_only
         return tags

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from isopt._checks import as_seed, check_jobs, check_positive, check_whole
 from isopt._errors import IsoptError, unknown_choice
-from isopt.scoring._learner import classifier_name
+from isopt._types import Data
+from isopt.data._costs import check_costs
+from isopt.data._training import TrainingSet
+from isopt.scoring._learner import classifier_name, is_numeric
 from isopt.scoring._metrics import MetricChoice, get_metric
 from isopt.scoring._reference import check_basis
+from isopt.selection._cv import reusable
 from isopt.selection._presets import preset_values
 
 _LEAST = {
     **{"n_initial": 1, "pool_size": 1, "restarts": 0, "min_per_class": 0, "max_rounds": 0},
     **{"max_candidates": 1, "max_reference_rows": 1},
 }
+_OF_CLASSES = ("costs", "min_per_class", "soundness")
 
 # Searches share their scores, or their initial columns, only where the settings that are marked so agree.
 _SHAPES_SCORES = {"shapes": "scores"}
@@ -30,9 +38,11 @@ class Settings:
     classifier: Any = field(metadata=_SHAPES_SCORES)
     preset: str
     metric: MetricChoice = field(metadata=_SHAPES_SCORES)
+    costs: Any = field(metadata=_SHAPES_SCORES)
     score_on: str = field(metadata=_SHAPES_SCORES)
     teacher: Any = field(metadata=_SHAPES_SCORES)
     guard: bool
+    cv: Any
     row_fee: float | None
     soundness: float = field(metadata=_SHAPES_SCORES)
     master: Any
@@ -60,12 +70,14 @@ class Settings:
     @classmethod
     def of(cls, parameters: dict[str, Any]) -> Settings:
         given = {name: value for name, value in parameters.items() if value is not None}
+        if is_numeric(given.get("classifier")):
+            _refuse_what_needs_classes(given)
         chosen = preset_values(given) | given
+        chosen["cv"] = reusable(given.get("cv"))
         chosen["random_state"] = as_seed(parameters["random_state"])
         return cls(**{setting.name: chosen.get(setting.name) for setting in fields(cls)})  # type: ignore[arg-type]
 
     def __post_init__(self) -> None:
-        get_metric(self.metric)
         check_basis(self.score_on)
         for name, least in _LEAST.items():
             check_whole(name, getattr(self, name), least)
@@ -86,6 +98,13 @@ class Settings:
         if self.teacher is not None and self.score_on != "teacher":
             raise IsoptError(f"A teacher has no use with score_on={self.score_on!r}: set score_on='teacher'.")
 
+    def for_table(self, data: TrainingSet) -> Settings:
+        """With the costs labelled by the table's classes, so that they also serve a fold that lacks some."""
+        data.require_two_classes()
+        costs = check_costs(self.costs, data.classes)
+        get_metric(self.metric, data.is_numeric, costs)
+        return replace(self, costs=costs)
+
     def shaping(self, what: str) -> list[Any]:
         """The values of the settings that shape a search's "scores", or its "start"."""
         return [getattr(self, setting.name) for setting in fields(self) if setting.metadata.get("shapes") == what]
@@ -93,13 +112,35 @@ class Settings:
     def described(self) -> dict[str, Any]:
         """Plain values for a result. An object is described by its name."""
         plain = {name: describe(value) for name, value in vars(self).items() if name != "n_jobs"}
-        return plain | {"classifier": classifier_name(self.classifier), "metric": get_metric(self.metric).name}
+        if isinstance(self.cv, list):
+            plain["cv"] = f"<{len(self.cv)} splits>"
+        metric = get_metric(self.metric, is_numeric(self.classifier), self.costs)
+        return plain | {"classifier": classifier_name(self.classifier), "metric": metric.name}
+
+
+def prepare(
+    parameters: dict[str, Any], X: Data, y: Data, groups: Data = None, row_data: Data = None, sample_weight: Data = None
+) -> tuple[TrainingSet, Settings]:
+    """The table and the settings, each checked against the other. The learner says whether y holds numbers."""
+    settings = Settings.of(parameters)
+    data = TrainingSet.of(X, y, groups, row_data, sample_weight, numeric=is_numeric(settings.classifier))
+    return data, settings.for_table(data)
+
+
+def _refuse_what_needs_classes(given: dict[str, Any]) -> None:
+    for name in _OF_CLASSES:
+        if name in given and not (name == "soundness" and given[name] == 0):
+            raise IsoptError(f"{name} has no meaning for a numeric target: leave it out, or use a classifier.")
+    if given.get("ranking") == "information":
+        raise IsoptError("ranking='information' has no meaning for a numeric target: use 'regression' or 'frequency'.")
 
 
 def describe(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
-    if hasattr(value, "item"):
+    if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, pd.DataFrame | np.ndarray):
+        return np.asarray(value).tolist()
     text = classifier_name(value)
     return f"<{type(value).__name__}>" if " at 0x" in text else text

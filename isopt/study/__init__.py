@@ -1,6 +1,9 @@
 """Held-out comparison, parameter tuning and before-and-after diagnostics."""
 
-from isopt.study._evaluate import Evaluation, evaluate
-from isopt.study._tune import Tuning, tune
+from isopt.selection._cv import TimeSplit
+from isopt.study._evaluate import evaluate
+from isopt.study._evaluation import Evaluation
+from isopt.study._tune import tune
+from isopt.study._tuning import Tuning
 
-__all__ = ["Evaluation", "Tuning", "evaluate", "tune"]
+__all__ = ["Evaluation", "TimeSplit", "Tuning", "evaluate", "tune"]

@@ -81,7 +81,7 @@ def fingerprint(value: Any) -> str:
 def _table_fingerprint(data: TrainingSet) -> str:
     X = [data.X.shape, data.X.data, data.X.indices, data.X.indptr] if sparse.issparse(data.X) else _cells(data.X)
     facts = None if data.row_data.empty else _cells(data.row_data)
-    return joblib.hash([X, _cells(data.y[:, None]), data.groups, facts])
+    return joblib.hash([X, _cells(data.y[:, None]), data.groups, facts, data.weights])
 
 
 def _cells(table: Data) -> list[Any]:

@@ -10,12 +10,16 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
+from sklearn.base import clone
+
 from isopt._clock import Clock
 from isopt._types import Ints
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
 from isopt.scoring._objective import Objective
 from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
+from isopt.selection._cv import splits_of
+from isopt.selection._selector import ColumnGenerationSelector
 from isopt.selection._settings import Settings
 from isopt.study._checkpoint import fingerprint
 from isopt.subsets._generation import ColumnGeneration
@@ -47,9 +51,15 @@ def shared_selection(table: Hashable, data: TrainingSet, settings: Settings) -> 
     return run.selection()
 
 
-def check_settings(data: TrainingSet, settings: Settings) -> None:
-    """Raise what a search would raise about its settings, without fitting a teacher or scoring a column."""
-    make_method(make_problem(make_objective(data, settings), settings, Clock()), settings)
+def check_settings(selector: Any, data: TrainingSet) -> None:
+    """Raise what the selector's search would raise about its settings, without fitting a teacher."""
+    if not isinstance(selector, ColumnGenerationSelector):
+        return
+    settings = Settings.of(clone(selector).get_params(deep=False)).for_table(data)
+    if settings.cv is not None:
+        splits_of(settings.cv, data, settings.random_state)
+    untaught = replace(settings, score_on="training", teacher=None) if settings.score_on == "teacher" else settings
+    make_method(make_problem(make_objective(data, untaught), untaught, Clock()), untaught)
 
 
 def forget_searches() -> None:

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib import effective_n_jobs, parallel_config
 from sklearn.base import clone
+from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from isopt._checks import check_jobs
+from isopt._clock import termination_as_interrupt
 from isopt._errors import IsoptError
 from isopt._progress import progress
-from isopt._sampler import Sampler
+from isopt._sampler import weights_argument
 from isopt._types import Ints
-from isopt.classifiers import KNearest
+from isopt.classifiers import UnseenLevelWarning
 from isopt.data._training import TrainingSet
 from isopt.scoring._batches import is_on_dask
+from isopt.selection._cv import cv_within
+from isopt.selection._parts import cause_of, limits_on_part
+from isopt.selection._selector import ColumnGenerationSelector
+from isopt.selection._settings import Settings
 from isopt.study._checkpoint import Checkpoint, Record
 
 Trial = Callable[[], Record]
@@ -33,7 +40,7 @@ def run_trials(
     waiting = [name for name in trials if name not in checkpoint.records]
     done, side_by_side = len(trials) - len(waiting), effective_n_jobs(n_jobs) > 1
     try:
-        with progress(verbose) as report:
+        with termination_as_interrupt(), progress(verbose) as report:
             report(title, done, len(trials))
             parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
             for name, record in parallel(delayed(_run)(name, trials[name], side_by_side) for name in waiting):
@@ -45,13 +52,12 @@ def run_trials(
 
 
 def _run(name: str, trial: Trial, side_by_side: bool) -> tuple[str, Record]:
-    with threadpool_limits(1), parallel_config(backend="sequential") if side_by_side else nullcontext():
+    with (
+        threadpool_limits(1),
+        parallel_config(backend="sequential") if side_by_side else nullcontext(),
+        warnings.catch_warnings(action="ignore", category=UnseenLevelWarning),
+    ):
         return name, trial()
-
-
-def check_selector(selector: Any) -> None:
-    if not isinstance(selector, Sampler):
-        raise IsoptError(f"{selector!r} is not a selector: pass one such as ColumnGenerationSelector('tree').")
 
 
 def seeded(selector: Any, seed: int) -> Any:
@@ -60,16 +66,37 @@ def seeded(selector: Any, seed: int) -> Any:
     return copy.set_params(random_state=seed) if getattr(copy, "random_state", 0) is None else copy
 
 
-def classifier_of(selector: Any) -> Any:
-    """The classifier that a selector chooses rows for."""
-    return selector.classifier if hasattr(selector, "classifier") else KNearest(selector.n_neighbors)
+def for_part(selector: Any, data: TrainingSet, rows: Ints, part: TrainingSet) -> Any:
+    """An unfitted copy that does on `part`, which is these rows of `data`, what the selector does on all of them."""
+    copy = clone(selector)
+    if not isinstance(copy, ColumnGenerationSelector):
+        return copy
+    settings = Settings.of(clone(copy).get_params(deep=False)).for_table(data)
+    limits = limits_on_part(settings, data, part)
+    return copy.set_params(costs=settings.costs, cv=cv_within(settings.cv, rows, data), **limits)
+
+
+@contextmanager
+def failure_on(part: TrainingSet, data: TrainingSet) -> Iterator[None]:
+    """Say that a failure is a split's, since the whole table may well pass."""
+    where = f"a split that trains on {len(part):,} of the {len(data):,} rows"
+    try:
+        yield
+    except IsoptError as error:
+        raise type(error)(f"On {where}: {cause_of(error)}.") from error
+    except (ValueError, IndexError) as error:
+        raise IsoptError(
+            f"The classifier fails on {where} ({cause_of(error)}): let it take values that it has not seen, "
+            "or use a built-in one."
+        ) from error
 
 
 def kept_rows(selector: Any, data: TrainingSet) -> Ints:
     """Fit the selector. A selection that Ctrl-C cut short is no finished trial, so the interrupt goes on."""
     if hasattr(selector, "verbose"):
         selector.set_params(verbose=False)
-    selector.fit(data.X, data.y, groups=data.groups, row_data=data.row_data)
-    if hasattr(selector, "result_") and selector.result_.stop_reason == "interrupted":
+    selector.fit(data.X, data.y, groups=data.groups, row_data=data.row_data, **weights_argument(data.weights))
+    outcome = getattr(selector, "result_", None) or getattr(selector, "certificate_", None)
+    if outcome is not None and outcome.stop_reason == "interrupted":
         raise KeyboardInterrupt
     return selector.sample_indices_

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import textwrap
 import uuid
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -15,19 +14,23 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from isopt import _documents
 from isopt._checks import as_seed, check_whole
 from isopt._errors import InfeasibleError, IsoptError, unknown_choice
+from isopt._sampler import check_selector, classifier_of, weights_argument
 from isopt._types import Data
-from isopt.colgen import ColumnGenerationSelector
+from isopt.data._costs import check_costs
 from isopt.data._training import TrainingSet
-from isopt.scoring._learner import Learner
-from isopt.scoring._metrics import MetricChoice, get_metric, wording_of
-from isopt.selection._settings import Settings, describe
+from isopt.scoring._learner import Learner, is_numeric
+from isopt.scoring._metrics import Metric, metric_for
+from isopt.scoring._predictions import score_model
+from isopt.selection._cv import Split
+from isopt.selection._selector import ColumnGenerationSelector
+from isopt.selection._settings import Settings
 from isopt.study._checkpoint import Checkpoint, Record
 from isopt.study._shared_search import check_settings, forget_searches, shared_selection
-from isopt.study._splitting import Split, fold_splits
-from isopt.study._trials import check_selector, classifier_of, kept_rows, run_trials, seeded
+from isopt.study._splitting import design_of, fold_splits, given_splits
+from isopt.study._trials import failure_on, for_part, kept_rows, run_trials, seeded
+from isopt.study._tuning import Tuning
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
 
@@ -43,7 +46,7 @@ DISSERTATION_GRID: Grid = {
     "restarts": [3],
 }
 _BASES = ("validation", "training")
-_SHOWN = 10
+_FOLDS = 3
 
 
 def tune(
@@ -53,9 +56,11 @@ def tune(
     *,
     grid: Grid | None = None,
     choose_by: str = "validation",
-    folds: int = 3,
+    folds: int | None = None,
+    cv: Any = None,
     groups: Data = None,
     row_data: pd.DataFrame | None = None,
+    sample_weight: Data = None,
     checkpoint: str | PathLike[str] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -67,8 +72,9 @@ def tune(
     ----------
     selector : any isopt selector. It supplies the metric, and the parameters that the grid leaves out.
     grid : each parameter's values, or a list of such dicts. By default the dissertation's 360 settings.
-    choose_by : "validation" for the mean held-out score over `folds`, or "training" as in the dissertation.
-    groups, row_data : as in the selector's `fit`. No fold separates a group.
+    choose_by : "validation" for the mean held-out score over the folds, or "training" as in the dissertation.
+    folds, cv : a number of folds, or a scikit-learn splitter or list of splits. By default the selector's, or three.
+    groups, row_data, sample_weight : as in the selector's `fit`. The weights count in the scores too.
     checkpoint : a file that holds the finished trials, so that the same call resumes.
     n_jobs : the trials that run at once.
     random_state : seeds the folds, and the selector unless it has a seed of its own.
@@ -77,16 +83,24 @@ def tune(
     check_whole("folds", folds, 2)
     if choose_by not in _BASES:
         raise unknown_choice("choose_by", choose_by, _BASES)
-    data, seed = TrainingSet.of(X, y, groups, row_data), as_seed(random_state)
+    if cv is not None and choose_by == "training":
+        raise IsoptError("choose_by='training' has no use for cv: leave one of the two out.")
+    cv = design_of(selector, cv, folds is not None, "folds")
+    seed = as_seed(random_state)
+    selector = seeded(selector, seed)
+    data = TrainingSet.of(X, y, groups, row_data, sample_weight, numeric=is_numeric(classifier_of(selector)))
     data.require_two_classes()
-    selector, metric = seeded(selector, seed), getattr(selector, "metric", "accuracy")
+    metric = metric_for(getattr(selector, "metric", "accuracy"), _learner(selector, data, data, seed))
     settings = _settings(selector, grid)
     candidates = [clone(selector).set_params(**clone(setting, safe=False)) for setting in settings]
     _check_values(candidates, settings, data)
 
-    everything = np.arange(len(data))
-    splits = fold_splits(data, folds, seed) if choose_by == "validation" else [(everything, everything)]
-    saved, run = Checkpoint(checkpoint, data, ["tune", selector, settings, choose_by, len(splits), seed]), uuid.uuid4()
+    if choose_by == "training":
+        splits = [(np.arange(len(data)), np.arange(len(data)))]
+    else:
+        splits = fold_splits(data, folds or _FOLDS, seed) if cv is None else given_splits(data, cv, seed)
+    saved = Checkpoint(checkpoint, data, ["tune", selector, settings, splits, seed])
+    run = uuid.uuid4()
     trials = {
         f"{number}/{fold}": partial(_trial, candidate, metric, data, split, (run, fold))
         for number, candidate in enumerate(candidates)
@@ -98,8 +112,8 @@ def tune(
         forget_searches()
 
     scores = _ranked(saved, len(settings), len(splits))
-    best = candidates[scores.index[0]].fit(X, y, groups=groups, row_data=row_data)
-    return Tuning(best, settings[scores.index[0]], get_metric(metric).name, choose_by, settings, scores)
+    best = candidates[scores.index[0]].fit(X, y, groups=groups, row_data=row_data, **weights_argument(sample_weight))
+    return Tuning(best, settings[scores.index[0]], metric.name, choose_by, settings, scores)
 
 
 def _settings(selector: Any, grid: Grid | None) -> list[dict[str, Any]]:
@@ -115,7 +129,7 @@ def _settings(selector: Any, grid: Grid | None) -> list[dict[str, Any]]:
     for name in sorted({name for setting in settings for name in setting}):
         if name not in known:
             raise unknown_choice("parameter", name, known)
-        if name in ("guard", "callback"):
+        if name in ("guard", "cv", "callback"):
             raise IsoptError(f"Trials run without the {name}, so it cannot be tuned: take it out of the grid.")
     return settings
 
@@ -125,31 +139,36 @@ def _check_values(candidates: list[Any], settings: list[dict[str, Any]], data: T
     seen: set[str] = set()
     for candidate, setting in zip(candidates, settings, strict=True):
         values = set(map(repr, setting.items()))
-        if isinstance(candidate, ColumnGenerationSelector) and not values <= seen:
+        if not values <= seen:
             seen |= values
-            try:
-                check_settings(data, Settings.of(candidate.get_params(deep=False)))
-            except InfeasibleError:
-                continue
+            with suppress(InfeasibleError):
+                check_settings(candidate, data)
 
 
-def _trial(selector: Any, metric: MetricChoice, data: TrainingSet, split: Split, table: Hashable) -> Record:
+def _learner(selector: Any, part: TrainingSet, data: TrainingSet, seed: int) -> Learner:
+    return Learner(classifier_of(selector), part, seed, check_costs(getattr(selector, "costs", None), data.classes))
+
+
+def _trial(selector: Any, metric: Metric, data: TrainingSet, split: Split, table: Hashable) -> Record:
     training, judged = map(data.take, split)
     seed = 0
     try:
-        if isinstance(selector, ColumnGenerationSelector):
-            settings = Settings.of(clone(selector).get_params(deep=False))
-            rows, seed = shared_selection(table, training, settings), settings.random_state
-        else:
-            rows = kept_rows(clone(selector), training)
+        with failure_on(training, data):
+            selector = for_part(selector, data, split[0], training)
+            if isinstance(selector, ColumnGenerationSelector):
+                settings = Settings.of(selector.get_params(deep=False))
+                seed = settings.random_state
+                rows = shared_selection(table, training, settings)
+            else:
+                rows = kept_rows(selector, training)
+            learner = _learner(selector, training, data, seed)
+            return {
+                "score": score_model(metric, learner.fit(rows), judged),
+                "all_rows_score": score_model(metric, learner.on_all_rows, judged),
+                "share_kept": len(rows) / len(training),
+            }
     except InfeasibleError:
         return dict.fromkeys(("score", "all_rows_score", "share_kept"), np.nan)
-    learner = Learner(classifier_of(selector), training, seed)
-    return {
-        "score": get_metric(metric).of_model(learner.fit(rows), judged.X, judged.y),
-        "all_rows_score": get_metric(metric).of_model(learner.on_all_rows, judged.X, judged.y),
-        "share_kept": len(rows) / len(training),
-    }
 
 
 def _ranked(saved: Checkpoint, n_settings: int, n_folds: int) -> pd.DataFrame:
@@ -162,64 +181,8 @@ def _ranked(saved: Checkpoint, n_settings: int, n_folds: int) -> pd.DataFrame:
     if not means:
         raise KeyboardInterrupt
     scores = pd.DataFrame.from_dict(means, orient="index")
+    if scores["share_kept"].isna().all():
+        raise InfeasibleError("No setting meets the constraints on every fold: relax them, or change the grid.")
     if scores["score"].isna().all():
-        raise InfeasibleError("No setting of the grid can meet the constraints: relax them, or change the grid.")
+        raise IsoptError("The metric has no value on a fold's held-out rows: use fewer folds, or another metric.")
     return scores.round(12).sort_values(["score", "share_kept"], ascending=[False, True])
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Tuning:
-    """What `tune` found. Every score is on true labels."""
-
-    selector: Any  # with the best settings, fitted on all rows
-    best_params: dict[str, Any]
-    metric: str
-    choose_by: str
-    _settings: list[dict[str, Any]]
-    _scores: pd.DataFrame
-
-    @property
-    def best_score(self) -> float:
-        """The best of many scores, and so an optimistic one."""
-        return float(self._scores["score"].iloc[0])
-
-    @property
-    def interrupted(self) -> bool:
-        """Whether Ctrl-C left some settings untried."""
-        return len(self._scores) < len(self._settings)
-
-    def to_frame(self) -> pd.DataFrame:
-        """A line for each setting, best first. One that cannot meet the constraints scores NaN."""
-        values = [{name: describe(value) for name, value in setting.items()} for setting in self._settings]
-        frame = pd.DataFrame(values, dtype=object).loc[self._scores.index].join(self._scores)
-        return frame.reset_index(drop=True)
-
-    def summary(self) -> str:
-        """The leading settings, and the best one."""
-        shown = self.to_frame().head(_SHOWN)
-        for name in ("score", "all_rows_score"):
-            shown[name] = [wording_of(self.metric).score(s) if np.isfinite(s) else "infeasible" for s in shown[name]]
-        shown["share_kept"] = [f"{share:.1%}" if np.isfinite(share) else "" for share in shown["share_kept"]]
-        table = shown.rename(columns={"all_rows_score": "all rows", "share_kept": "kept"}).to_string(index=False)
-        best = ", ".join(f"{name}={describe(value)!r}" for name, value in self.best_params.items())
-        notes = [f"The run was interrupted after {len(self._scores)} of {len(self._settings)} settings."]
-        notes = notes * self.interrupted + ["The best of many scores is optimistic: confirm it on held-out rows."]
-        metric = self.metric.replace("_", " ")
-        heading = f"The best {len(shown)} of {len(self._scores):,} settings, by {self.choose_by} {metric}"
-        return "\n".join([heading, "", table, "", f"Best: {best}", textwrap.fill(" ".join(notes), 100)])
-
-    def to_json(self, path: str | PathLike[str] | None = None) -> str:
-        """Every setting's scores and the best one's rows as versioned JSON, also written to `path`, if given."""
-        content = {
-            "metric": self.metric,
-            "choose_by": self.choose_by,
-            "interrupted": self.interrupted,
-            "best_params": {name: describe(value) for name, value in self.best_params.items()},
-            "best_score": self.best_score,
-            "sample_indices": self.selector.sample_indices_,
-            "settings": self.to_frame().to_dict("records"),
-        }
-        return _documents.to_json("tuning", content, path)
-
-    def __repr__(self) -> str:
-        return f"<Tuning: {len(self._scores):,} settings, the best {wording_of(self.metric).score(self.best_score)}>"

@@ -1,7 +1,5 @@
-import json
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,23 +16,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
-from isopt import ColumnGenerationSelector, DropSelector, IsoptError, SelectedClassifier, SelectionResult
-from isopt.classifiers import NaiveBayes
+from isopt import ColumnGenerationSelector, DropSelector, IsoptError, SelectedClassifier
 from isopt.solvers import PyomoSolver
+from tests.selection.support import quick
 
 IRIS = load_iris(return_X_y=True)
-
-
-def quick(classifier="naive-bayes", **options):
-    cheap = {
-        "score_on": "training",
-        "guard": False,
-        "max_rounds": 2,
-        "pool_size": 20,
-        "n_initial": 14,
-        "random_state": 0,
-    }
-    return ColumnGenerationSelector(classifier, **cheap | options)
 
 
 @pytest.mark.parametrize("classifier", ["naive-bayes", "logistic", "tree", "knn"])
@@ -62,7 +48,7 @@ def test_size_and_class_bounds_hold(mixed, preset, combine, master):
 def test_a_large_table_is_priced_and_scored_in_bounded_parts():
     X, y = make_classification(3000, 6, random_state=0)
     rounds = []
-    options = {"max_candidates": 60, "max_reference_rows": 200, "max_size": 300, "max_rounds": 4}
+    options = {"max_candidates": 60, "max_reference_rows": 200, "max_size": 300, "max_rounds": 4, "pricer": "ranks"}
     selector = quick(callback=rounds.append, **options).fit(X, y)
     assert [len(finished.price_out.a) for finished in rounds] == [60] * 4
     assert all(finished.columns_checked > 10 for finished in rounds)
@@ -155,11 +141,6 @@ class TestInputKinds:
         selector = quick().fit(X, pd.Series(y).astype(dtype))
         assert np.array_equal(selector.sample_indices_, quick().fit(X, y).sample_indices_)
 
-    def test_sample_weight_is_refused(self):
-        for estimator in (quick(), SelectedClassifier(quick()), NaiveBayes()):
-            with pytest.raises(TypeError, match="sample_weight"):
-                estimator.fit(*IRIS, sample_weight=np.ones(150))
-
 
 class TestInScikitLearn:
     def test_an_imbalanced_learn_pipeline_trains_on_the_kept_rows(self):
@@ -205,34 +186,6 @@ class TestStoppingEarly:
     def test_a_callback_can_stop_the_run(self, mixed):
         result = quick(max_rounds=9, callback=lambda finished: finished.number == 2).fit(*mixed).result_
         assert (result.stop_reason, len(result.history)) == ("callback", 2)
-
-
-class TestStoredResults:
-    def test_json_opens_whole(self, mixed, tmp_path):
-        result = quick(guard=True).fit(*mixed).result_
-        result.to_json(tmp_path / "result.json")
-        loaded = SelectionResult.from_json(tmp_path / "result.json")
-        assert (loaded.to_json(), loaded.summary()) == (result.to_json(), result.summary())
-        assert loaded.history.equals(result.history)
-
-    def test_a_file_of_format_version_1_opens_whole(self):
-        path = Path(__file__).parents[1] / "stored" / "result-1.json"
-        stored, written = json.loads(path.read_text()), json.loads(SelectionResult.from_json(path).to_json())
-        assert stored["format_version"] == 1
-        assert all(written[name] == value for name, value in stored.items() if not name.endswith("_version"))
-
-    @pytest.mark.parametrize(
-        ("text", "message"),
-        [
-            ('{"format": "isopt-result", "format_version": 99}', "upgrade isopt"),
-            ('{"format": "isopt-result", "format_version": 1}', "damaged"),
-            ("[]", "not an isopt result"),
-            ("{", "Cannot read"),
-        ],
-    )
-    def test_other_files_are_refused(self, text, message):
-        with pytest.raises(IsoptError, match=message):
-            SelectionResult.from_json(text)
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.model_selection import train_test_split
+from sklearn.metrics import log_loss, recall_score, roc_auc_score
+from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 
 from isopt import ColumnGenerationSelector
 from isopt.classifiers import KNearest, NaiveBayes
 from isopt.scoring._intervals import bootstrap_change
+from isopt.subsets._problem import SubsetProblem
+from tests.selection.support import blobs, quick
 
 
 def guarded(classifier="naive-bayes", **options):
@@ -76,3 +79,35 @@ def test_naive_bayes_gains_on_unseen_credit_applications(shared_data, preset):
     X, X_test, y, y_test = train_test_split(table.drop(columns="class"), table["class"], random_state=0)
     selector = guarded(preset=preset, pool_size=300, guard=False).fit(X, y)
     assert selector.estimator_.score(X_test, y_test) > NaiveBayes().fit(X, y).score(X_test, y_test) + 0.02
+
+
+def test_whatever_the_metric_the_guard_measures_as_scikit_learn_does():
+    X, y = blobs(90, gap=0.6)
+    guard = quick(guard=True, cv=KFold(3), max_size=12).fit(X, y).result_.guard
+    probabilities = cross_val_predict(NaiveBayes(), X, y, cv=KFold(3), method="predict_proba")
+    recalls = recall_score(y, probabilities.argmax(axis=1), average=None)
+    assert guard.auc.before == pytest.approx(roc_auc_score(y, probabilities, multi_class="ovr"))
+    assert guard.log_loss.before == pytest.approx(log_loss(y, probabilities))
+    assert [guard.recalls[label].before for label in range(3)] == pytest.approx(recalls)
+    assert (guard.baseline.before, guard.baseline.after) == pytest.approx((1 / 3, guard.selected_score))
+
+
+def test_folds_in_threads_give_the_report_of_folds_in_turn(mixed):
+    alone, together = (guarded(n_jobs=n_jobs).fit(*mixed).result_ for n_jobs in (1, 2))
+    assert alone.guard == together.guard
+    assert np.array_equal(alone.sample_indices, together.sample_indices)
+
+
+def test_a_loss_that_the_fee_pays_for_is_no_harm(needs_every_row):
+    result = guarded(KNearest(1), score_on="training", row_fee=0.1).fit(*needs_every_row).result_
+    assert len(result.sample_indices) < 10
+    assert result.guard.high < 0
+
+
+def test_where_few_rows_harm_the_guard_returns_more_with_their_own_estimate(needs_every_row, monkeypatch):
+    monkeypatch.setattr(SubsetProblem, "allowance", lambda self, size: 0.05)
+    result = guarded(KNearest(1), score_on="training", pricer="marginal", row_fee=0.05).fit(*needs_every_row).result_
+    assert result.rejected_size < 10
+    assert 35 < len(result.sample_indices) < 120
+    assert result.guard.change > -0.1
+    assert f"because {result.rejected_size} did worse" in result.verdict()

@@ -1,0 +1,111 @@
+"""A guarded run's choice between the search's rows, more rows, and all rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from isopt._clock import Clock
+from isopt._errors import InfeasibleError
+from isopt._types import Ints
+from isopt.data._columns import Columns
+from isopt.selection._guard import Guard, Unchecked, search_to_end
+from isopt.selection._guard_report import GuardReport
+from isopt.selection._settings import Settings
+from isopt.subsets._problem import SubsetProblem
+from isopt.subsets._search import Search
+
+_LOWER_FEE = 0.2  # of the second search, as a share of the first's
+
+NOT_COMPARED = "the run ended before any selection was compared with them"
+GUARD_UNFINISHED = "the run ended before the guard did"
+_SCORES_LOWER = "no selection was found that scores as well as all rows"
+
+
+@dataclass(frozen=True)
+class Choice:
+    rows: Ints
+    guard: GuardReport | None = None
+    unchecked_because: str | None = None
+    kept_all_because: str | None = None
+    rejected_size: int | None = None  # of the selection that these rows replace
+
+
+def may_keep_all(problem: SubsetProblem) -> bool:
+    everything = np.arange(problem.n_rows)
+    if not problem.feasibility.allow_selection(everything):
+        return False
+    return problem.master.permits(Columns.of([everything], problem.n_rows), problem.n_rows)
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """Rows stand if they are no worse than all rows, net of the fee, in the search and then in cross-validation."""
+
+    search: Search
+    guard: Guard
+    settings: Settings
+    clock: Clock
+    all_rows_score: float  # the search score; NaN where it is not known
+    may_keep_all: bool
+
+    def choose(self, rows: Ints) -> Choice:
+        if not self._scores_well(rows) and (larger := self._larger_than(rows)):
+            return larger
+        choice = self._judged(rows, self.settings.row_fee)
+        harms = choice.guard is not None and choice.guard.shows_harm
+        if harms and self._scores_well(rows) and (larger := self._larger_than(rows)):
+            return larger
+        return choice
+
+    def _larger_than(self, rows: Ints) -> Choice | None:
+        """The selection at a lower fee, if it is larger and stands, or if it is the most that may be kept."""
+        problem = self.search.problem
+        if not problem.master.fee or self.clock.reason is not None:
+            return None
+        row_fee = _LOWER_FEE * problem.master.fee
+        more = rows
+        with self.clock.stoppable():
+            try:
+                more = search_to_end(problem.objective, replace(self.settings, row_fee=row_fee), self.clock)
+            except InfeasibleError:
+                return None
+        self.search.remember(Columns.of([more], problem.n_rows))
+        if len(more) <= len(rows) or (self.may_keep_all and not self._scores_well(more)):
+            return None
+        choice = self._judged(more, row_fee)
+        if choice.kept_all_because or self.clock.reason is not None:
+            return None
+        return replace(choice, rejected_size=len(rows))
+
+    def _judged(self, rows: Ints, row_fee: float | None) -> Choice:
+        """These rows with the guard's estimate for them, or else all rows with the estimate that they replace."""
+        problem = self.search.problem
+        held_out = None
+        unchecked_because: str | None = GUARD_UNFINISHED
+        try:
+            with self.clock.stoppable():
+                held_out = self.guard.cross_validate(row_fee, problem.allowance(len(rows)))
+                unchecked_because = None
+        except Unchecked as reason:
+            unchecked_because = str(reason)
+        kept_all_because = self._reason_to_keep_all(rows, held_out.report if held_out else None)
+        report = held_out.with_baseline(bool(kept_all_because)) if held_out else None
+        kept = np.arange(problem.n_rows) if kept_all_because else rows
+        return Choice(kept, report, unchecked_because, kept_all_because)
+
+    def _reason_to_keep_all(self, rows: Ints, report: GuardReport | None) -> str | None:
+        if len(rows) == self.search.n_rows:
+            return "no smaller selection scored better"
+        if not self.may_keep_all:
+            return None
+        if report is not None and report.shows_harm:
+            return "selection did worse than all rows in cross-validation"
+        return None if self._scores_well(rows) else _SCORES_LOWER
+
+    def _scores_well(self, rows: Ints) -> bool:
+        """The fee excuses a lower score only in a run that has had the time to check it."""
+        problem = self.search.problem
+        allowance = problem.allowance(len(rows)) if self.clock.reason is None else 0.0
+        return not problem.objective.plain_score_rows(rows) + allowance < self.all_rows_score

@@ -1,0 +1,81 @@
+"""Work on many rows that keeps to the clock."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from isopt._clock import Clock, Stopped
+from isopt._types import Ints
+from isopt.data._training import TrainingSet
+from isopt.scoring._learner import Learner
+from isopt.scoring._objective import Objective
+from isopt.scoring._predictions import Predictions
+from isopt.scoring._splits import sample_rows
+
+_TRIAL_ROWS = 4_000
+_CHUNK_ROWS = 50_000  # that a built-in learner predicts between two looks at the clock
+_SLOW_CHUNK_ROWS = 5_000  # the same for any other
+_CHUNK_PAIRS = 10**8  # of rows that a nearest-neighbour learner compares
+_MOST_PAIRS = 50_000**2
+
+
+def score_all_rows(objective: Objective, clock: Clock) -> float:
+    _ = objective.reference  # the teacher is no part of what is timed
+    _check_time_for(objective.plain_score_rows, objective.learner, clock)
+    return objective.plain_score_rows(np.arange(len(objective.data)))
+
+
+def fit_on_all_rows(learner: Learner, clock: Clock) -> Any:
+    _check_time_for(learner.fit, learner, clock)
+    return learner.on_all_rows
+
+
+def predict_in_time(
+    fitted: Any, n_fitted: int, objective: Objective, data: TrainingSet, rows: Ints, clock: Clock
+) -> Predictions:
+    """What the objective's learner, fitted on `n_fitted` rows, predicts for these rows of `data`."""
+    learner = objective.learner
+    size = _CHUNK_ROWS if learner.is_fast else _SLOW_CHUNK_ROWS
+    if learner.leaves_out:
+        size = min(max(_CHUNK_PAIRS // n_fitted, 500), size)
+    parts: list[Predictions] = []
+    for start in range(0, len(rows), size):
+        if parts:
+            clock.check()
+        parts.append(Predictions.of(fitted, data.take(rows[start : start + size]), objective.metric))
+    return Predictions.join(parts)
+
+
+def training_scores(fitted: Any, n_fitted: int, objective: Objective, clock: Clock) -> tuple[float, float]:
+    """The scores of the model and of a constant prediction on all training rows, or NaN if time runs out.
+
+    Nearest neighbours on a huge table, which would compare every pair of rows, get a sample.
+    """
+    data = objective.data
+    limit = max(_MOST_PAIRS // len(data), 2_000) if objective.learner.leaves_out else len(data)
+    rows = sample_rows(data.labels, limit, np.random.default_rng(0))
+    try:
+        predictions = predict_in_time(fitted, n_fitted, objective, data, rows, clock)
+    except Stopped:
+        return np.nan, np.nan
+    return predictions.score(objective.metric), predictions.baseline(data).score(objective.metric)
+
+
+def _check_time_for(work: Callable[[Ints], object], learner: Learner, clock: Clock) -> None:
+    """Nothing interrupts a compiled fit, so on a large table a trial on a sample says whether one may start."""
+    clock.check()
+    n_rows = len(learner.data)
+    step = n_rows // _TRIAL_ROWS
+    if step < 5 or clock.remaining == math.inf or not learner.is_fast:
+        return
+    trials = []
+    for first in range(2):  # the first may have to load compiled code
+        start = time.perf_counter()
+        work(np.arange(first, n_rows, step))
+        trials.append(time.perf_counter() - start)
+    clock.check(needed=min(trials) * step)

@@ -1,0 +1,105 @@
+"""A result's fields to and from its versioned JSON."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict
+from typing import Any
+
+from isopt._documents import Document, Format
+from isopt._fields import Fields
+from isopt.scoring._metrics import wording_of
+from isopt.scoring._reference import BASIS_WORDS
+from isopt.selection._guard_report import Comparison, GuardReport
+
+_SCORES = ("search_score", "all_rows_search_score", "training_score", "all_rows_training_score")
+_COMPARISONS = ("auc", "log_loss", "baseline")
+_HISTORY = ("round", "master_objective", "best_score", "columns_checked", "columns_added", "best_reduced_cost")
+
+
+def _from_version_1(document: Document) -> Document:
+    return document | {"baseline_training_score": None, "rejected_size": None}
+
+
+RESULT = Format("result", migrations=(_from_version_1,))
+
+
+def guard_content(guard: GuardReport) -> Document:
+    """What was not measured is left out. A list holds the recalls, so that each class keeps its type."""
+    content = asdict(guard)
+    content["recalls"] = [{"class": label, **recall} for label, recall in content["recalls"].items()]
+    optional = ("allowance", "recalls", *_COMPARISONS)
+    return {name: value for name, value in content.items() if value or name not in optional}
+
+
+def read_fields(stored: Fields) -> dict[str, Any]:
+    """The arguments of a `SelectionResult`, if they are of a run that could have been."""
+    n_rows = stored.whole("n_rows", least=1)
+    bounds = _bounds(stored.text("metric"))
+    found = {
+        "n_rows": n_rows,
+        "sample_indices": stored.positions("sample_indices", n_rows),
+        "classifier": stored.text("classifier"),
+        "metric": stored.text("metric"),
+        "score_on": stored.text("score_on", BASIS_WORDS),
+        **{name: stored.number(name, *bounds) for name in (*_SCORES, "baseline_training_score")},
+        "guard": None if stored["guard"] is None else _guard(stored.part("guard"), bounds),
+        "unchecked_because": stored.optional(stored.text, "unchecked_because"),
+        "kept_all_because": stored.optional(stored.text, "kept_all_because"),
+        "rejected_size": stored.optional(stored.whole, "rejected_size", 1, n_rows),
+        "stop_reason": stored.text("stop_reason"),
+        "class_counts": stored.frame("class_counts", numeric=("before", "after"), other=("class",)),
+        "history": stored.frame("history", numeric=_HISTORY),
+        "size_curve": stored.frame("size_curve", numeric=("size", "score")),
+        "columns_scored": stored.whole("columns_scored"),
+        "columns_unusable": stored.whole("columns_unusable"),
+        "seconds": stored.number("seconds", least=0),
+        "settings": stored.part("settings").content,
+    }
+    stored.part("settings").whole("random_state")
+    _check_together(stored, found)
+    return found
+
+
+def _check_together(stored: Fields, found: dict[str, Any]) -> None:
+    rows = found["sample_indices"]
+    n_rows = found["n_rows"]
+    stored.require((rows[1:] > rows[:-1]).all(), "its kept rows are out of order")
+    stored.require(not found["kept_all_because"] or len(rows) == n_rows, "it says that it kept all rows, and did not")
+    stored.require(found["guard"] or found["unchecked_because"], "it has neither the guard's report nor a reason")
+    stored.require(found["size_curve"]["size"].between(1, n_rows).all(), "its size curve has an impossible size")
+    counts = found["class_counts"]
+    if len(counts):
+        adds_up = counts["before"].sum() == n_rows and counts["after"].sum() == len(rows)
+        is_possible = counts["after"].between(0, counts["before"]).all() and counts["class"].is_unique
+        stored.require(adds_up and is_possible, "its class counts do not match its rows")
+
+
+def _bounds(metric: str) -> tuple[float, float]:
+    return (-1e-9, 1 + 1e-9) if wording_of(metric).is_share else (-math.inf, math.inf)
+
+
+def _guard(stored: Fields, bounds: tuple[float, float]) -> GuardReport:
+    present = stored.content
+    recalls = stored.parts("recalls") if "recalls" in present else []
+    return GuardReport(
+        stored.number("all_rows_score", *bounds),
+        stored.number("selected_score", *bounds),
+        *_interval(stored),
+        folds=stored.whole("folds", least=1),
+        allowance=stored.number("allowance", least=0) if "allowance" in present else 0.0,
+        recalls={recall["class"]: _comparison(recall) for recall in recalls},
+        **{name: _comparison(stored.part(name)) for name in _COMPARISONS if name in present},
+    )
+
+
+def _comparison(stored: Fields) -> Comparison:
+    return Comparison(stored.number("before"), stored.number("after"), *_interval(stored))
+
+
+def _interval(stored: Fields) -> tuple[float, float, float]:
+    change = stored.number("change")
+    low = stored.number("low")
+    high = stored.number("high")
+    stored.require(not (low > change or change > high), "a change lies outside its own interval")
+    return change, low, high

@@ -1,0 +1,100 @@
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+from isopt import ColumnGenerationSelector, SelectionResult
+from isopt._clock import Clock, Stopped, termination_as_interrupt
+from isopt.classifiers import KNearest, NaiveBayes
+from isopt.selection import _guard
+from tests.selection.support import blobs, quick
+
+
+def stop_at_check(monkeypatch, number):
+    """Let the time run out at the clock's nth check, whatever the speed of this machine."""
+    check = Clock.check
+    count = [0]
+
+    def counted(self, needed=0.0):
+        count[0] += 1
+        if count[0] == number:
+            self.reason = "time-limit"
+        check(self, needed)
+
+    monkeypatch.setattr(Clock, "check", counted)
+
+
+@pytest.mark.parametrize("number", [1, 2, 5, 12, 25, 40, 70])
+def test_wherever_time_runs_out_the_rows_are_no_worse_than_all_rows(monkeypatch, number):
+    stop_at_check(monkeypatch, number)
+    result = ColumnGenerationSelector("tree", max_rounds=2, pool_size=20, random_state=0).fit(*blobs(90)).result_
+    assert result.stop_reason == "time-limit"
+    assert len(result.sample_indices) == 90 or result.search_score >= result.all_rows_search_score
+    assert SelectionResult.from_json(result.to_json()).summary() == result.summary()
+
+
+def test_time_that_runs_out_before_any_column_keeps_all_rows():
+    X, y = blobs()
+    selector = ColumnGenerationSelector(time_limit=1e-9).fit(X, y)
+    assert "before any selection was compared" in selector.result_.verdict()
+    assert np.array_equal(selector.estimator_.predict_proba(X), NaiveBayes().fit(X, y).predict_proba(X))
+
+
+def test_under_a_cap_a_stopped_teacher_gives_way_to_the_labels():
+    X, y = blobs()
+    selector = ColumnGenerationSelector(time_limit=1e-9, max_size=12, min_per_class=2).fit(X, y)
+    assert np.bincount(y[selector.sample_indices_]).min() >= 2
+    assert len(selector.sample_indices_) <= 12
+    assert selector.result_.score_on == "training"
+    assert selector.result_.search_score == pytest.approx(selector.estimator_.score(X, y))
+
+
+def test_a_callback_that_stops_a_poor_search_gets_all_rows():
+    X = np.repeat(np.arange(40.0), 3)[:, None]
+    y = np.repeat(np.arange(40) % 2, 3)
+    result = quick(KNearest(1), guard=True, column_size=6, callback=lambda finished: True).fit(X, y).result_
+    assert (len(result.sample_indices), result.stop_reason) == (120, "callback")
+
+
+def test_the_folds_that_finished_count(monkeypatch):
+    outcome = _guard._Fold.outcome
+    calls = []
+
+    def twice(self, row_fee):
+        calls.append(self)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return outcome(self, row_fee)
+
+    monkeypatch.setattr(_guard._Fold, "outcome", twice)
+    result = quick(guard=True, max_size=20).fit(*blobs()).result_
+    assert (result.guard.folds, result.stop_reason) == (2, "interrupted")
+
+
+def test_a_request_to_terminate_ends_the_run_like_ctrl_c():
+    before = signal.getsignal(signal.SIGTERM)
+    selector = quick(callback=lambda finished: signal.raise_signal(signal.SIGTERM)).fit(*blobs())
+    assert selector.result_.stop_reason == "interrupted"
+    assert signal.getsignal(signal.SIGTERM) is before
+
+
+def test_another_thread_leaves_the_handler_alone():
+    handlers = []
+
+    def look():
+        with termination_as_interrupt():
+            handlers.append(signal.getsignal(signal.SIGTERM))
+
+    thread = threading.Thread(target=look)
+    thread.start()
+    thread.join()
+    assert handlers == [signal.getsignal(signal.SIGTERM)]
+
+
+def test_a_step_that_cannot_finish_in_time_is_not_started():
+    clock = Clock(1_000)
+    clock.check(needed=10)
+    with pytest.raises(Stopped):
+        clock.check(needed=2_000)
+    assert clock.reason == "time-limit"
