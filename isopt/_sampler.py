@@ -49,7 +49,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
         labels = _without_one_hot(y)
         self._check_resampled_target(labels)
         self.fit(X, labels, groups=groups, row_data=row_data, **weights_argument(sample_weight))
-        self.sampling_strategy_ = "auto"
+        self.sampling_strategy_ = getattr(self, "sampling_strategy", "all")
         return take_rows(X, self.sample_indices_), take_rows(y, self.sample_indices_)
 
     def set_fit_resample_request(self, **requests: bool | str | None) -> Self:

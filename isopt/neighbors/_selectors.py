@@ -2,15 +2,15 @@
 
 import warnings
 from numbers import Integral
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import validate_data
 
-from isopt._errors import IsoptError
+from isopt._errors import IsoptError, unknown_choice
 from isopt._sampler import Sampler
-from isopt._types import Data, Ints
+from isopt._types import Bools, Data, Ints
 from isopt.classifiers._nearest.estimator import check_n_neighbors
 from isopt.data._encoding import take_rows
 from isopt.data._target import Target
@@ -20,6 +20,9 @@ from isopt.neighbors._drop import ENN, select_rows
 
 class _NeighborSelector(Sampler):
     n_neighbors: int
+    sampling_strategy: Any
+
+    _sampling_type = "clean-sampling"  # imbalanced-learn's ensembles then set `sampling_strategy`
 
     def fit(
         self,
@@ -39,7 +42,9 @@ class _NeighborSelector(Sampler):
         data = TrainingSet.of(X, y, sample_weight=sample_weight)
         present = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
         voters = data if len(present) == len(data) else data.take(present)
-        kept = present[select_rows(voters.values, voters.labels, voters.schema.n_levels, variant, self.n_neighbors)]
+        spared = np.flatnonzero(~self._thinned_classes(voters)[voters.labels])
+        chosen = select_rows(voters.values, voters.labels, voters.schema.n_levels, variant, self.n_neighbors)
+        kept = present[np.union1d(chosen, spared)]
         self._warn_of_lost_classes(data, kept)
         validate_data(self, X, skip_check_array=True)
         self.sample_indices_ = kept
@@ -48,6 +53,27 @@ class _NeighborSelector(Sampler):
 
     def _check_resampled_target(self, y: Data) -> None:
         Target.of(y).require_variety()
+
+    def _thinned_classes(self, data: TrainingSet) -> Bools:
+        """Whether each class may lose rows."""
+        strategy = self.sampling_strategy
+        if not isinstance(strategy, str):
+            if not isinstance(strategy, list) or not set(strategy) <= set(data.classes.tolist()):
+                raise IsoptError(f"sampling_strategy must be a name or a list of the classes, not {strategy!r}.")
+            return np.isin(data.classes, strategy)
+        positions = np.arange(len(data.classes))
+        is_smallest = positions == data.class_counts.argmin()
+        is_largest = positions == data.class_counts.argmax()
+        named = {
+            "all": positions >= 0,
+            "auto": ~is_smallest,
+            "not minority": ~is_smallest,
+            "majority": is_largest,
+            "not majority": ~is_largest,
+        }
+        if strategy not in named:
+            raise unknown_choice("sampling_strategy", strategy, named)
+        return named[strategy]
 
     def _warn_of_lost_classes(self, data: TrainingSet, kept: Ints) -> None:
         if lost := np.delete(data.classes, data.labels[kept]).tolist():
@@ -69,6 +95,9 @@ class EditedNeighborsSelector(_NeighborSelector):
     ----------
     n_neighbors
         The other rows that vote on each row.
+    sampling_strategy
+        The classes that may lose rows, as in imbalanced-learn: "all", "not minority" (or "auto"), "majority",
+        "not majority", or a list. The rows of the others are put back afterwards.
 
     Attributes
     ----------
@@ -76,8 +105,9 @@ class EditedNeighborsSelector(_NeighborSelector):
         The sorted positions of the kept rows, and their weights or None.
     """
 
-    def __init__(self, n_neighbors: int = 3) -> None:
+    def __init__(self, n_neighbors: int = 3, *, sampling_strategy: Any = "all") -> None:
         self.n_neighbors = n_neighbors
+        self.sampling_strategy = sampling_strategy
 
     def _checked_variant(self) -> int:
         return ENN
@@ -102,6 +132,9 @@ class DropSelector(_NeighborSelector):
         5 makes one pass from the rows nearest to an enemy, then repeats 2 until nothing is removed.
     n_neighbors
         The other rows that vote on each row.
+    sampling_strategy
+        The classes that may lose rows, as in imbalanced-learn: "all", "not minority" (or "auto"), "majority",
+        "not majority", or a list. The rows of the others are put back afterwards.
 
     Attributes
     ----------
@@ -109,9 +142,10 @@ class DropSelector(_NeighborSelector):
         The sorted positions of the kept rows, and their weights or None.
     """
 
-    def __init__(self, variant: int = 3, n_neighbors: int = 3) -> None:
+    def __init__(self, variant: int = 3, n_neighbors: int = 3, *, sampling_strategy: Any = "all") -> None:
         self.variant = variant
         self.n_neighbors = n_neighbors
+        self.sampling_strategy = sampling_strategy
 
     def _checked_variant(self) -> int:
         if not isinstance(self.variant, Integral) or self.variant not in range(1, 6):

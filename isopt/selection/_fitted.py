@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -21,7 +22,7 @@ class Fitted:
     def __init__(
         self, data: TrainingSet, rows: Ints, estimator: Any, metric: str | None = None, target: str | None = None
     ) -> None:
-        X = data.X.copy(deep=False) if isinstance(data.X, pd.DataFrame) else data.X.copy()  # the user may edit theirs
+        X = copy.copy(data.X)  # the user may edit theirs; a frame shares its memory until then
         self._data = replace(data, X=X, row_data=pd.DataFrame(index=range(len(data))))
         self._rows = rows
         self._estimator = estimator

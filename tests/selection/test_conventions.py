@@ -39,7 +39,14 @@ def test_imbalanced_learn_conventions_hold(estimator, check):
 @pytest.mark.parametrize("selector", [quick(max_rounds=0), DropSelector()])
 def test_a_selector_is_a_sampler_for_balanced_bagging(selector):
     model = BalancedBaggingClassifier(GaussianNB(), sampler=selector, n_estimators=2, random_state=0)
-    assert model.fit(*blobs()).score(*blobs(seed=1)) > 0.6
+    assert all(member[-1].class_count_.sum() < 60 for member in model.fit(*blobs()).estimators_)
+    assert model.score(*blobs()) > 0.6
+
+
+@pytest.mark.parametrize(("strategy", "spared"), [("auto", ["plum"]), ("majority", ["pear", "plum"]), ([], None)])
+def test_a_class_outside_the_sampling_strategy_keeps_every_row(mixed, strategy, spared):
+    expected = np.union1d(DropSelector().fit(*mixed).sample_indices_, np.flatnonzero(mixed[1].isin(spared or mixed[1])))
+    assert np.array_equal(DropSelector(sampling_strategy=strategy).fit(*mixed).sample_indices_, expected)
 
 
 def test_routed_weights_reach_a_selector_in_a_pipeline():

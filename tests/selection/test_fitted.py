@@ -8,7 +8,7 @@ from isopt.use import load_model
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import KFold, train_test_split
 from sklearn.naive_bayes import GaussianNB
 
 from isopt import DropSelector, IsoptError, SelectedClassifier, evaluate, score_columns
@@ -74,6 +74,17 @@ def test_lazy_attributes_outlive_a_pickle_and_an_edit_of_the_table():
     assert np.array_equal(pickle.loads(stored).row_values_, expected.row_values_)
     with pytest.raises(NotFittedError):
         _ = clone(selector).calibrated_
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_other_frames_go_through_the_guard_and_the_studies_as_pandas_does(library):
+    X, y = blobs()
+    other = getattr(pytest.importorskip(library), "DataFrame" if library == "polars" else "table")(X.to_dict("list"))
+    selector = quick("knn", guard=True, cv=KFold(2), max_size=9)
+    expected = clone(selector).fit(X, y)
+    assert selector.fit(other, y).result_.guard == expected.result_.guard
+    assert np.array_equal(selector.row_values_, expected.row_values_)
+    assert evaluate(selector, other, y).change == evaluate(selector, X, y).change
 
 
 def test_a_new_fit_forgets_the_lazy_attributes():
