@@ -27,10 +27,15 @@ _NAMED_CLASSES = 5
 
 
 def verdict_of(result: SelectionResult) -> str:
-    useless = _against_a_constant(result)
-    side_effects = [] if result.guard is None or result.kept_all_because else _side_effects(result, result.guard)
-    sentences = [useless, _kept(result), _ending(result), _change(result), _lost_classes(result), *side_effects]
-    sentences.append(_conclusion(result, bool(useless), bool(side_effects)))
+    sentences = [
+        _against_a_constant(result),
+        _kept(result),
+        _ending(result),
+        _change(result),
+        _lost_classes(result),
+        *_side_effects(result),
+        conclusion_of(result),
+    ]
     return " ".join(filter(None, sentences))
 
 
@@ -91,8 +96,11 @@ def _lost_classes(result: SelectionResult) -> str:
     return f"Classes lost, and never predicted: {', '.join(map(str, lost))}." if lost else ""
 
 
-def _side_effects(result: SelectionResult, guard: GuardReport) -> list[str]:
+def _side_effects(result: SelectionResult) -> list[str]:
     """A sentence for each figure, other than the metric, that got clearly worse."""
+    guard = result.guard
+    if guard is None or result.kept_all_because:
+        return []
     sentences = []
     auc = guard.auc
     if auc and auc.high < 0 and auc.change <= -_AUC_LOST and not result.metric.startswith("roc_auc"):
@@ -129,20 +137,20 @@ def _fallen_recalls(guard: GuardReport) -> list[tuple[object, Comparison]]:
     return sorted(fallen, key=lambda pair: pair[1].change)
 
 
-def _conclusion(result: SelectionResult, is_useless: bool, has_side_effects: bool) -> str:
+def conclusion_of(result: SelectionResult) -> str:
     guard = result.guard
     is_forced = guard is not None and guard.high < 0 and (guard.shows_harm or not guard.allowance)
     if is_forced and not result.kept_all_because:
         return "That is the cost of staying within your constraints: all rows would do better."
-    if is_useless:
+    if _against_a_constant(result):
         return "Do not rely on this model."
     if result.kept_all_because:
-        return ""
+        return "Train on all rows."
     if guard is None:
         return "Training scores flatter a selection, so check it on held-out rows before you use it."
     if guard.high < 0:
         return "That is the price of so few rows: accept it, or lower row_fee to keep more."
-    if has_side_effects:
+    if _side_effects(result):
         return "Select again with that setting, unless this loss does not matter to you."
     if guard.low > 0:
         return "Use the selection."
