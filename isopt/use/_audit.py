@@ -11,8 +11,9 @@ from threadpoolctl import threadpool_limits
 
 from isopt._checks import as_seed
 from isopt._errors import IsoptError, unknown_choice
+from isopt._limits import MAX_CLASSES
 from isopt._types import Array, Bools, Data, Floats, Ints
-from isopt.data._encoding import take_rows
+from isopt.data._encoding import Schema, take_rows
 from isopt.data._training import TrainingSet
 from isopt.scoring._splits import folds, sample_rows
 from isopt.scoring._synthetic import Features
@@ -24,6 +25,8 @@ _CHUNK = 20_000
 _LEAST_ROWS = 10
 _SUSPECT_ODDS = 3.0  # how much likelier another class must be than a suspect label
 _SUSPECT_DEVIATION = 5.0
+_TAIL_DEGREES = 6  # of Student's t, for real errors have heavier tails than normal ones
+_MOST_CLASSES = 20  # of whole numbers that seldom repeat
 _SPREAD_BAND = 200  # rows of like predictions, whose errors show how far off such rows usually are
 
 
@@ -37,22 +40,24 @@ def audit(X: Data, y: Data, groups: Data = None, random_state: Any = None, *, ta
     random_state
         The same seed gives the same result.
     task
-        "classification" or "regression". By default a target with fractions is a number, and any other a class.
+        "classification" or "regression". By default a target is a number if it has fractions or seldom repeats.
 
     Returns
     -------
     DataFrame
-        For classes: `label`, its held-out `label_probability`, the `likely_label` and its `likely_probability`.
-        For numbers: `value`, the held-out `likely_value`, and their `deviation`, in standard deviations of the errors
-        of like rows. For both: `suspect`, and `conflict`, a number shared by equal rows whose targets differ.
+        `label`, its held-out `label_probability`, the `likely_label`, `suspect`, and `conflict`, a number shared by
+        equal rows whose labels differ. A class also has the `likely_probability`. A number has its `deviation` from
+        the likely one, in standard deviations of like rows' errors, and its probability is that of a larger one.
     """
     if task is not None and task not in _TASKS:
         raise unknown_choice("task", task, _TASKS)
-    data = TrainingSet.of(X, y, groups, numeric=_has_fractions(y) if task is None else task == "regression")
+    data = TrainingSet.of(X, y, groups, numeric=_looks_numeric(y) if task is None else task == "regression")
     if len(data) < _LEAST_ROWS:
         raise IsoptError(f"The audit judges each row by the others, and has only {len(data)}: give it {_LEAST_ROWS}.")
     if data.groups is not None and not np.ptp(data.groups):
         raise IsoptError("All rows are in one group, so none can be judged by another: give finer groups, or none.")
+    if not sparse.issparse(data.X):
+        Schema.of(data.X)  # its refusals, without the advice to do without a teacher
     features = Features(data.X)
     with threadpool_limits(1):
         held_out = _held_out(data, features, np.random.default_rng(as_seed(random_state)))
@@ -61,9 +66,12 @@ def audit(X: Data, y: Data, groups: Data = None, random_state: Any = None, *, ta
     return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
 
 
-def _has_fractions(y: Data) -> bool:
+def _looks_numeric(y: Data) -> bool:
     numbers = np.asarray(pd.Series(np.ravel(y)).infer_objects())
-    return numbers.dtype.kind == "f" and bool((np.abs(numbers - np.round(numbers)) > 0).any())
+    if numbers.dtype.kind not in "iuf":
+        return False
+    most_classes = np.clip(len(numbers) // 5, _MOST_CLASSES, MAX_CLASSES)
+    return bool((np.abs(numbers - np.round(numbers)) > 0).any() or len(np.unique(numbers)) > most_classes)
 
 
 def _held_out(data: TrainingSet, features: Features, rng: np.random.Generator) -> Floats:
@@ -114,8 +122,13 @@ def _judged_numbers(numbers: Floats, expected: Floats) -> dict[str, Any]:
         spreads[band] = max(_spread(errors[band]), usual / 2)
     with np.errstate(divide="ignore"):
         deviations = np.divide(errors, spreads, out=np.zeros(len(errors)), where=errors != 0)
-    suspect = np.abs(deviations) > _SUSPECT_DEVIATION
-    return {"value": numbers, "likely_value": expected, "deviation": deviations, "suspect": suspect}
+    return {
+        "label": numbers,
+        "label_probability": 2 * stats.t.sf(np.abs(deviations), _TAIL_DEGREES),
+        "likely_label": expected,
+        "deviation": deviations,
+        "suspect": np.abs(deviations) > _SUSPECT_DEVIATION,
+    }
 
 
 def _spread(errors: Floats) -> float:

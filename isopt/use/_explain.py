@@ -83,8 +83,8 @@ def _parts_of(model: Any) -> Parts:
     learner = model.estimator_ if is_calibrated else inner_model(model)
     if not is_built_in(learner):
         raise IsoptError(
-            f"explain knows only isopt's built-in learners, not {type(learner).__name__}: pass a selector that was "
-            "fitted with one, such as 'tree', or use sklearn.inspection for your own estimator."
+            f"explain knows only isopt's built-in learners, not {type(learner).__name__}: pass a loaded model or a "
+            "selector fitted with one, such as 'tree', or use sklearn.inspection for your own estimator."
         )
     if is_calibrated:
         raise IsoptError("explain gives the reasons of the kept rows' model: pass the selector, not its calibrated_.")

@@ -139,7 +139,7 @@ class Rule:
         ids = self._members[leaf]
         more = f" and {len(ids) - _IDS_NAMED:,} more" if len(ids) > _IDS_NAMED else ""
         members = f" Kept rows under it: {', '.join(map(str, ids[:_IDS_NAMED]))}{more}." if ids else ""
-        return f"Rule: {self._rules[leaf] or 'every row'}. {rate}{members}"
+        return f"Rule: {self._rules[leaf]}. {rate}{members}"
 
 
 class Contributions:
@@ -180,6 +180,8 @@ class Contributions:
         summands = joined(np.column_stack([pieces, others, baselines]), ", ")
         explanation = subjects + texts(map(digits, scores.tolist())) + ", from " + summands
         columns |= {"score": scores, "baseline": terms[:, -1]}
+        if len(getattr(self._learner, "classes_", ())) == 1:
+            explanation[:] = f"The model was fitted on rows of {self._learner.classes_[0]} alone."
         if self._examples is not None:
             columns["examples"], titles = self._examples(chunk.values)
             explanation += " Similar kept rows, as examples and not as causes: " + joined(titles, ", ") + "."

@@ -50,7 +50,9 @@ def test_implausible_numbers_are_the_suspects_in_any_units():
     found = audit(X, y, random_state=0)
     assert np.flatnonzero(found["suspect"]).tolist() == [5, 9]
     assert audit(X, y / 1000, random_state=0)["deviation"].to_numpy() == pytest.approx(found["deviation"].to_numpy())
+    assert found["label_probability"].nsmallest(2).index.tolist() == [5, 9]
     assert audit(X, np.round(y), random_state=0, task="regression")["suspect"].equals(found["suspect"])
+    assert audit(X, np.round(100 * y), random_state=0)["suspect"].equals(found["suspect"])
 
 
 def test_rows_that_no_others_can_judge_are_refused(mixed):

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from isopt import IsoptError
 from isopt.classifiers import C45Tree, KNearest, Linear, Logistic, NaiveBayes
-from isopt.use import _explain, explain
+from isopt.use import _explain, audit, explain
 from tests.use.models import CLASSIFIERS, COSTS, LEARNERS, make_model
 
 
@@ -116,3 +116,12 @@ def test_a_pipeline_is_explained_by_its_last_step_and_other_estimators_are_refus
         explain(GaussianNB().fit(X, y), X)
     with pytest.raises(NotFittedError):
         explain(Logistic(), X)
+
+
+def test_a_polars_frame_is_explained_and_audited_as_a_pandas_one_is(mixed):
+    polars = pytest.importorskip("polars")
+    X, y = (part.reset_index(drop=True) for part in mixed)
+    frame = polars.DataFrame(X.astype(object).where(X.notna(), None).to_dict("list"))
+    found = explain(make_model("knn", frame, y), frame[:, ::-1])
+    pd.testing.assert_frame_equal(found, explain(make_model("knn", X, y), X))
+    pd.testing.assert_frame_equal(audit(frame, polars.Series(y.tolist()), random_state=0), audit(X, y, random_state=0))

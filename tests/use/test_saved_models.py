@@ -95,6 +95,7 @@ def test_columns_are_taken_by_name_and_a_missing_one_is_named(mixed):
     X, y = mixed
     model = make_model("logistic", X, y)
     assert np.array_equal(model.predict(X.iloc[:, ::-1].assign(note="x")), model.predict(X))
+    assert model.predict(X.iloc[7]).tolist() == [model.predict(X)[7]]
     with pytest.raises(IsoptError, match="lacks the column 'colour'"):
         model.predict(X.drop(columns="colour"))
 
