@@ -34,7 +34,7 @@ TOPICS = {  # by the number of WordNet's lexicographer file
 }
 TEXTS_PER_TOPIC = 375
 SIZES = (24, 60, 150)
-SEEDS = (0, 1, 2)
+SEEDS = (0, 1)
 _BATCH = 64
 _RANDOM_DRAWS = 20
 
@@ -105,7 +105,8 @@ def measure(size: int, seed: int) -> list[dict]:
     def random_rows() -> Ints:
         return np.concatenate([rng.permutation(np.flatnonzero(y == topic))[:per_topic] for topic in TOPICS.values()])
 
-    selector = ColumnGenerationSelector(KNearest(1, distance="cosine"), max_size=size, random_state=seed).fit(X, y)
+    selector = ColumnGenerationSelector(KNearest(1, distance="cosine"), max_size=size, guard=False, random_state=seed)
+    selector.fit(X, y)
     record = {
         "texts kept": size,
         "isopt": accuracy(selector.sample_indices_),
@@ -154,8 +155,8 @@ def main() -> None:
             f"Made by `python -m benchmarks.embeddings`. {len(TOPICS) * TEXTS_PER_TOPIC:,} definitions of nouns from "
             f"WordNet 3.0 (Princeton University), {TEXTS_PER_TOPIC} from each of {len(TOPICS)} of its topics, embedded "
             "in 384 numbers by all-MiniLM-L6-v2. Test accuracy in percent of one nearest neighbour under the cosine "
-            f"distance, as the mean of {len(SEEDS)} splits with a third for testing. Medoids (FasterPAM) and random "
-            "texts are taken equally from each topic. The topic means are not real texts.",
+            f"distance, as the mean of {len(SEEDS)} splits with a third for testing and the guard off. Medoids "
+            "(FasterPAM) and random texts are taken equally from each topic. The topic means are not real texts.",
             markdown(stored("embeddings").groupby("texts kept").mean()),
         )
     if only != "accuracy":

@@ -81,6 +81,7 @@ def test_matrix_products_give_the_very_keys_of_the_plain_sums(distance, table, m
 @pytest.mark.parametrize("distance", ["nan-heom", "euclidean", "cosine"])
 @pytest.mark.parametrize("limits", [(), ("_MAX_RANKS",), ("_MAX_RANKS", "_MAX_LISTED")])
 def test_the_kernel_predicts_as_the_estimator_under_every_distance(distance, limits, monkeypatch):
+    monkeypatch.setattr(finder, "_ORDERING_COST", -np.inf)
     for name in limits:
         monkeypatch.setattr(finder, name, 0)
     rng = np.random.default_rng(0)

@@ -8,7 +8,7 @@ from sklearn.preprocessing import minmax_scale
 
 from isopt._errors import IsoptError
 from isopt.classifiers._base import KernelData
-from isopt.classifiers._nearest import REGRESSOR_KIND, finder
+from isopt.classifiers._nearest import REGRESSOR_KIND, finder, sorting
 from isopt.classifiers._nearest.estimator import KNearest, KNearestRegressor
 from isopt.classifiers._nearest.heom import nearest_rows, ranges
 from isopt.classifiers._registry import kind_of
@@ -16,11 +16,12 @@ from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
 from tests.classifiers.literal_neighbors import orderings, random_table, squared_distances, vote
 
+ORDERED = {"_ORDERING_COST": -np.inf}
 ROUTES = {
-    "ranks": {},
-    "whole lists": {"_MAX_RANKS": 0},
-    "short lists": {"_MAX_RANKS": 0, "_MAX_LIST_LENGTH": 7, "_MAX_FOUND": 2000},
-    "distances": {"_MAX_RANKS": 0, "_MAX_LISTED": 0},
+    "ranks": ORDERED,
+    "whole lists": ORDERED | {"_MAX_RANKS": 0},
+    "short lists": ORDERED | {"_MAX_RANKS": 0, "_MAX_LIST_LENGTH": 7, "_MAX_FOUND": 2000},
+    "distances": {"_ORDERING_COST": np.inf},
     "mixed": {"_MAX_RANKED_COLUMN": 4, "_MAX_LIST_LENGTH": 9, "_MAX_FOUND": 2000},
 }
 
@@ -87,6 +88,16 @@ def test_the_kernels_give_the_estimators_shares_and_means_to_the_last_digit(rout
         assert (column_means == regressor.fit(X.iloc[rows], numbers[rows], own).predict(X)).all()
 
 
+@pytest.mark.parametrize("longest", [0, 1000])
+def test_lines_of_keys_are_sorted_however_they_are_spread(longest, monkeypatch):
+    monkeypatch.setattr(sorting, "_LONGEST", longest)
+    spread = np.random.default_rng(0).random(500)
+    keys = np.array([spread, 1 + 1e-9 * spread, 10 ** (200 * spread - 100), np.where(spread < 0.2, np.inf, spread)])
+    expected = np.sort(keys)
+    sorting.sort_lines(keys, 450)
+    assert (keys[:, :450] == expected[:, :450]).all()
+
+
 def test_the_regressor_and_kneighbors_agree_with_scikit_learn():
     rng = np.random.default_rng(0)
     X, y, queries = minmax_scale(rng.random((50, 3))), rng.normal(size=50), rng.random((20, 3))
@@ -121,6 +132,7 @@ def test_a_left_out_row_leaves_a_gap_when_rows_are_few():
     assert rows.tolist() == [[1, -1], [1, 0]] and distances.tolist() == [[1, np.inf], [0, 1]]
 
 
+@pytest.mark.filterwarnings("ignore:.*never saw")
 def test_an_unseen_level_is_as_far_as_a_missing_value():
     model = KNearest(1).fit([["a", 0.0], ["b", 1.0]], ["low", "high"])
     assert model.predict([["a", 0.9], ["new", 0.9], [None, 0.9]]).tolist() == ["low", "high", "high"]

@@ -6,6 +6,8 @@ Each column takes the cheapest of three routes, which all give the same answer:
 - *Lists*, for a column that holds a fair share of the rows. Each query's list of nearest rows is walked
   until k members have been met, for 64 columns at once.
 - *Distances*, computed afresh: for a thin column of a large table, and for queries whose list ran out.
+
+Ranks and lists are not built for a few columns, which are quicker by distances.
 """
 
 import threading
@@ -14,19 +16,30 @@ from collections.abc import Iterator
 import numpy as np
 
 from isopt._compiled import compiled
-from isopt._types import Array, Bools, Ints
+from isopt._types import Array, Bools, Floats, Ints
 from isopt.classifiers._lanes import TILE, lowest_bit
 from isopt.classifiers._nearest.heom import positions
-from isopt.classifiers._nearest.ranks import NO_ROW, enter_ranks, find_by_ranks, rows_by_rank, vote_by_ranks
+from isopt.classifiers._nearest.ranks import (
+    MOST_VOTERS,
+    NO_ROW,
+    enter_ranks,
+    find_by_ranks,
+    rows_by_rank,
+    shares_by_ranks,
+    vote_by_ranks,
+)
 from isopt.classifiers._nearest.space import Space
 from isopt.data._columns import Columns
 
-_MAX_RANKS = 2**25  # 64 MB
+_MAX_RANKS = 40_000_000  # 80 MB
 _MAX_LISTED = 2**25  # 128 MB
 _MAX_LIST_LENGTH = 1024
 _MAX_RANKED_COLUMN = 600  # larger columns are quicker by lists
 _MAX_FOUND = 2**23  # neighbours that are held at a time: 32 MB
 _GROUP = 64  # columns that are handled together, a bit for each
+_ORDERING_COST = 12.0  # nanoseconds to sort and store a key
+_MANY = 32  # columns in a batch that promise more of the kind
+_BATCHES_PROMISED = 10
 _UNKNOWN = -2
 _BUILDING = threading.RLock()
 
@@ -43,6 +56,8 @@ class Finder:
         self._can_rank = space.n_rows << self._label_bits < NO_ROW and space.n_rows * n_queries <= _MAX_RANKS
         self._list_length = min(space.n_rows, _MAX_LIST_LENGTH, _MAX_LISTED // n_queries)
         self._group = int(np.clip(_MAX_FOUND // (n_queries * self._k), 1, _GROUP))
+        self._can_rank &= self._k <= MOST_VOTERS
+        self._rows_measured = 0  # in the columns that went by distances
         self._ranks: Array | None = None  # each is built when a column first needs it
         self._row_at: Array | None = None
         self._lists: Ints | None = None
@@ -58,6 +73,15 @@ class Finder:
             )
         return ranked
 
+    def share_where_ranked(self, columns: Columns, probabilities: Floats) -> Bools:
+        """The same for the classes' shares."""
+        ranked = self._by_ranks(columns)
+        if ranked.any():
+            chosen = np.flatnonzero(ranked)
+            ranks = self._rank_matrix()
+            shares_by_ranks(ranks, self._label_bits, self._k, columns.starts, columns.rows, chosen, probabilities)
+        return ranked
+
     def neighbours(self, columns: Columns) -> Iterator[Ints]:
         """For each column in turn, queries x k rows: nearest first, and -1 where it has too few."""
         for first in range(0, len(columns), self._group):
@@ -68,7 +92,8 @@ class Finder:
         found = np.empty((len(columns), space.n_queries, self._k), np.int32)
         by_ranks = self._by_ranks(columns)
         members_per_list = columns.sizes * self._list_length / space.n_rows
-        by_lists = ~by_ranks & (members_per_list >= self._k / 2)
+        by_lists = ~by_ranks & (members_per_list >= self._k / 2) & self._is_worth_ordering(columns)
+        self._rows_measured += int(columns.sizes[~by_ranks & ~by_lists].sum())
         found[~by_ranks] = _UNKNOWN
         if by_ranks.any():
             chosen = np.flatnonzero(by_ranks)
@@ -84,7 +109,15 @@ class Finder:
         return found
 
     def _by_ranks(self, columns: Columns) -> Bools:
-        return (columns.sizes <= _MAX_RANKED_COLUMN) & self._can_rank
+        return (columns.sizes <= _MAX_RANKED_COLUMN) & (self._can_rank and self._is_worth_ordering(columns))
+
+    def _is_worth_ordering(self, columns: Columns) -> bool:
+        """Whether the distances so far and to come cost more than an ordering of all rows."""
+        if self._ranks is not None or self._lists is not None:
+            return True
+        to_come = len(columns.rows) * (_BATCHES_PROMISED if len(columns) >= _MANY else 1)
+        key_cost = self._space.key_cost
+        return (self._rows_measured + to_come) * key_cost >= self._space.n_rows * (key_cost + _ORDERING_COST)
 
     def _rank_matrix(self) -> Array:
         with _BUILDING:

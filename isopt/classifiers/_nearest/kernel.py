@@ -37,7 +37,11 @@ class NearestKernel:
     def probabilities(self, columns: Columns) -> Floats:
         """Columns x classes x queries. The shares are equal where a query has no neighbour."""
         probabilities = np.zeros((len(columns), self._n_classes, self._n_queries))
-        for column, voters in enumerate(_voters(self._finder, columns, self._weights)):
+        remaining = np.arange(len(columns))
+        if self._weights is None:
+            remaining = remaining[~self._finder.share_where_ranked(columns, probabilities)]
+            columns = columns.take(remaining)
+        for column, voters in zip(remaining, _voters(self._finder, columns, self._weights), strict=True):
             votes.shares(*voters, self._labels, probabilities[column])
         return probabilities
 
@@ -77,10 +81,3 @@ def _voters(
     for column, neighbours in enumerate(finder.neighbours(columns)):
         weight_of[columns[column]] = weights[starts[column] : starts[column + 1]]
         yield neighbours, weight_of
-
-
-def vote_each(neighbours: Ints, weights: Floats, labels: Ints, n_classes: int) -> Ints:
-    """The unweighted vote of each line of neighbours."""
-    found = np.empty(len(neighbours), np.int16)
-    votes.winners(neighbours, np.ones(len(labels)), labels, n_classes, found)
-    return found

@@ -11,6 +11,7 @@ from isopt._types import Array, Floats, Ints
 from isopt.classifiers._lanes import TILE, tiled
 from isopt.classifiers._nearest import heom, products
 from isopt.classifiers._nearest.heom import Metric
+from isopt.classifiers._nearest.sorting import sort_lines
 
 _WIDE = 32  # attributes from which matrix products are quicker
 _KEYS_AT_ONCE = 2**18  # they stay in the processor's cache
@@ -34,6 +35,11 @@ class Space:
     def rows_at_once(self) -> int:
         """A good number of rows to ask `keys` for."""
         return max((_PRODUCTS_AT_ONCE if self._is_wide else _KEYS_AT_ONCE) // max(self.n_queries, 1), 8)
+
+    @property
+    def key_cost(self) -> float:
+        """Roughly the nanoseconds that one key takes."""
+        return 0.5 + self.values.shape[1] * (0.025 if self._is_wide else 0.1)
 
     def keys(self, rows: Ints) -> Floats:
         """Rows x queries, and padding to whole tiles."""
@@ -62,9 +68,7 @@ class Space:
     def sorted_keys(self, count: int) -> Iterator[tuple[int, Floats]]:
         """Per block of queries: where it starts, and lines of keys that begin with the least `count`."""
         for first, keys in self._lines_by_products() if self._is_wide else self._lines_by_tiles():
-            if count < self.n_rows:
-                keys.partition(count)
-            keys[:, : count if count < self.n_rows else None].sort()
+            sort_lines(keys, count)
             yield first, keys
 
     def _lines_by_tiles(self) -> Iterator[tuple[int, Floats]]:
