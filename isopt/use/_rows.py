@@ -14,7 +14,7 @@ from isopt.use._words import number, texts
 def aligned(parts: Parts, X: Data) -> Data:
     """X with the model's columns in the model's order. A table without names is taken as it comes."""
     names = parts.names
-    if isinstance(X, pd.Series) and set(names or [None]) <= set(X.index):  # one row, as `X.iloc[0]` gives it
+    if isinstance(X, pd.Series) and names and set(names) <= set(X.index):  # one row, as `X.iloc[0]` gives it
         X = X.to_frame().T
     if not hasattr(X, "columns") or sparse.issparse(X):
         return X
