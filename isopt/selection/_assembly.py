@@ -37,7 +37,7 @@ from isopt.subsets._rules import Limits, Rules
 from isopt.subsets._sizes import Sizes
 
 _DEFAULT_BUDGET_ROWS = 2_000
-_DEFAULT_FEE = 5e-5  # on the metric's scale: a point of accuracy for 200 rows
+_DEFAULT_FEE = 2e-5  # on the metric's scale: a point of accuracy for 500 rows
 _SCALE_ROWS = 10_000
 _MOST_HARM = 0.01  # on that scale: the most that the default fee excuses, however many rows it saves
 

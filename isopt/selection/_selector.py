@@ -52,8 +52,8 @@ class ColumnGenerationSelector(Sampler):
     cv
         The guard's splits: a number of folds, a scikit-learn splitter, or a list of (training, test) positions.
     row_fee
-        The score that each kept row must buy, which sets the size. By default 0.00005 under "guided", a point for
-        200 rows, and none when `max_size` or a master of your own is given.
+        The score that each kept row must buy, which sets the size. By default 0.00002 under "guided", a point for
+        500 rows, and none when `max_size` or a master of your own is given.
     soundness
         The score that the search gives up for each unit less of loss in the probabilities. 0 ignores them.
     master

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,7 +66,7 @@ class MarginalPricer:
             self._settled_at = None
 
         if len(best.rows):
-            around = Neighbourhood(context, best.rows, terms)
+            around = Neighbourhood(context, best.rows, replace(terms, prices=context.row_prices))
             optimum = self._solve(around, best)
             context.trace = around.trace()
             yield optimum
@@ -89,7 +89,7 @@ class MarginalPricer:
         sizes = self._limits.sizes
         max_size = context.budget if sizes is None else min(sizes.column_size(context), context.budget)
         max_size = max(max_size, int(rules.floors.sum()), int(rules.required.sum()))
-        return Terms(context.row_prices, candidates, rules.required, context.search.labels, rules.floors, max_size)
+        return Terms(_prices_within_budget(context), candidates, rules.required, context.search.labels, rules.floors, max_size)
 
     def _solve(self, around: Neighbourhood, best: _Best) -> Columns:
         """The bound on the changes widens while the estimate proves true, and narrows when it does not."""
@@ -131,6 +131,17 @@ class MarginalPricer:
                 yield nearby
 
 
+def _prices_within_budget(context: SubsetContext) -> Floats:
+    """The rows' prices for a search that keeps to the budget itself, and so owes nothing for that constraint.
+
+    Its dual would favour columns that are best mixed with larger ones, and only a single column is returned.
+    """
+    master = context.problem.master
+    if "within_budget" not in master.formulation.search_only:
+        return context.row_prices
+    return master.row_prices(context.duals | {"within_budget": np.zeros(1)}) + master.fee
+
+
 def _thinned(path: Iterator[Ints], clock: Clock) -> Iterator[Ints]:
     """Enough of a search's columns that an interruption loses little: the early ones, a few more, and the last."""
     unseen = None
@@ -153,6 +164,8 @@ class _Best:
         self.rows: Ints = np.empty(0, int)
         self.worth = -np.inf  # its score less the prices of its rows
         self._consider(context.columns, context.scores)
+        if len(context.incumbent):
+            self.offer(Columns.of([context.incumbent], context.n_rows))
 
     def offer(self, columns: Columns) -> bool:
         """Whether one of these is the new best."""

@@ -79,7 +79,7 @@ def test_a_higher_fee_keeps_fewer_rows_and_the_best_column_net_of_it(classifier)
 
 
 @pytest.mark.parametrize(
-    ("settings", "fee"), [({}, 5e-5), ({"max_size": 30}, 0), ({"max_size": 30, "row_fee": 0.01}, 0.01)]
+    ("settings", "fee"), [({}, 2e-5), ({"max_size": 30}, 0), ({"max_size": 30, "row_fee": 0.01}, 0.01)]
 )
 def test_a_size_limit_turns_the_default_fee_off(settings, fee):
     assert selector(**settings).start(X, y).step().master.row_fee.value == pytest.approx(fee)

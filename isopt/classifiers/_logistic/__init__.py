@@ -14,7 +14,7 @@ KIND = LearnerKind(
     marginals=lambda estimator, data, criterion: SmoothMarginals(
         SmoothLogistic(data, settings_of(estimator)), data, criterion
     ),
-    soundness=0.5,
+    soundness=0.3,
     coefficients=lambda estimator: estimator.coefficients(),
     contributions=lambda estimator, X: estimator.contributions(X),
 )
