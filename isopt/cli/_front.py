@@ -77,7 +77,7 @@ def front(
         if not as_json:
             job.print_text(found.summary(**job.held_out))  # it shows what could be picked
         raise InfeasibleError(str(error).replace("max_size", "--pick").replace("the tolerance", "--within")) from None
-    written = [f"Picked the point with {point.size:,} rows ({rule})."]
+    written = [f"Picked the point with {point.size:,} row{'s' * (point.size > 1)} ({rule})."]
     written += job.write_model(point)
     written += job.write_rows(point.sample_indices, all_rows=all_rows)
     written += job.write_report(found, context.obj)
