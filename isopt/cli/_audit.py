@@ -11,13 +11,12 @@ from isopt.cli._tables import Tables
 
 _TASKS = {"classification": False, "regression": True}
 _MOST_SHOWN = 15
-_COPIES = ["label", "value"]  # of the target, which the file has already
 
 
 def audit(
     reading: Reading,
     task: Annotated[
-        str | None, own("NAME", "classification or regression. By default a target with fractions is a number.")
+        str | None, own("NAME", "classification or regression. By default the target's values decide.")
     ] = None,
     output: Annotated[Path | None, own("FILE", "Write every row with its findings.", "--output", "-o")] = None,
     seed: Seed = 0,
@@ -31,13 +30,12 @@ def audit(
         raise unknown_choice("--task", task, _TASKS)
     tables = Tables(reading, {"output": output}, numeric_target=None if task is None else _TASKS[task])
     table = tables.table
-    is_numeric = table.y.dtype.kind == "f"
-    task = "regression" if is_numeric else "classification"
+    task = "regression" if table.y.dtype.kind == "f" else task
     found = isopt.audit(table.X, table.y, groups=tables.per_row.get("groups"), random_state=seed, task=task)
     found = found.reset_index(drop=True)
-    written = tables.write_rows(range(len(found)), dict(found.drop(columns=_COPIES, errors="ignore").items()))
+    written = tables.write_rows(range(len(found)), dict(found.drop(columns="label").items()))
 
-    doubt = found["deviation"].abs() if is_numeric else 1 - found["label_probability"]
+    doubt = found["deviation"].abs() if "deviation" in found else 1 - found["label_probability"]
     places = {"line": table.lines} | ({"id": table.X.index} if tables.has_ids else {})
     listing = found.assign(**places)[[*places, *found]]
     suspects = listing.loc[doubt[found["suspect"]].sort_values(ascending=False, kind="stable").index]

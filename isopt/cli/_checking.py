@@ -17,7 +17,7 @@ _MOST_CELLS = 6_000_000  # of the labels, predictions and probabilities that are
 class Checking:
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._classes = getattr(model, "classes_", None)
+        self._classes: Any = getattr(model, "classes_", None)
         self._held: list[Floats] = []  # a line for each row: its target, its prediction and any probabilities
         self._share = 1.0  # of the labelled rows, that are held
         self._rng = np.random.default_rng(0)
@@ -27,7 +27,7 @@ class Checking:
 
     def add(self, y: pd.Series, predictions: Array, probabilities: Floats | None) -> None:
         is_known = y.notna().to_numpy()
-        if self._classes is None:
+        if probabilities is None:
             lines = np.column_stack([y, predictions])
         else:
             classes = pd.Index(self._classes.tolist(), dtype=object)

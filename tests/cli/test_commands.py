@@ -48,8 +48,8 @@ def test_the_module_is_the_command():
 
 def test_every_plain_parameter_of_the_selector_has_a_flag():
     flags = {field.name for group in (Goal, Method) for field in fields(group)}
-    named_otherwise = {"price_out", "solver", "n_jobs", "random_state", "callback", "verbose"}
-    assert set(isopt.ColumnGenerationSelector().get_params()) - flags - {"cv"} == named_otherwise
+    named_otherwise = {"cv", "price_out", "solver", "n_jobs", "random_state", "callback", "verbose"}
+    assert set(isopt.ColumnGenerationSelector().get_params()) - flags == named_otherwise
 
 
 def test_select_gives_the_rows_and_scores_that_python_does(shell):
@@ -74,7 +74,7 @@ def test_the_summary_says_how_the_table_was_read_and_shows_markup_as_text(shell)
 
 def test_trace_and_solver_log_stay_out_of_the_json_and_models_are_written(shell):
     run = shell(f"select fruit.csv {CHEAP} --json --trace --solver-log --write-models a/b --model-format mps")
-    assert json.loads(run.out)["format_version"] == 1
+    assert json.loads(run.out)["format"] == "isopt-result"
     assert "Round 2: master objective" in run.err and "HiGHS" in run.err
     assert Path("a/b/round-2-price-out.mps").is_file()
 

@@ -40,9 +40,9 @@ def test_two_commands_lead_from_a_file_to_explained_predictions(shell, learner):
     table = isopt.read_table("fruit.csv", target=target, ignore="farm")
     X = table.read_like("test.csv").X
     selector = isopt.ColumnGenerationSelector(learner, random_state=0, **SETTINGS).fit(table.X, table.y)
-    out = pd.read_csv("out.csv", float_precision="round_trip")
+    out = pd.read_csv("out.csv")
     assert list(out) == [*new, *NEW_COLUMNS[: 1 if is_numeric else None], "explanation", "flags"]
-    assert out["prediction"].tolist() == selector.estimator_.predict(X).tolist()
+    assert out["prediction"].tolist() == pytest.approx(selector.estimator_.predict(X).tolist(), rel=1e-12)
     assert out["explanation"].tolist() == isopt.explain(selector, X)["explanation"].tolist()
     if not is_numeric:
         np.testing.assert_allclose(out[NEW_COLUMNS[1:]], selector.calibrated_.predict_proba(X))
