@@ -19,7 +19,7 @@ from isopt.exact._swaps import shaken, swapped
 Cut = tuple[int, int]  # a row, and a place in its list of neighbours
 
 VIOLATED = 1e-6
-_SHAKES = 30
+_SHAKES = 2
 _MAX_COVERINGS = 2_000_000  # pairs of a ball and a row in it
 
 
@@ -59,10 +59,12 @@ class CompactProblem(ABC):
         return []
 
 
-def best_by_swaps(neighbours: Neighbours, k: int, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
+def best_by_swaps(neighbours: Neighbours, k: int, shares: Floats, n_shakes: int, clock: Clock, rng: np.random.Generator) -> Ints:
     """k rows that pay little: a local optimum near the largest shares, shaken a few times."""
     best = swapped(neighbours, np.lexsort((rng.random(len(shares)), -shares))[:k], clock)
-    for _ in range(_SHAKES):
+    for _ in range(n_shakes):
+        if clock.reason:
+            break
         rival = swapped(neighbours, shaken(best, len(shares), rng), clock)
         if neighbours.paid(rival).sum() <= neighbours.paid(best).sum():
             best = rival
@@ -84,7 +86,7 @@ class Medoids(CompactProblem):
         return float(self.neighbours.paid(rows).sum())
 
     def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
-        return best_by_swaps(self.neighbours, self.k, shares, clock, rng)
+        return best_by_swaps(self.neighbours, self.k, shares, _SHAKES, clock, rng)
 
     def model_data(self, cuts: Collection[Cut]) -> dict[str, Any]:
         order = self.neighbours.order

@@ -18,7 +18,8 @@ from isopt.exact._compact import VIOLATED, CompactProblem, Cut, best_by_swaps, v
 from isopt.exact._neighbours import Neighbours, grain_of
 
 _FIRST_CUTS = 12_000  # all cuts are written at once if there are no more
-_CONDENSINGS = 5
+_SHAKES = 30
+_CONDENSINGS = 2
 
 
 class _FriendsFirst(CompactProblem):
@@ -60,7 +61,7 @@ class NearestNeighbor(_FriendsFirst):
 
     def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
         """The best rows by swaps, without those that do not pay."""
-        rows = best_by_swaps(self.neighbours, self.k, shares, clock, rng)
+        rows = best_by_swaps(self.neighbours, self.k, shares, _SHAKES, clock, rng)
         objective = self.objective(rows)
         with clock.stoppable():
             for row in rows[np.argsort(-self.prices[rows], kind="stable")]:

@@ -20,7 +20,8 @@ from isopt.exact._program import Program, objective_in
 from isopt.solvers import Proof
 from isopt.subsets._rules import SOLVER_SECONDS
 
-_LINEAR_ROUNDS = 30
+_PATIENCE = 2  # linear programs
+_STALL = 0.05  # of the gap
 _NEW_TERMS = 400_000  # that one round's cuts may add, so that building a model stays short
 _SOLVER_TOLERANCE = 1e-6
 
@@ -77,10 +78,17 @@ class RowGeneration:
             while line.gap > self._gap and self._stop_reason is None:
                 self._clock.check()
                 master, has_new_cuts = self._solve(is_integer)
-                is_integer = is_integer or not has_new_cuts or self._ledger.round >= _LINEAR_ROUNDS
+                is_integer = is_integer or not has_new_cuts or self._has_stalled(master)
                 line = self._record(master)
                 yield line
             self._stop_reason = self._stop_reason or "gap"
+
+    def _has_stalled(self, master: float) -> bool:
+        """Whether the last few linear programs have closed little of the gap."""
+        if self._ledger.round <= _PATIENCE:
+            return False
+        earlier = self._ledger.lines[-_PATIENCE].master
+        return master - earlier <= _STALL * (self.incumbent - earlier)
 
     def _solve(self, is_integer: bool) -> tuple[float, bool]:
         """One round. It gives the value of a linear program, and whether cuts were added."""

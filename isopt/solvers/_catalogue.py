@@ -20,7 +20,7 @@ HOW_TO_INSTALL = {
 }
 # Ranks tie heavily and are told apart by small perturbations, so every gap is zero.
 _THROUGH_PYOMO: dict[str, tuple[type[PyomoSolver], str, str, dict[str, Any]]] = {
-    "cbc": (Cbc, "cbc", "sec", {"ratio": 0, "allow": 0, "increment": 1e-9}),
+    "cbc": (Cbc, "cbc", "sec", {"ratio": 0, "allow": 0, "increment": 1e-9, "timeMode": "elapsed"}),
     "glpk": (PyomoSolver, "glpk", "tmlim", {}),
     "gurobi": (Gurobi, "gurobi_direct", "TimeLimit", {"MIPGap": 0}),
     "cplex": (Cplex, "cplex_direct", "timelimit", {"mip_tolerances_mipgap": 0, "mip_tolerances_absmipgap": 0}),

@@ -122,7 +122,7 @@ def test_a_constraint_on_the_errors_holds_for_the_real_classifier():
 
 @pytest.mark.parametrize("formulation", ["medoids", "cover", "nearest-neighbor"])
 def test_weights_scale_each_rows_term_and_a_weightless_row_is_left_out(formulation):
-    X, y, distances = table(1, 11)
+    _, y, distances = table(1, 11)
     weights = np.append(np.random.default_rng(0).uniform(0.2, 3, 10), 0)
     selector = ExactSelector(formulation, max_size=3, distance="precomputed", random_state=0)
     selector.fit(distances, y, sample_weight=weights)
