@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from isopt.selection._result import SelectionResult
     from isopt.selection._selected_model import SelectedClassifier, SelectedRegressor
     from isopt.selection._selector import ColumnGenerationSelector
+    from isopt.subsets._committee import Committee
     from isopt.subsets._generation import ColumnGeneration
     from isopt.subsets._initial import RandomColumns
     from isopt.subsets._pricing import Pricing
@@ -40,6 +41,7 @@ __all__ = [
     "ColumnStore",
     "Columns",
     "Combination",
+    "Committee",
     "Driver",
     "FullMaster",
     "GuardReport",
@@ -70,6 +72,7 @@ _HOMES = {
     "selection._result": ("SelectionResult",),
     "selection._selected_model": ("SelectedClassifier", "SelectedRegressor"),
     "selection._selector": ("ColumnGenerationSelector",),
+    "subsets._committee": ("Committee",),
     "subsets._generation": ("ColumnGeneration",),
     "subsets._initial": ("RandomColumns",),
     "subsets._pricing": ("Pricing",),

@@ -34,6 +34,12 @@ class _FriendsFirst(CompactProblem):
         friends = {(i, int(order[i, place])): order[i, :place][~self._is_enemy[i, :place]] for i, place in cuts}
         return {"cuts": list(friends), "nearer_friends": {name: rows.tolist() for name, rows in friends.items()}}
 
+    def first_cuts(self) -> list[Cut]:
+        """All of them on a small table, and else each row's nearest enemy."""
+        if np.count_nonzero(self._is_enemy) <= _FIRST_CUTS:
+            return [(i, place) for i, place in np.argwhere(self._is_enemy).tolist()]
+        return [(i, int(is_enemy.argmax())) for i, is_enemy in enumerate(self._is_enemy) if is_enemy.any()]
+
     def _cuts_above(self, shares: Floats, allowed: Floats) -> list[Cut]:
         places, excesses = _strongest_enemies(self.neighbours.order, self._is_enemy, shares)
         rows = np.flatnonzero(excesses > allowed + VIOLATED)
@@ -44,13 +50,16 @@ class _FriendsFirst(CompactProblem):
 
 
 class NearestNeighbor(_FriendsFirst):
-    """`prices` charges for each kept row, in errors."""
-
     def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
         super().__init__(neighbours, data, k)
         self.prices = np.zeros(len(data))
         self.grain = grain_of(self.weights)
         np.multiply(self._is_enemy, self.weights[:, None], out=neighbours.costs)  # the distances are done with
+
+    def charge(self, prices: Floats) -> None:
+        """Make each kept row cost so many errors."""
+        self.prices = prices
+        self.grain *= grain_of(prices)
 
     @property
     def is_never_negative(self) -> bool:
@@ -61,7 +70,7 @@ class NearestNeighbor(_FriendsFirst):
 
     def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
         """The best rows by swaps, without those that do not pay."""
-        rows = best_by_swaps(self.neighbours, self.k, shares, _SHAKES, clock, rng)
+        rows = best_by_swaps(self.neighbours, self.k, shares - self.prices, _SHAKES, clock, rng)
         objective = self.objective(rows)
         with clock.stoppable():
             for row in rows[np.argsort(-self.prices[rows], kind="stable")]:
@@ -77,11 +86,6 @@ class NearestNeighbor(_FriendsFirst):
             "row_price": dict(enumerate(self.prices.tolist())),
             "class_of": dict(enumerate(self.data.y.tolist())),
         }
-
-    def first_cuts(self) -> list[Cut]:
-        if np.count_nonzero(self._is_enemy) > _FIRST_CUTS:
-            return []
-        return [(i, place) for i, place in np.argwhere(self._is_enemy).tolist()]
 
     def cuts_at(self, shares: Floats, solved: ConcreteModel | None) -> list[Cut]:
         return self._cuts_above(shares, np.zeros(len(shares)) if solved is None else values_of(solved.wrong))
@@ -113,10 +117,6 @@ class Consistent(_FriendsFirst):
                 best = min(best, rows, key=self.objective)
                 best = min(best, self._reduced(rows, preference, clock), key=self.objective)
         return best
-
-    def first_cuts(self) -> list[Cut]:
-        """Each row's nearest enemy."""
-        return [(i, int(is_enemy.argmax())) for i, is_enemy in enumerate(self._is_enemy) if is_enemy.any()]
 
     def cuts_at(self, shares: Floats, solved: ConcreteModel | None) -> list[Cut]:
         return self._cuts_above(shares, np.zeros(len(shares)))

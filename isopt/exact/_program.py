@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -15,21 +15,26 @@ from isopt.exact._compact import CompactProblem, Cut, values_of
 from isopt.models import Compact
 from isopt.models._data import instantiate
 from isopt.solvers import Solver
-from isopt.subsets._rules import SOLVER_SECONDS, Rules
+from isopt.subsets._rules import SOLVER_SECONDS
 
 
 class Program:
-    """`rules` holds the constraints of a price-out model, if the user gave one."""
+    """`constraints` builds a price-out instance, if the rows must satisfy one."""
 
     def __init__(
-        self, problem: CompactProblem, formulation: Compact, rules: Rules | None, solver: Solver, is_extended: bool
+        self,
+        problem: CompactProblem,
+        formulation: Compact,
+        constraints: Callable[[], ConcreteModel] | None,
+        solver: Solver,
+        is_extended: bool = False,
     ) -> None:
         self.problem = problem
         self.solver = solver
         self.is_extended = is_extended  # whether the model may have further terms and constraints
-        self.is_custom = is_extended or rules is not None
+        self.is_custom = is_extended or constraints is not None
         self._formulation = formulation
-        self._rules = rules
+        self._constraints = constraints
 
     def instance(self, cuts: Collection[Cut]) -> ConcreteModel:
         data = self.problem.data
@@ -44,8 +49,8 @@ class Program:
         objectives = list(instance.component_data_objects(Objective, active=True))
         if len(objectives) != 1 or objectives[0].sense != minimize:
             raise IsoptError("A compact model needs exactly one active objective, and must minimise it.")
-        if self._rules is not None:
-            instance.price_out = self._rules.constraints()
+        if self._constraints is not None:
+            instance.price_out = self._constraints()
             instance.same_rows = Constraint(instance.instances, rule=lambda m, i: m.a[i] - m.price_out.a[i] == 0)
         return instance
 

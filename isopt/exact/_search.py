@@ -81,7 +81,8 @@ class ExactSearch:
         else:
             problem = self._compact_problem(neighbours, data, task, k)
             formulation = task.extended or FORMULATIONS[task.name]()
-            program = Program(problem, formulation, rules, solver, is_extended=task.extended is not None)
+            constraints = None if rules is None else rules.constraints
+            program = Program(problem, formulation, constraints, solver, is_extended=task.extended is not None)
             self._search = RowGeneration(program, effort.gap, clock, rng)
             self._best = self._search
 

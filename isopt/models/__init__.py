@@ -4,7 +4,7 @@ from isopt.models._best_column import best_column_master
 from isopt.models._budget import budget_master
 from isopt.models._consistent import consistent
 from isopt.models._cover import cover
-from isopt.models._formulations import Compact, Master, PriceOut
+from isopt.models._formulations import Compact, Master, PriceOut, Reweighting
 from isopt.models._master import master_model
 from isopt.models._medoids import medoids, medoids_master
 from isopt.models._nearest_neighbor import nearest_neighbor
@@ -15,6 +15,7 @@ __all__ = [
     "Compact",
     "Master",
     "PriceOut",
+    "Reweighting",
     "best_column_master",
     "budget_master",
     "consistent",

@@ -8,7 +8,7 @@ A row's friends are the rows of its class, itself included, and its enemies are 
          1 <= sum_i a_i <= k
          a binary
 
-Only the pairs (i, j) that a solution has violated are written.
+On all but small tables, only the pairs (i, j) that a solution has violated are written.
 """
 
 from typing import Any

@@ -29,6 +29,28 @@ def _unpickle(kind: type, fields: bytes) -> Any:
     return kind(**cloudpickle.loads(fields))
 
 
+@dataclass(frozen=True)
+class Reweighting:
+    """Says of a master that one constraint is on the accuracy in parts of the rows, so that its duals weight them.
+
+    The model declares a set `parts`, and `credit = Param(parts, within=Any)`. Then `credit[g]` is a dict from each
+    column to its accuracy on part g, without the zeros.
+
+    Parameters
+    ----------
+    constraint
+        The name of the constraint, which is indexed by `parts` and reads `... - sum_j credit[g][j] x[j] <= ...`.
+    parts
+        A function of `(row_data, y)` that names each training row's part.
+    is_committee
+        Whether the fractional optimum is the aim. It then comes back as `committee_`, beside the best-scoring column.
+    """
+
+    constraint: str
+    parts: Callable[[pd.DataFrame, Any], Any]
+    is_committee: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Master(_Formulation):
     """A master problem: which columns to choose.
@@ -47,6 +69,8 @@ class Master(_Formulation):
         Whether every improving column of a pool enters, or only the best.
     permanent_cuts
         Whether a column that failed to improve can never improve later, so that its cut may stay.
+    reweighting
+        A `Reweighting`, if the duals of a constraint are weights on the reference rows.
     """
 
     model: AbstractModel
@@ -54,6 +78,7 @@ class Master(_Formulation):
     search_only: tuple[str, ...] = ()
     admit_all: bool = True
     permanent_cuts: bool = False
+    reweighting: Reweighting | None = None
 
     def with_coefficients(self, more: Coefficients) -> Master:
         """This master with the coefficients of constraints that you added to its model."""

@@ -92,6 +92,11 @@ class Additions:
         """These were solved for, and need no check."""
         self._verdicts.update({(key, False): True for key in columns.keys().tolist()})
 
+    def integer_values(self, solved: ConcreteModel) -> dict[Any, float]:
+        """The values of `integers` in another instance, by name and index."""
+        keys = [(variable.parent_component().name, variable.index()) for variable in self.integers]
+        return {(name, index): round(solved.find_component(name)[index].value or 0) for name, index in keys}
+
     def _rows(self, as_selection: bool) -> LinearRows:
         return self._selection_rows if as_selection else self._column_rows
 

@@ -1,5 +1,7 @@
 """The best column seen at each size."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from isopt._types import Floats, Ints
@@ -36,12 +38,28 @@ class Archive:
         return front
 
 
-class SubsetStore(ColumnStore):
-    """A column that never entered the master may still be the best selection, so the best of each size is kept."""
+class Leader(NamedTuple):
+    """The best column of the first batches that were seen: a batch of one, or of none."""
 
-    def __init__(self, n_rows: int) -> None:
+    column: Columns
+    score: Floats
+    n_batches: int
+
+
+class SubsetStore(ColumnStore):
+    """A column that never entered the master may still be the best selection, so the best of each size is kept.
+
+    Where the score alone does not say which is best, `seen` keeps every batch.
+    """
+
+    def __init__(self, n_rows: int, keeps_all: bool = False) -> None:
         super().__init__(Columns.of([], n_rows))
         self.archive = Archive()
+        self.seen: list[tuple[Columns, Floats]] = []
+        self.leaders: dict[int, Leader] = {}  # by size limit
+        self._keeps_all = keeps_all
 
     def remember(self, columns: Columns, scores: Floats) -> None:
         self.archive.add(columns, scores)
+        if self._keeps_all:
+            self.seen.append((columns, scores))

@@ -10,6 +10,7 @@ from isopt.data._columns import Columns
 from isopt.subsets._search import Search
 
 _GREEDY_COLUMNS = 2_000  # the best known columns that a greedy step tries
+_GREEDY_TERM_COLUMNS = 200  # the same, where each step takes a solve
 _INTEGER_SECONDS = 30.0
 
 
@@ -19,9 +20,11 @@ class BestColumn:
 
 
 class GreedyUnion:
-    """Start from the best column, and add whichever column raises the score most until none does."""
+    """Start from the best column, and add whichever column raises the objective most until none does."""
 
     def combine(self, search: Search) -> Ints:
+        if search.problem.master.has_terms:
+            return _greedy_by_terms(search)
         rows, score = best_column(search)
         fee = search.problem.master.fee
         score -= fee * len(rows)
@@ -44,18 +47,16 @@ class GreedyUnion:
 
 
 class IntegerUnion:
-    """The union of the columns that the master's integer program picks, if it outscores the best column."""
+    """The union of the columns that the master's integer program picks, if it beats the best column."""
 
     def combine(self, search: Search) -> Ints:
         best = _best_permitted(search)
-        if search.clock.reason is None or best is None:
+        if not search.problem.master.is_committee and (search.clock.reason is None or best is None):
             seconds = search.clock.solver_limit(_INTEGER_SECONDS)
             solution = search.problem.master.solve_integer(search.columns, search.scores, seconds)
             if solution is not None:
                 rows = np.unique(search.columns.take(solution.primal > 0).rows)
-                problem = search.problem
-                to_beat = problem.net(*best) if best else -np.inf
-                if search.allows(rows) and problem.net(rows, problem.objective.score_rows(rows)) > to_beat:
+                if search.allows(rows) and _beats(search, rows, best):
                     return rows
         return best_column(search)[0]
 
@@ -69,11 +70,48 @@ def best_column(search: Search) -> tuple[Ints, float]:
     return best
 
 
+def _beats(search: Search, rows: Ints, best: tuple[Ints, float] | None) -> bool:
+    problem = search.problem
+    score = problem.objective.score_rows(rows)
+    if best is None or np.isnan(score):
+        return not np.isnan(score)
+    if not problem.master.has_terms:
+        return problem.net(rows, score) > problem.net(*best)
+    winner = problem.master.best_of(Columns.of([best[0], rows], search.n_rows), np.array([best[1], score]))
+    return winner is not None and winner[0] == 1
+
+
+def _greedy_by_terms(search: Search) -> Ints:
+    """The master's objective values each union as one column."""
+    rows, score = best_column(search)
+    master = search.problem.master
+    chosen = [rows]
+    _, worth = master.best_of(Columns.of([rows], search.n_rows), np.array([score])) or (0, np.inf)
+    left = np.argsort(-search.scores, kind="stable")[:_GREEDY_TERM_COLUMNS]
+    with search.clock.stoppable():
+        while len(left):
+            search.clock.check()
+            unions = Columns.of((np.union1d(rows, search.columns[j]) for j in left), search.n_rows)
+            allowed = np.flatnonzero(search.problem.feasibility.allow(unions, as_selection=True))
+            scores = search.score(unions.take(allowed))
+            usable = allowed[~np.isnan(scores)]
+            step = master.best_of(unions.take(usable), scores[~np.isnan(scores)])
+            if step is None or step[1] <= worth + 1e-9:
+                break
+            winner = usable[step[0]]
+            if search.problem.permits([*chosen, search.columns[left[winner]]]):
+                chosen.append(search.columns[left[winner]])
+                rows = unions[winner]
+                worth = step[1]
+            left = np.delete(left, winner)
+    return rows
+
+
 def _best_permitted(search: Search) -> tuple[Ints, float] | None:
     """The search remembers one column of each size, which a user's master may refuse: try the known ones too."""
     best = search.best()
     problem = search.problem
-    if problem.master.is_custom:
+    if problem.master.is_custom and not problem.master.has_terms:
         most = problem.feasibility.max_size if best is None else max(problem.master.budget, len(best.rows))
         to_beat = -np.inf if best is None else problem.net(*best)
         net = search.scores - problem.master.fee * search.columns.sizes

@@ -10,15 +10,19 @@ import numpy as np
 import pandas as pd
 
 from isopt._clock import Clock
-from isopt._errors import InfeasibleError
+from isopt._errors import InfeasibleError, IsoptError
 from isopt._types import Ints
 from isopt.colgen._driver import Driver, Step, Stopping
 from isopt.colgen._pricer import Pricer
 from isopt.subsets._archive import SubsetStore
+from isopt.subsets._committee import Committee
 from isopt.subsets._context import SubsetContext
 from isopt.subsets._initial import seed_master
+from isopt.subsets._nested import with_nested_searches
 from isopt.subsets._problem import SubsetProblem
+from isopt.subsets._ranked import RankedPricer
 from isopt.subsets._round import HISTORY_COLUMNS, Round, history_line, round_of
+from isopt.subsets._rules import Rules
 from isopt.subsets._search import Search
 from isopt.subsets._steps import Combination, InitialColumns
 
@@ -36,11 +40,23 @@ class Method:
 
 def started_driver(problem: SubsetProblem, method: Method, clock: Clock, rng: np.random.Generator) -> Driver:
     """A driver whose master has its initial columns."""
-    store = SubsetStore(problem.n_rows)
-    driver = Driver(problem, store, method.pricer, method.stopping, clock=clock, rng=rng, make_context=SubsetContext)
+    _check_term(problem.feasibility, method.pricer)
+    store = SubsetStore(problem.n_rows, keeps_all=problem.master.has_terms)
+    pricer = with_nested_searches(method.pricer, problem)
+    driver = Driver(problem, store, pricer, method.stopping, clock=clock, rng=rng, make_context=SubsetContext)
     seed_master(driver, Search(driver, method.n_initial), method.initial)
     driver.take_up(replace(problem, master=problem.master.shifted_for(store.columns, store.scores)))
     return driver
+
+
+def _check_term(rules: Rules, pricer: Pricer) -> None:
+    """A term in the price-out objective that the pricer would not follow is refused."""
+    if rules.has_term and not (isinstance(pricer, RankedPricer) and pricer.follows_term(rules)):
+        pools = "'cuts' or 'native'" if rules.has_other_term else "'sampled', 'k-best', 'cuts' or 'native'"
+        raise IsoptError(
+            f"This term in the price-out objective can steer only pool={pools}: set one of those, or put the term "
+            "in the master's objective, where it also decides which rows come back."
+        )
 
 
 class ColumnGeneration:
@@ -81,6 +97,21 @@ class ColumnGeneration:
                 "check them with search.allows and search.score."
             )
         return rows.astype(np.int64)
+
+    def committee(self) -> Committee | None:
+        """The models of the columns in the master's optimum, if that is what the master is for."""
+        search = self.search
+        problem = search.problem
+        if not problem.master.is_committee:
+            return None
+        solution = self._driver.solution
+        if solution is None or search.clock.reason is None:
+            solution = problem.master.solve(search.columns, search.scores, Clock())
+        members = np.argsort(-solution.primal, kind="stable")[: np.count_nonzero(solution.primal > 1e-6)]
+        rows = [search.columns[j].astype(np.int64) for j in members]
+        weights = solution.primal[members] / solution.primal[members].sum()
+        objective = problem.objective
+        return Committee([objective.learner.fit(own) for own in rows], rows, weights, objective.data.classes)
 
     @property
     def history(self) -> pd.DataFrame:

@@ -7,18 +7,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from pyomo.core import ConcreteModel, Constraint, Var, maximize, value
+from pyomo.core import ConcreteModel, Constraint, Var, quicksum, value
 from scipy import sparse
 
-from isopt._errors import IsoptError, unknown_choice
+from isopt._errors import InfeasibleError, IsoptError, unknown_choice
 from isopt._types import Floats, Ints
 from isopt.colgen._master import MasterSolution, RestrictedMaster, objective_of, rows_of
 from isopt.data._columns import Columns
 from isopt.models import Master, best_column_master, budget_master, packing_master
 from isopt.models._data import instantiate
+from isopt.scoring._objective import Objective
 from isopt.solvers import Solver
-from isopt.solvers._matrix import linear_rows, linear_terms
+from isopt.solvers._matrix import linear_rows
+from isopt.subsets._additions import SOLVER_SECONDS
+from isopt.subsets._parts import Parts
+from isopt.subsets._terms import MasterObjective, master_data
 
 _BUILT_IN = {
     "packing": packing_master,
@@ -30,12 +33,16 @@ _PRUNE_FROM = 200  # columns
 
 
 class SubsetMaster(RestrictedMaster):
-    """`fee` is charged for each row. The program counts scores in multiples of `unit`, and so do its duals."""
+    """`fee` is charged for each row. The program counts scores in multiples of `unit`, and so do its duals.
+
+    `has_terms` says that a user's objective is more than the score and the fee, and so must pick the best column.
+    """
 
     def __init__(
-        self, master: Any, row_data: pd.DataFrame, solver: Solver, budget: int, fee: float = 0.0, unit: float = 1.0
+        self, master: Any, objective: Objective, solver: Solver, budget: int, fee: float = 0.0, unit: float = 1.0
     ) -> None:
         super().__init__(solver)
+        row_data = objective.data.row_data
         self.is_custom = not isinstance(master, str)
         if self.is_custom and not isinstance(master, Master):
             raise IsoptError("master must be a name, or an isopt.models.Master with a model and its coefficients.")
@@ -56,6 +63,21 @@ class SubsetMaster(RestrictedMaster):
         self.shift = 0.0
         self._verified = not self.is_custom
         self._permitted: dict[tuple[int, ...], bool] = {}
+        self._scoring = objective
+
+        reweighting = self.formulation.reweighting
+        self.parts = None if reweighting is None else Parts(reweighting, objective)
+        self.is_committee = reweighting is not None and reweighting.is_committee
+        self._terms = MasterObjective(self.formulation.model, row_data, budget) if self.is_custom else None
+        self._score_weight = 1.0 if self._terms is None else self._terms.score_weight
+        is_plain = self._terms is None or not (self._terms.has_variables or self._terms.has_direct_term)
+        self.has_terms = not (is_plain or self.is_committee)
+        if self._score_weight <= 0 and self.parts is None:
+            raise IsoptError("A master must maximise the sum of score[j] * x[j] and any terms of yours: put that sum in.")
+
+    def plain(self) -> SubsetMaster:
+        """The built-in budget master, with this one's budget and fee."""
+        return SubsetMaster("budget", self._scoring, self.solver, self.budget, self.fee, self.unit)
 
     def with_budget(self, budget: int) -> SubsetMaster:
         other = copy.copy(self)
@@ -66,6 +88,8 @@ class SubsetMaster(RestrictedMaster):
         """A master needs positive scores, so any that are negative net of the fee raise all by a constant."""
         other = copy.copy(self)
         other.shift = -2 * float(((scores - self.fee * columns.sizes) / self.unit).min(initial=0.0))
+        if self.has_terms and self.parts is None and (best := other.best_of(columns, scores)) and best[1] <= 0:
+            other.shift += (1 - best[1]) / self._score_weight  # or the terms would make it choose no column at all
         return other
 
     def instance(self, columns: Columns, scores: Floats) -> ConcreteModel:
@@ -83,20 +107,44 @@ class SubsetMaster(RestrictedMaster):
         primal = np.round([variable.value or 0.0 for variable in instance.x.values()])
         return MasterSolution(value(objective_of(instance)), primal, {}, instance)
 
+    def best_of(self, columns: Columns, scores: Floats) -> tuple[int, float] | None:
+        """The position of the column that does best as the only one, with the objective, unless none is permitted."""
+        if not len(columns):
+            return None
+        try:
+            instance = self._final_instance(columns, self._entered(scores), self.budget)
+        except InfeasibleError:
+            return None
+        instance.add_component("isopt_one_column", Constraint(expr=quicksum(instance.x.values()) == 1))
+        if self.solver.solve(instance, SOLVER_SECONDS) not in ("optimal", "feasible"):
+            return None
+        return int(np.argmax([x.value for x in instance.x.values()])), value(objective_of(instance))
+
+    def reference_weights(self, duals: Mapping[str, Floats]) -> Floats:
+        """What the duals and the objective give for getting each reference row right."""
+        assert self.parts is not None
+        return self.parts.row_weights(duals[self.parts.constraint], self._score_weight)
+
     def reduced_costs(self, columns: Columns, scores: Floats, duals: Mapping[str, Floats]) -> Floats:
-        return super().reduced_costs(columns, self._entered(scores - self.fee * columns.sizes), duals)
+        if self._terms is None or not self._terms.has_direct_term:
+            return super().reduced_costs(columns, self._entered(scores - self.fee * columns.sizes), duals)
+        gains = self._terms.gains(columns, self._entered(scores)) - self.fee / self.unit * columns.sizes
+        return super().reduced_costs(columns, gains, duals)
 
     def row_prices(self, duals: Mapping[str, Floats]) -> Floats:
-        """What the duals charge for each row, beyond what they charge for any column, in the score's units."""
+        """What the duals and any terms charge for each row, beyond what they charge for any column, in score units."""
         n_rows = len(self._row_data)
+        if self.parts is not None:  # such duals price no row
+            return np.zeros(n_rows)
         empty_then_single = Columns(np.append(0, np.arange(n_rows + 1)), np.arange(n_rows, dtype=np.int32), n_rows)
         with np.errstate(all="ignore"):
             charges = np.nan_to_num(self.charges(empty_then_single, duals))
-        return self.unit * (charges[1:] - charges[0])
+        direct = 0.0 if self._terms is None else self._terms.row_charges
+        return self.unit * (charges[1:] - charges[0] + direct) / self._score_weight
 
     def permits(self, chosen: Columns, budget: int) -> bool:
         """Whether these columns together satisfy the constraints that bind the final combination."""
-        if not self.is_custom:
+        if not self.is_custom or self.is_committee:
             return True
         key = (budget, *chosen.keys().tolist())
         if key not in self._permitted:
@@ -104,21 +152,31 @@ class SubsetMaster(RestrictedMaster):
         return self._permitted[key]
 
     def _is_feasible(self, chosen: Columns, budget: int) -> bool:
-        instance = self._instance(chosen, np.ones(len(chosen)), np.arange(len(chosen)), budget, integer=True)
+        try:
+            instance = self._final_instance(chosen, np.ones(len(chosen)), budget)
+        except InfeasibleError:
+            return False
         instance.x.fix(1)
-        for component in instance.component_objects(Constraint):
-            if component.name in self.formulation.search_only:
-                component.deactivate()
         rows = linear_rows(list(instance.component_data_objects(Constraint, active=True)))
         if rows.variables:
             return self.solver.solve(instance, None) == "optimal"
         return bool((rows.lower <= 1e-7).all() and (rows.upper >= -1e-7).all())
+
+    def _final_instance(self, columns: Columns, scores: Floats, budget: int) -> ConcreteModel:
+        """The integer program, with the constraints that bind the final combination."""
+        instance = self._instance(columns, scores, np.arange(len(columns)), budget, integer=True)
+        for component in instance.component_objects(Constraint):
+            if component.name in self.formulation.search_only:
+                component.deactivate()
+        return instance
 
     def coefficients(self, columns: Columns) -> dict[str, Any]:
         try:
             given = self.formulation.coefficients(columns, self._row_data)
         except KeyError as error:
             raise IsoptError(f"The master needs {error} for each row: pass row_data with such a column.") from error
+        if self.parts is not None:
+            given = {**given, self.parts.constraint: -self.parts.credits(columns)}
         for name, matrix in given.items():
             if np.shape(matrix)[:1] != (len(columns),):
                 raise IsoptError(
@@ -143,32 +201,22 @@ class SubsetMaster(RestrictedMaster):
     def _instance(self, columns: Columns, scores: Floats, entered: Ints, budget: int, integer: bool) -> ConcreteModel:
         model = self.formulation.model
         names = entered.tolist()
-        data = {
-            "columns": names,
-            "score": dict(zip(names, np.maximum(scores[entered], 1e-9).tolist(), strict=True)),
-            "size": dict(zip(names, columns.sizes[entered].tolist(), strict=True)),
-            "budget": budget,
-            "row_fee": self.fee / self.unit,
-            "integer": int(integer),
-        }
-        if model.component("members") is not None:
-            data |= {"instances": range(columns.n_rows), "members": {j: columns[j].tolist() for j in names}}
-        return instantiate(model, data, self._row_data)
+        fee = self.fee / self.unit
+        data = master_data(model, columns, scores, names)
+        data |= {"budget": budget, "row_fee": 0 if self.is_custom else fee, "integer": int(integer)}
+        if self.parts is not None:
+            by_part = self.parts.credits(columns.take(entered)).T.tolist()
+            credit = [{j: share for j, share in zip(names, shares, strict=True) if share} for shares in by_part]
+            data |= {"parts": range(len(credit)), "credit": dict(enumerate(credit))}
+        instance = instantiate(model, data, self._row_data)
+        if self.is_custom and fee:  # whether or not the user's objective mentions it
+            objective_of(instance).expr -= quicksum(fee * instance.size[j] * instance.x[j] for j in names)
+        return instance
 
     def _verify(self, instance: ConcreteModel, columns: Columns) -> None:
         """A coefficient function that disagrees with its model would misprice every column without a sign."""
         if not all(variable.is_continuous() for variable in instance.component_data_objects(Var)):
             raise IsoptError("A master's variables must be continuous unless model.integer is 1, or it has no duals.")
-        objective = objective_of(instance)
-        terms = linear_terms(objective.expr, objective)
-        gains = dict(zip(map(id, terms.linear_vars), terms.linear_coefs, strict=True))
-        net = {j: instance.score[j] - self.fee / self.unit * instance.size[j] for j in instance.x}
-        is_scored = all(abs(gains.get(id(x), 0) - net[j]) < 1e-7 for j, x in instance.x.items())
-        if objective.sense != maximize or not is_scored:
-            gain = "(score[j] - row_fee * size[j])" if self.fee else "score[j]"
-            raise IsoptError(
-                f"A master must maximise the sum of {gain} * x[j]: charge anything else to a variable of your own."
-            )
         given = self.coefficients(columns)
         components = {c.name: c for c in instance.component_objects(Constraint, active=True)}
         if unknown := (set(given) | set(self.formulation.search_only)) - set(components):

@@ -43,7 +43,7 @@ class PriceOutRound:
         self.ranks = scaled(np.asarray(ranks, float), if_constant=1)
         self._prices = scaled(context.row_prices, if_constant=0)
         self._perturbed = self.ranks + _TIE_BREAK * self.rng.random(context.n_rows)
-        self.all_weights = self._perturbed - self._prices
+        self.all_weights = self._perturbed - self._prices + self.rules.row_term
         self._cuts = cuts
         self._proposed: set[int] = set()
         self.first_instance: ConcreteModel | None = None

@@ -6,11 +6,13 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from isopt._types import Ints
 from isopt.colgen._problem import Problem
 from isopt.data._columns import Columns
 from isopt.scoring._objective import Objective
-from isopt.subsets._archive import Archive
+from isopt.subsets._archive import Leader, SubsetStore
 from isopt.subsets._master import SubsetMaster
 from isopt.subsets._rules import Rules
 
@@ -53,10 +55,27 @@ class SubsetProblem(Problem):
         """Whether the master lets these columns make up the final selection."""
         return self.master.permits(Columns.of(chosen, self.n_rows), self.feasibility.max_size)
 
-    def best(self, archive: Archive) -> Incumbent | None:
-        """The best column seen, net of the fee, that may be returned: within the budget if any is."""
+    def best(self, store: SubsetStore) -> Incumbent | None:
+        """The column seen that may be returned and is best by the master's objective: within the budget if any is."""
         for limit in (self.master.budget, self.feasibility.max_size):
-            for rows, score in archive.best_first(limit, self.master.fee):
-                if self.permits([rows]):
-                    return Incumbent(rows, score)
+            best = self._best_by_terms(store, limit) if self.master.has_terms else self._best_by_score(store, limit)
+            if best is not None:
+                return best
         return None
+
+    def _best_by_score(self, store: SubsetStore, limit: int) -> Incumbent | None:
+        ranked = store.archive.best_first(limit, self.master.fee)
+        return next((Incumbent(rows, score) for rows, score in ranked if self.permits([rows])), None)
+
+    def _best_by_terms(self, store: SubsetStore, limit: int) -> Incumbent | None:
+        """The master's integer program chooses among the last leader and the columns that were seen since."""
+        leader = store.leaders.get(limit, Leader(Columns.of([], self.n_rows), np.empty(0), 0))
+        if new := store.seen[leader.n_batches :]:
+            columns = Columns.join(leader.column, *(batch for batch, _ in new))
+            scores = np.concatenate([leader.score, *(scores for _, scores in new)])
+            within = np.flatnonzero(columns.sizes <= limit)
+            best = self.master.best_of(columns.take(within), scores[within])
+            chosen = within[:0] if best is None else within[[best[0]]]
+            leader = Leader(columns.take(chosen), scores[chosen], len(store.seen))
+            store.leaders[limit] = leader
+        return Incumbent(leader.column[0], float(leader.score[0])) if len(leader.column) else None

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from isopt.colgen._master import MasterSolution
 from isopt.data._columns import Columns
 from isopt.subsets._context import SubsetContext, Trace
-from isopt.subsets._pools import Draw, cuts_pool
+from isopt.subsets._pools import Draw, cuts_pool, exact_pool, native_pool, refining_pool
 from isopt.subsets._price_out import RESOLVES, Cuts, PriceOutRound
+from isopt.subsets._rules import Rules
 from isopt.subsets._sizes import Sizes
 from isopt.subsets._steps import Ranking
 
@@ -40,6 +41,12 @@ class RankedPricer:
             cuts=n_cuts,
             price_out=price_out.first_instance,
         )
+
+    def follows_term(self, rules: Rules) -> bool:
+        """Whether the pool follows a user's objective. Most draw from the rows' weights, and two solve the model."""
+        if rules.has_other_term:
+            return self._pool in (cuts_pool, native_pool)
+        return self._pool not in (refining_pool, exact_pool)
 
     def _renew_cuts(self, context: SubsetContext) -> None:
         """Under other duals, a rejected column may improve."""

@@ -93,18 +93,18 @@ class Rules:
         """These rules with some of the user's own variables fixed, each given by its name and index."""
         return Rules(self._data, replace(self._limits, fixed=values), self.solver, self._clock)
 
-    def constraints(self) -> ConcreteModel:
-        """An instance over all rows, with only the user's constraints on a final selection."""
-        instance = self.whole_instance(np.zeros(len(self._data)))
-        for name in (*OWN_CONSTRAINTS, *self._formulation.column_only):
+    def constraints(self, as_selection: bool = True) -> ConcreteModel:
+        """An instance over all rows with no objective, whose constraints are those on a selection or on a column."""
+        instance = self.whole_instance(np.zeros(len(self._data)), self.max_size)
+        for name in self._formulation.column_only if as_selection else ():
             instance.component(name).deactivate()
         for objective in instance.component_objects(Objective):
             objective.deactivate()
         return instance
 
-    def whole_instance(self, ranks: Floats) -> ConcreteModel:
+    def whole_instance(self, ranks: Floats, limit: int | None = None) -> ConcreteModel:
         """The price-out problem over all rows, with no prices."""
-        return self.instance(np.arange(len(ranks)), ranks, np.zeros_like(ranks), self.column_cap, self.floors)
+        return self.instance(np.arange(len(ranks)), ranks, np.zeros_like(ranks), limit or self.column_cap, self.floors)
 
     def instance(
         self,
@@ -162,14 +162,19 @@ class Rules:
         allowed = self.allow(columns, any_size=any_size)
         if allowed.all():
             return columns
-        broken, cap = columns.take(~allowed), len(self._data) if any_size else self.max_size
-        mended = Columns.of((self._mend(rows, cap, rng) for rows in broken), columns.n_rows)
-        feasible = Columns.join(columns.take(allowed), mended.take(self.allow(mended, any_size=any_size)))
+        broken = columns.take(~allowed)
+        feasible = Columns.join(columns.take(allowed), self.mended(broken, rng, any_size=any_size))
         if self.is_custom and len(feasible) < len(columns) / 2:
             spread = np.unique(np.linspace(0, len(broken) - 1, _SOLVER_REPAIRS).astype(int))
             solved = Columns.of(self._repaired_in_time(broken.take(spread), rng), columns.n_rows)
             feasible = Columns.join(feasible, solved)
         return feasible
+
+    def mended(self, columns: Columns, rng: np.random.Generator, *, any_size: bool = False) -> Columns:
+        """Those of the columns that are feasible once they meet the size, the floors and the forced rows."""
+        cap = len(self._data) if any_size else self.max_size
+        mended = Columns.of((self._mend(rows, cap, rng) for rows in columns), columns.n_rows)
+        return mended.take(self.allow(mended, any_size=any_size))
 
     def nearest_feasible(self, rows: Ints, rng: np.random.Generator, seconds: float = SOLVER_SECONDS) -> Ints:
         """A feasible column that differs from these rows in as few places as the solver can manage.

@@ -72,7 +72,7 @@ class Search:
 
     def best(self) -> Incumbent | None:
         """The `rows` and `score` of the best column seen that may be returned."""
-        return self.problem.best(self._store.archive)
+        return self.problem.best(self._store)
 
     def best_of_each_size(self) -> tuple[Columns, Floats]:
         """Of all feasible columns seen, smallest first, with their scores."""
