@@ -59,7 +59,9 @@ class CompactProblem(ABC):
         return []
 
 
-def best_by_swaps(neighbours: Neighbours, k: int, shares: Floats, n_shakes: int, clock: Clock, rng: np.random.Generator) -> Ints:
+def best_by_swaps(
+    neighbours: Neighbours, k: int, shares: Floats, n_shakes: int, clock: Clock, rng: np.random.Generator
+) -> Ints:
     """k rows that pay little: a local optimum near the largest shares, shaken a few times."""
     best = swapped(neighbours, np.lexsort((rng.random(len(shares)), -shares))[:k], clock)
     for _ in range(n_shakes):

@@ -96,7 +96,7 @@ def make_problem(objective: Objective, settings: Settings, clock: Clock) -> Subs
     scale = scale_of(objective)
     fee = _DEFAULT_FEE * scale if _has_default_fee(settings) else settings.row_fee or 0.0
     unit = scale if data.is_numeric else 1.0  # so that the target's units never meet a solver's tolerances
-    master = SubsetMaster(settings.master, objective, solver, rules.max_size, fee, unit)
+    master = SubsetMaster(settings.master, data.row_data, solver, rules.max_size, fee, unit, objective)
     if settings.max_size is None and (master.has_budget or settings.pricer == "marginal"):
         least = max(rules.floors.sum(), rules.required.sum(), 1)
         master = master.with_budget(int(max(min(len(data) // 2, _DEFAULT_BUDGET_ROWS), least)))

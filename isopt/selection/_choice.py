@@ -33,8 +33,9 @@ class Choice:
 
 
 def may_keep_all(problem: SubsetProblem) -> bool:
+    """Not if a constraint forbids it, or if terms of the user's own in the master decide the rows."""
     everything = np.arange(problem.n_rows)
-    if not problem.feasibility.allow_selection(everything):
+    if problem.master.has_terms or not problem.feasibility.allow_selection(everything):
         return False
     return problem.master.permits(Columns.of([everything], problem.n_rows), problem.n_rows)
 

@@ -23,6 +23,7 @@ from isopt.selection._guard import Guard
 from isopt.selection._in_time import fit_on_all_rows, score_all_rows, training_scores
 from isopt.selection._result import SelectionResult
 from isopt.selection._settings import Settings
+from isopt.subsets._committee import Committee
 from isopt.subsets._generation import ColumnGeneration
 from isopt.subsets._round import HISTORY_COLUMNS, Round
 
@@ -34,8 +35,8 @@ _LAST_RESORT_ROWS = 1_000  # scored against
 
 def select(
     data: TrainingSet, settings: Settings, callback: Callback | None, report: Report
-) -> tuple[SelectionResult, Any]:
-    """The result, and the classifier fitted on its rows."""
+) -> tuple[SelectionResult, Any, Committee | None]:
+    """The result, the classifier fitted on its rows, and the committee if the master is for one."""
     if callback is not None and not callable(callback):
         raise IsoptError(f"callback must be a function of one round, not {callback!r}.")
     selection = _Selection(data, settings, report)
@@ -104,7 +105,7 @@ class _Selection:
             self.clock.reason = "interrupted"
             return chooser.choose(rows)
 
-    def wind_up(self, choice: Choice) -> tuple[SelectionResult, Any]:
+    def wind_up(self, choice: Choice) -> tuple[SelectionResult, Any, Committee | None]:
         """Fit the model and gather the figures. Those that there is no time left for are NaN."""
         data = self._data
         objective = self._objective
@@ -143,7 +144,7 @@ class _Selection:
             seconds=self.clock.elapsed,
             settings=described,
         )
-        return result, estimator
+        return result, estimator, None if self._run is None else self._run.committee()
 
     def _last_resort(self) -> Choice:
         """With no column and maybe no teacher: all rows, or else the best of a brief search on the labels."""

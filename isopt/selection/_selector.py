@@ -101,6 +101,8 @@ class ColumnGenerationSelector(Sampler):
         The learner, fitted on those rows alone. It takes X as it was given.
     sample_weight_
         Their weights, or None if none were given.
+    committee_
+        A `Committee` of small models, if the master is for one, and else None.
     result_
         A `SelectionResult`.
     """
@@ -189,7 +191,7 @@ class ColumnGenerationSelector(Sampler):
         data, settings = prepare(self.get_params(deep=False), X, y, groups, row_data, sample_weight)
         # The matrices here are small: threads come from `n_jobs` alone, and never change a sum.
         with termination_as_interrupt(), threadpool_limits(1), progress(self.verbose) as report:
-            self.result_, self.estimator_ = select(data, settings, self.callback, report)
+            self.result_, self.estimator_, self.committee_ = select(data, settings, self.callback, report)
         validate_data(self, X, skip_check_array=True)
         self.sample_indices_ = self.result_.sample_indices
         self.sample_weight_ = take_rows(data.weights, self.sample_indices_)

@@ -48,7 +48,7 @@ def exchanges(context: SubsetContext, limit: int, count: int) -> Iterator[Column
     for _ in range(steps):
         mistaken = objective.mistaken(Columns.from_mask(centre[None]))
         odds = np.cumsum(objective.trust**2 * np.where(mistaken, _MISTAKE_ODDS, 1))
-        members = _exchanges(centre, odds, limit, -(-count // steps), context.rng)
+        members = random_exchanges(centre, odds, limit, -(-count // steps), context.rng)
         tried, scores = _tried(context, members)
         yield tried
         improving = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > score)]
@@ -72,7 +72,7 @@ def _tried(context: SubsetContext, members: Bools) -> tuple[Columns, Floats]:
     return columns, np.nan_to_num(scores, nan=-np.inf)
 
 
-def _exchanges(centre: Bools, odds: Floats, limit: int, count: int, rng: np.random.Generator) -> Bools:
+def random_exchanges(centre: Bools, odds: Floats, limit: int, count: int, rng: np.random.Generator) -> Bools:
     """Copies of `centre` that each lose some rows, gain some, or both. `odds` accumulates the rows' chances."""
     inside = rng.permutation(np.flatnonzero(centre))
     amounts = (max(_EXCHANGED_SHARE * len(inside), 2.5) ** rng.random(count)).astype(int)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pyomo.core import ConcreteModel, Constraint, Var, quicksum, value
 from scipy import sparse
 
@@ -39,10 +40,16 @@ class SubsetMaster(RestrictedMaster):
     """
 
     def __init__(
-        self, master: Any, objective: Objective, solver: Solver, budget: int, fee: float = 0.0, unit: float = 1.0
+        self,
+        master: Any,
+        row_data: pd.DataFrame,
+        solver: Solver,
+        budget: int,
+        fee: float = 0.0,
+        unit: float = 1.0,
+        objective: Objective | None = None,
     ) -> None:
         super().__init__(solver)
-        row_data = objective.data.row_data
         self.is_custom = not isinstance(master, str)
         if self.is_custom and not isinstance(master, Master):
             raise IsoptError("master must be a name, or an isopt.models.Master with a model and its coefficients.")
@@ -63,7 +70,6 @@ class SubsetMaster(RestrictedMaster):
         self.shift = 0.0
         self._verified = not self.is_custom
         self._permitted: dict[tuple[int, ...], bool] = {}
-        self._scoring = objective
 
         reweighting = self.formulation.reweighting
         self.parts = None if reweighting is None else Parts(reweighting, objective)
@@ -73,11 +79,13 @@ class SubsetMaster(RestrictedMaster):
         is_plain = self._terms is None or not (self._terms.has_variables or self._terms.has_direct_term)
         self.has_terms = not (is_plain or self.is_committee)
         if self._score_weight <= 0 and self.parts is None:
-            raise IsoptError("A master must maximise the sum of score[j] * x[j] and any terms of yours: put that sum in.")
+            raise IsoptError(
+                "A master must maximise the sum of score[j] * x[j] and any terms of yours: put that sum in."
+            )
 
     def plain(self) -> SubsetMaster:
         """The built-in budget master, with this one's budget and fee."""
-        return SubsetMaster("budget", self._scoring, self.solver, self.budget, self.fee, self.unit)
+        return SubsetMaster("budget", self._row_data, self.solver, self.budget, self.fee, self.unit)
 
     def with_budget(self, budget: int) -> SubsetMaster:
         other = copy.copy(self)

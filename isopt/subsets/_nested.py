@@ -15,6 +15,7 @@ from isopt.colgen._pricer import Pricer
 from isopt.data._columns import Columns
 from isopt.subsets._archive import SubsetStore
 from isopt.subsets._context import SubsetContext
+from isopt.subsets._polish import PolishingPricer
 from isopt.subsets._problem import SubsetProblem
 from isopt.subsets._rules import SOLVER_SECONDS, Rules, chosen_rows
 from isopt.subsets._search import Search
@@ -76,7 +77,9 @@ class ReweightingPricer:
         weights = problem.master.reference_weights(context.duals)
         objective = problem.objective.reweighted(weights / weights.mean() + _LEAST_WEIGHT)
         leading = np.argsort(-context.reduced_costs(context.columns), kind="stable")[:_REWEIGHTED_SEEDS]
-        inner = _InnerSearch(context, replace(problem, objective=objective), self._pricer, context.columns.take(leading))
+        inner = _InnerSearch(
+            context, replace(problem, objective=objective), self._pricer, context.columns.take(leading)
+        )
         for step in inner.rounds(_REWEIGHTED_ROUNDS):
             context.trace = step.context.trace
             net = step.scores - problem.master.fee * step.columns.sizes
@@ -171,4 +174,6 @@ def with_nested_searches(pricer: Pricer, problem: SubsetProblem) -> Pricer:
         pricer = RegionPricer(pricer)
     if problem.master.parts is not None and not rules.exhaustive:
         pricer = ReweightingPricer(pricer)
+    if problem.master.has_terms and not rules.exhaustive:
+        pricer = PolishingPricer(pricer)
     return pricer

@@ -21,7 +21,9 @@ _CELLS = 1 << 22  # of correctness, held at a time
 class Parts:
     """A synthetic reference row belongs to no part."""
 
-    def __init__(self, reweighting: Reweighting, objective: Objective) -> None:
+    def __init__(self, reweighting: Reweighting, objective: Objective | None) -> None:
+        if objective is None:
+            raise IsoptError("A front cannot follow a master that weights the rows: use ColumnGenerationSelector.")
         data = objective.data
         if data.is_numeric or objective.metric.name != "accuracy":
             raise IsoptError(

@@ -30,7 +30,8 @@ def sampled_pool(price_out: PriceOutRound, count: int) -> Iterator[Columns]:
     limit = price_out.limit
     least = min(max(int(_SMALLEST_SHARE * limit), price_out.floors.sum(), 1), limit)
     cooled = max(_NOISE / (1 + price_out.context.age) ** _COOLING, _LEAST_NOISE)
-    noise = cooled * max(price_out.weights.std(), 1e-3)
+    without_term = price_out.weights - price_out.rules.row_term[price_out.rows]  # or the noise would drown it
+    noise = cooled * max(without_term.std(), 1e-3)
     scales = noise * rng.lognormal(sigma=_NOISE_SPREAD, size=count)
     scales[: count // 10] *= rng.random(count // 10)  # some columns stay close to the optimum
     limits = rng.integers(least, limit + 1, size=count)

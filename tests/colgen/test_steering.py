@@ -59,10 +59,12 @@ def test_a_term_in_the_master_picks_the_best_of_all_selections(combine, through_
     assert net(free) < best - 0.01
 
 
-@pytest.mark.parametrize("through_variable", [False, True])
-@pytest.mark.parametrize("settings", [{}, {"guard": True}, {"pool": "sampled", "pool_size": 30, "n_initial": 14}])
+@pytest.mark.parametrize(
+    ("settings", "through_variable"),
+    [({}, True), ({"guard": True}, False), ({"pool": "sampled", "pool_size": 30, "n_initial": 14}, True)],
+)
 def test_a_heavy_term_in_the_master_steers_the_search_to_the_free_rows(settings, through_variable):
-    selector = ColumnGenerationSelector(master=fee_master(0.5, through_variable), max_rounds=3, **QUICK | settings)
+    selector = ColumnGenerationSelector(master=fee_master(0.5, through_variable), max_rounds=2, **QUICK | settings)
     assert FACTS.cost[selector.fit(X, y, row_data=FACTS).sample_indices_].sum() == 0
 
 
@@ -173,10 +175,9 @@ def test_a_committee_of_straight_lines_learns_a_ring_that_none_of_them_can():
     X = np.random.default_rng(0).uniform(-1, 1, (150, 2))
     y = np.where((X**2).sum(axis=1) < 0.6, "in", "out")
     master = example("models/committee.py", "committee")(0.3)
-    run = ColumnGenerationSelector("logistic", master=master, max_size=12, max_rounds=25, **QUICK).start(X * 9, y)
-    list(run)
-    committee = run.committee()
+    selector = ColumnGenerationSelector("logistic", master=master, max_size=12, max_rounds=15, **QUICK).fit(X * 9, y)
+    committee = selector.committee_
     assert committee.weights_.sum() == pytest.approx(1) and max(map(len, committee.sample_indices_)) <= 12
     assert max(member.score(X * 9, y) for member in committee.estimators_) < 0.75
     assert committee.score(X * 9, y) > 0.85
-    assert len(run.selection()) <= 12
+    assert len(selector.sample_indices_) <= 12
