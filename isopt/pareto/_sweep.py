@@ -68,8 +68,12 @@ class Sweep:
         stopping = Stopping(self.max_rounds, restarts=0 if task.objective.marginals else self.max_rounds)
         method = Method(GivenColumns(initial), self._pricer(task, ladder[0], ranking), BestColumn(), stopping)
         _, rng = np.random.default_rng(task.seed).spawn(2)
+        cheap = initial.take((initial.sizes <= _LARGEST_SEARCHED) & task.learner.is_fast)
+        task.objective.score(cheap)  # whatever the clock says, so that a run cut short still spans the sizes
         driver = started_driver(problem, method, task.clock, rng)
         search = Search(driver)
+        if task.clock.reason is not None:
+            search.remember(cheap)
 
         with task.clock.stoppable():
             for done, budget in enumerate(ladder):

@@ -66,7 +66,7 @@ class MarginalPricer:
             self._settled_at = None
 
         if len(best.rows):
-            around = Neighbourhood(context, best.rows, replace(terms, prices=context.row_prices))
+            around = self._around(context, best.rows, replace(terms, prices=context.row_prices))
             optimum = self._solve(around, best)
             context.trace = around.trace()
             yield optimum
@@ -89,7 +89,12 @@ class MarginalPricer:
         sizes = self._limits.sizes
         max_size = context.budget if sizes is None else min(sizes.column_size(context), context.budget)
         max_size = max(max_size, int(rules.floors.sum()), int(rules.required.sum()))
-        return Terms(_prices_within_budget(context), candidates, rules.required, context.search.labels, rules.floors, max_size)
+        return Terms(
+            _prices_within_budget(context), candidates, rules.required, context.search.labels, rules.floors, max_size
+        )
+
+    def _around(self, context: SubsetContext, rows: Ints, terms: Terms) -> Neighbourhood:
+        return Neighbourhood(context, rows, terms, self._limits.max_candidates)
 
     def _solve(self, around: Neighbourhood, best: _Best) -> Columns:
         """The bound on the changes widens while the estimate proves true, and narrows when it does not."""
@@ -115,14 +120,14 @@ class MarginalPricer:
             self._settled_at = terms.prices
         if len(found) and context.problem.feasibility.is_custom and not context.feasible(found)[0]:
             self._is_obstructed = True
-            mended = Neighbourhood(context, found[0], terms).nearest_feasible()
+            mended = self._around(context, found[0], terms).nearest_feasible()
             best.offer(mended)
             yield mended
 
     def _steps(self, context: SubsetContext, best: _Best, terms: Terms) -> Iterator[Columns]:
         needs_solver = context.problem.feasibility.needs_solver
         for _ in range(_SOLVER_STEPS if needs_solver else _STEPS):
-            around = Neighbourhood(context, best.rows, terms)
+            around = self._around(context, best.rows, terms)
             if needs_solver:
                 yield self._solve(around, best)
             else:

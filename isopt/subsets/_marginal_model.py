@@ -12,7 +12,8 @@ from isopt.subsets._context import SubsetContext, Trace
 from isopt.subsets._ranking import scaled
 from isopt.subsets._rules import SOLVER_SECONDS, Anchor, chosen_rows
 
-_VALUED_CANDIDATES = 200
+_VALUED_CANDIDATES = 100
+_MODEL_ROWS = 300  # beyond these, the most valuable rows of the column stay fixed
 _SAMPLES_PER_COLUMN = 12  # exchanges drawn for each one that is wanted, since constraints refuse many
 _LEAST_GAIN = 1e-6  # in the master's units
 
@@ -24,22 +25,25 @@ class Neighbourhood:
     the same for each row that leaves. That holds while few rows change.
     """
 
-    def __init__(self, context: SubsetContext, anchor: Ints, terms: Terms) -> None:
+    def __init__(self, context: SubsetContext, anchor: Ints, terms: Terms, most_rows: int) -> None:
         self._context = context
         self._rules = context.problem.feasibility
         self._terms = terms
         self._anchor = anchor
-        drawn = context.rng.choice(terms.candidates, min(_VALUED_CANDIDATES, len(terms.candidates)), replace=False)
+        self._most_rows = min(most_rows, _MODEL_ROWS)
+        n_drawn = min(_VALUED_CANDIDATES, len(terms.candidates), max(most_rows // 2, 1))
+        drawn = context.rng.choice(terms.candidates, n_drawn, replace=False)
         candidates = np.setdiff1d(drawn, anchor)
         self._rows = np.concatenate([anchor, candidates])
         values = context.problem.objective.marginals.values(anchor, candidates)
         self._values = np.nan_to_num(np.concatenate(values), posinf=0, neginf=0)
         self._gains = self._values - terms.prices[self._rows]
+        self._prices = terms.prices / context.problem.master.unit  # as the model counts them
         self._instance: ConcreteModel | None = None
 
     def optimum(self, max_changes: int) -> Columns:
         """The Pyomo model's best column within so many changes of the anchor, or no column."""
-        return self._solve(self._values, Anchor(self._anchor, max_changes))
+        return self._solve(self._values, max_changes)
 
     def nearest_feasible(self) -> Columns:
         """For an anchor that breaks the user's constraints: the column that gives up least to meet them."""
@@ -47,7 +51,7 @@ class Neighbourhood:
         reluctance = max(float(np.abs(self._gains).mean()), _LEAST_GAIN * self._context.problem.master.unit)
         enter_last = self._gains - self._gains[~is_inside].max(initial=0) - reluctance
         gains = np.where(is_inside, np.maximum(self._gains, 0) + reluctance, enter_last)
-        return self._solve(gains + self._terms.prices[self._rows], anchor=None)
+        return self._solve(gains + self._terms.prices[self._rows], max_changes=None)
 
     def exchanges(self, count: int) -> Columns:
         """Feasible columns that drop, add or swap one row, drawn mostly from the best-valued such changes."""
@@ -71,7 +75,7 @@ class Neighbourhood:
         unit = context.problem.master.unit
         ranks = np.zeros(context.n_rows)
         ranks[self._rows] = scaled(self._values, if_constant=1)
-        weights = -self._terms.prices / unit
+        weights = -self._prices
         weights[self._rows] = self._gains / unit
         [at_anchor] = context.reduced_costs(Columns.of([self._anchor], context.n_rows))
         constant = at_anchor - weights[self._anchor].sum()
@@ -83,18 +87,34 @@ class Neighbourhood:
         chances = 1 / (2 + np.arange(len(ranked)))
         return self._context.rng.choice(ranked, _SAMPLES_PER_COLUMN * count, p=chances / chances.sum())
 
-    def _solve(self, values: Floats, anchor: Anchor | None) -> Columns:
-        """The user's constraints may involve any row, so their model has them all, with the unvalued left out."""
+    def _solve(self, values: Floats, max_changes: int | None) -> Columns:
         context = self._context
-        rules = self._rules
-        unit = context.problem.master.unit
-        rows = np.arange(context.n_rows) if rules.is_custom else np.sort(self._rows)
-        ranks = np.zeros(len(rows))
-        ranks[np.searchsorted(rows, self._rows)] = values / unit
-        prices = self._terms.prices[rows] / unit
-        instance = rules.instance(rows, ranks, prices, self._terms.max_size, rules.floors, anchor=anchor)
-        for i in np.setdiff1d(rows, self._rows).tolist():
+        build = self._over_all_rows if self._rules.is_custom else self._over_free_rows
+        self._instance, fixed = build(values / context.problem.master.unit, max_changes)
+        outcome = self._rules.solver.solve(self._instance, context.clock.solver_limit(SOLVER_SECONDS))
+        is_solved = outcome in ("optimal", "feasible")
+        return Columns.of([np.append(fixed, chosen_rows(self._instance))] if is_solved else [], context.n_rows)
+
+    def _over_free_rows(self, ranks: Floats, max_changes: int | None) -> tuple[ConcreteModel, Ints]:
+        """The model, and the rows that it leaves out because they are sure to stay."""
+        terms = self._terms
+        n_fixed = min(max(len(self._rows) - self._most_rows, 0), len(self._anchor) - 1)
+        sure = np.argsort(-self._gains[: len(self._anchor)], kind="stable")[:n_fixed]
+        fixed = self._rows[sure]
+        free = np.delete(self._rows, sure)
+        held = np.bincount(terms.strata[fixed], minlength=len(terms.floors))
+        anchor = None if max_changes is None else Anchor(np.delete(self._anchor, sure), max_changes)
+        limits = terms.max_size - n_fixed, np.maximum(terms.floors - held, 0)
+        return self._rules.instance(free, np.delete(ranks, sure), self._prices[free], *limits, anchor=anchor), fixed
+
+    def _over_all_rows(self, ranks: Floats, max_changes: int | None) -> tuple[ConcreteModel, Ints]:
+        """The user's constraints may involve any row, so their model has them all, with the unvalued kept out."""
+        everything = np.arange(self._context.n_rows)
+        all_ranks = np.zeros(len(everything))
+        all_ranks[self._rows] = ranks
+        anchor = None if max_changes is None else Anchor(self._anchor, max_changes)
+        limits = self._terms.max_size, self._terms.floors
+        instance = self._rules.instance(everything, all_ranks, self._prices, *limits, anchor=anchor)
+        for i in np.setdiff1d(everything, self._rows).tolist():
             instance.a[i].bounds = (0, 0)
-        self._instance = instance
-        outcome = rules.solver.solve(instance, context.clock.solver_limit(SOLVER_SECONDS))
-        return Columns.of([chosen_rows(instance)] if outcome in ("optimal", "feasible") else [], context.n_rows)
+        return instance, everything[:0]
