@@ -1,4 +1,4 @@
-"""Select the training rows from which a classifier learns best.
+"""Select the few real rows from which a model learns best.
 
 The public names load on first use, so that importing isopt waits for neither Pyomo nor Numba.
 """
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from isopt._errors import InfeasibleError, IsoptError, SolverError
     from isopt.colgen import ColumnGenerationSelector, SelectedClassifier, SelectedRegressor, SelectionResult
+    from isopt.exact import ExactSelector
     from isopt.neighbors import DropSelector, EditedNeighborsSelector
     from isopt.pareto import Front, pareto_front
     from isopt.report import write_report
@@ -18,11 +19,12 @@ if TYPE_CHECKING:
     from isopt.tables import read_table
     from isopt.use import audit, explain, load_model
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ColumnGenerationSelector",
     "DropSelector",
     "EditedNeighborsSelector",
+    "ExactSelector",
     "Front",
     "InfeasibleError",
     "IsoptError",
@@ -45,6 +47,7 @@ __all__ = [
 _HOMES = {
     "_errors": ("InfeasibleError", "IsoptError", "SolverError"),
     "colgen": ("ColumnGenerationSelector", "SelectedClassifier", "SelectedRegressor", "SelectionResult"),
+    "exact": ("ExactSelector",),
     "neighbors": ("DropSelector", "EditedNeighborsSelector"),
     "pareto": ("Front", "pareto_front"),
     "report": ("write_report",),
@@ -57,6 +60,7 @@ _HOMES = {
 _PACKAGES = (
     "classifiers",
     "colgen",
+    "exact",
     "metrics",
     "models",
     "neighbors",
