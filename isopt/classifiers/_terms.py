@@ -11,6 +11,8 @@ from isopt.data._encoding import Schema
 
 _MAX_COMPARED_LEVELS = 4  # up to here, comparing with every level is quicker than looking one up
 
+Position = int | np.int64  # compiled callers pass `np.int64(0)`, for a literal would compile the callee again
+
 
 class LinearModel(NamedTuple):
     """One or more lines, each of which gives a row a score."""
@@ -29,7 +31,7 @@ class Queries(NamedTuple):
 
 
 def query_rows(values: Floats, n_levels: Ints) -> Queries:
-    return Queries(tiled(values), len(values), np.isnan(values).any(axis=0), n_levels, first_terms(n_levels))
+    return Queries(tiled(values), len(values), np.isnan(values).sum(axis=0) > 0, n_levels, first_terms(n_levels))
 
 
 def first_terms(n_levels: Ints) -> Ints:
@@ -68,7 +70,7 @@ def scores_of(model: LinearModel, queries: Queries) -> Floats:
 
 
 @compiled
-def score_line(model: LinearModel, line: int, queries: Queries, first: int, last: int, out: Floats) -> None:
+def score_line(model: LinearModel, line: Position, queries: Queries, first: Position, last: int, out: Floats) -> None:
     """Fill `out` with one line's scores for the tiles of queries from `first` up to `last`."""
     tiles, _, has_missing, n_levels, first_term = queries
     coefficients = model.coefficients

@@ -61,7 +61,7 @@ def ridge_of(settings: Settings, n_classes: int) -> float:
 def fit(training: Training, target: Target, rows: Ints, settings: Settings) -> Model:
     classes, labels = _classes_present(target, rows)
     design, scaling = design_of(training, rows)
-    weights = np.zeros((0, design.width))
+    weights: Floats = np.zeros((0, design.width))
     n_steps = 0
     if len(classes) > 1:
         is_weighted = False

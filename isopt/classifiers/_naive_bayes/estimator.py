@@ -7,7 +7,7 @@ import numpy as np
 from isopt._errors import IsoptError
 from isopt._types import Data, Floats, Ints
 from isopt.classifiers._base import TableClassifier
-from isopt.classifiers._naive_bayes import kernel
+from isopt.classifiers._naive_bayes.model import Smoothing, empty_model, fit, log_joints, query_rows, training_rows
 from isopt.classifiers._softmax import probabilities_of
 from isopt.data._encoding import Schema
 
@@ -40,7 +40,7 @@ class NaiveBayes(TableClassifier):
         Each entry is measured from the mean over the classes. A missing value adds 0.
         """
         values = self._encode(X)
-        queries = kernel.query_rows(values, self.schema_.n_levels)
+        queries = query_rows(values, self.schema_.n_levels)
         model = self._model
         offsets = queries.numbers.T[:, None] - model.mean
         log_densities = model.log_height - model.half_precision * offsets * offsets
@@ -55,13 +55,13 @@ class NaiveBayes(TableClassifier):
         settings_of(self)
 
     def _fit(self, values: Floats, labels: Ints, weights: Floats | None) -> Self:
-        training = kernel.training_rows(values, labels, weights, self.schema_.n_levels)
-        self._model = kernel.empty_model(training, len(self.classes_))
-        kernel.fit(training, np.arange(len(values), dtype=np.int32), settings_of(self), self._model)
+        training = training_rows(values, labels, weights, self.schema_.n_levels)
+        self._model = empty_model(training, len(self.classes_))
+        fit(training, np.arange(len(values), dtype=np.int32), settings_of(self), self._model)
         return self
 
     def _log_joint(self, values: Floats) -> Floats:
-        return kernel.log_joints(self._model, kernel.query_rows(values, self.schema_.n_levels))
+        return log_joints(self._model, query_rows(values, self.schema_.n_levels))
 
     def _predict(self, values: Floats) -> Ints:
         return self._log_joint(values).argmax(axis=0)
@@ -70,8 +70,8 @@ class NaiveBayes(TableClassifier):
         return probabilities_of(self._log_joint(values))
 
 
-def settings_of(estimator: NaiveBayes) -> kernel.Smoothing:
+def settings_of(estimator: NaiveBayes) -> Smoothing:
     """The parameters as the kernel takes them. Raises for one outside its range."""
     if not (estimator.alpha > 0 and estimator.variance_floor > 0):
         raise IsoptError("NaiveBayes needs alpha and variance_floor above 0.")
-    return kernel.Smoothing(float(estimator.alpha), float(estimator.variance_floor), False)
+    return Smoothing(float(estimator.alpha), float(estimator.variance_floor), False)

@@ -13,7 +13,7 @@ import numpy as np
 
 from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
-from isopt.classifiers._naive_bayes import kernel
+from isopt.classifiers._naive_bayes.model import Smoothing, empty_model, fit, log_joints, query_rows, training_rows
 from isopt.classifiers._smooth.features import Features, variance_changes
 from isopt.classifiers._terms import first_terms
 
@@ -21,14 +21,14 @@ _NO_VARIANCE = 1e-4  # as a share of what there was
 
 
 class SmoothNaiveBayes:
-    def __init__(self, data: KernelData, smoothing: kernel.Smoothing) -> None:
+    def __init__(self, data: KernelData, smoothing: Smoothing) -> None:
         self.data = data
         self.smoothing = smoothing
-        self.training = kernel.training_rows(data.values, data.labels, data.weights, data.n_levels)
-        self.queries = kernel.query_rows(data.queries, data.n_levels)
+        self.training = training_rows(data.values, data.labels, data.weights, data.n_levels)
+        self.queries = query_rows(data.queries, data.n_levels)
         self.features = Features(data)
         # The numeric attributes that some queries lack. The others' constant terms go with the prior's.
-        self.has_gaps = np.isnan(self.queries.numbers).any(axis=1)
+        self.has_gaps = np.isnan(self.queries.numbers).sum(axis=1) > 0
         self.width = self.features.width + len(self.features.numeric) + int(self.has_gaps.sum())
         # For each level that has a feature: its slot, and its attribute's position among the nominal ones.
         is_level = np.repeat(data.n_levels > 0, np.diff(first_terms(data.n_levels)))
@@ -54,10 +54,10 @@ class _NaiveBayesFit:
     def __init__(self, learner: SmoothNaiveBayes, rows: Ints) -> None:
         self._learner = learner
         self._rows = rows
-        self._model = kernel.empty_model(learner.training, learner.data.n_classes)
-        kernel.fit(learner.training, rows, learner.smoothing, self._model)
-        self.lines = np.flatnonzero(self._model.members)
-        self.scores = kernel.log_joints(self._model, learner.queries)
+        self._model = empty_model(learner.training, learner.data.n_classes)
+        fit(learner.training, rows, learner.smoothing, self._model)
+        self.lines: Ints = np.flatnonzero(self._model.members)
+        self.scores = log_joints(self._model, learner.queries)
 
     def features(self, values: Floats) -> Floats:
         """The usual features, then the numbers' squares, then whether each number with gaps is known."""

@@ -82,11 +82,11 @@ class ClassCriterion:
         behind = merits - merits.max(axis=0)
         is_best = (behind == 0).astype(np.float32)  # much faster than argmax along this axis
         odds = np.exp(np.maximum(sharpness * behind, _LEAST_LOG))
-        return loss_term + self._mean_credit(is_best), loss_term + self._mean_credit(odds)
+        return loss_term + self._mean_credit(self._credit, is_best), loss_term + self._mean_credit(self._credit, odds)
 
-    def _mean_credit(self, odds: Floats) -> float:
+    def _mean_credit(self, credit: Floats, odds: Floats) -> float:
         """Of a class that is drawn with these odds."""
-        return float(self._weights @ (np.einsum("cq,cq->q", odds, self._credit) / odds.sum(axis=0)))
+        return float(self._weights @ ((odds * credit).sum(axis=0) / odds.sum(axis=0)))
 
     def quadratic(
         self, scores: Floats, sharpness: float, reach: Floats, n_probes: int, rng: np.random.Generator
@@ -94,7 +94,7 @@ class ClassCriterion:
         probabilities, logs = _softmax(scores)
         gradient, curvature = self._loss_slopes(probabilities, logs)
         if self._credit is not None:
-            credit_gradient, credit_curvature = self._credit_slopes(probabilities, logs, sharpness)
+            credit_gradient, credit_curvature = self._credit_slopes(self._credit, probabilities, logs, sharpness)
             gradient += credit_gradient
             curvature += credit_curvature
         weights = self._weights.astype(np.float32)
@@ -124,13 +124,15 @@ class ClassCriterion:
         gradient = pull - probabilities * pull.sum(axis=0)
         return self._loss_weight * gradient, self._loss_weight * curvature
 
-    def _credit_slopes(self, probabilities: Floats, logs: Floats, sharpness: float) -> tuple[Floats, Floats]:
+    def _credit_slopes(
+        self, credit: Floats, probabilities: Floats, logs: Floats, sharpness: float
+    ) -> tuple[Floats, Floats]:
         """The same for the stand-in for credit."""
         if self._utility is not None:
             utilities = self._utility @ probabilities
             logs = np.log(utilities)
         choice, _ = _softmax(sharpness * logs)
-        gradient = sharpness * choice * (self._credit - (choice * self._credit).sum(axis=0))
+        gradient = sharpness * choice * (credit - (choice * credit).sum(axis=0))
         curvature = _CREDIT_CURVATURE * sharpness * np.abs(gradient * (1 - 2 * choice))
         if self._utility is not None:
             gradient = probabilities * (self._utility.T @ (gradient / utilities))

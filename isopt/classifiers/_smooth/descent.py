@@ -62,7 +62,8 @@ class Descent:
         yield from self._settle(self._landscape.at(self._best.rows, _SHARP), self._sizes, 0.1 * whole)
 
     def _resize(self, point: Point, reserve: float) -> Iterator[Ints]:
-        factor = _SHRINK
+        rows_are_free = self._terms.prices[point.rows].sum() <= 0 and len(point.rows) < self._terms.max_size
+        factor = _GROW if rows_are_free else _SHRINK
         failures = 0
         while self._effort > reserve and failures < _MOST_FAILURES:
             size = int(factor * len(point.rows))
@@ -78,7 +79,7 @@ class Descent:
     def _settle(self, point: Point, sizes: range, effort: float) -> Search:
         """Step into these sizes, and on until the steps stop gaining or the effort is spent."""
         until = self._effort - effort
-        nets = []
+        nets: list[float] = []
         while self._effort > until or len(point.rows) > self._terms.max_size == sizes[-1]:
             self._effort -= np.clip(self._stepper.work(point) / _WORK, 1 / self._most_steps, 1 / _FEWEST_STEPS)
             found = self._stepper.step(point, sizes)

@@ -23,6 +23,7 @@ from isopt.classifiers._terms import LinearModel, query_rows, scores_of
 _MAX_EXACT = 600  # with more weights than this, the Hessian of several lines is approximated
 _INTERCEPT_PENALTY = 1e-6  # as a share of the others'; it keeps the Hessian invertible
 _MAX_LEVERAGE = 0.98
+_SCALED_ROWS = 10_000  # from which the whole table's deviations are taken
 
 
 class RowLoss(NamedTuple):
@@ -45,7 +46,8 @@ class LinearTable:
         self.training = training_rows(data.values, data.weights, data.n_levels)
         self.queries = query_rows(data.queries, data.n_levels)
         self.features = Features(data)
-        _, scaling = design_of(self.training, np.arange(0, len(data.values), len(data.values) // 10_000 + 1, np.int32))
+        sample = np.arange(0, len(data.values), len(data.values) // _SCALED_ROWS + 1, dtype=np.int32)
+        _, scaling = design_of(self.training, sample)
         self.units = scaling.units[self.features.numeric]
 
     def work(self, n_lines: int, n_rows: int, n_moved: int) -> float:
@@ -56,6 +58,9 @@ class LinearTable:
 
 class NewtonFit:
     """A linear model fitted on some rows. A subclass gives its scores, and the loss of a row."""
+
+    lines: Ints
+    scores: Floats
 
     def __init__(self, table: LinearTable, rows: Ints, model: LinearModel, penalty: Floats) -> None:
         """`penalty`, lines x lines, is the Hessian of the penalty on one feature's weights."""

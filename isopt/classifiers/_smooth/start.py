@@ -16,7 +16,7 @@ def starting_column(rows: Ints, terms: Terms, weights: Floats | None, rng: np.ra
     others = terms.candidates[~np.isin(terms.candidates, np.append(required, given))]
     others_strata = terms.strata[others]
     wanted = 1 if len(rows) else max(_RANDOM_ROWS // len(terms.floors), _RANDOM_PER_STRATUM)
-    needed = [required]
+    needed: list[Ints] = [required]
     firsts = []
     optional = []
     for stratum, floor in enumerate(terms.floors):
