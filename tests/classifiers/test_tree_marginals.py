@@ -19,7 +19,7 @@ NO_ROWS = np.empty(0, int)
 
 @pytest.fixture(autouse=True)
 def short_searches(monkeypatch):
-    monkeypatch.setattr(search, "_EFFORT", 2e8)
+    monkeypatch.setattr(search, "_LEAST_EFFORT", 1.5e8)
 
 
 class Problem:

@@ -15,7 +15,7 @@ _QUERIES = 12_000  # that the guide is fitted on
 _LEAST_LEAF = 0.003  # of them
 _EVENNESS = 0.7  # a leaf gets rows by this power of its weight, so that the small ones at the class borders get some
 _SHARPNESS = (2.0, 8.0)  # the range of the power to which a leaf's class rates are raised
-_BALANCE = 0.0
+_BALANCE = 0.5  # how far the guide favours rare classes, so that it finds where they gather although they never win
 
 
 class Guide:
@@ -27,16 +27,19 @@ class Guide:
         tree = TreeKernel(taught, settings._replace(min_leaf=max(2.0, _LEAST_LEAF * len(labels)))).tree()
         self._totals = np.zeros(tree.counts.shape)  # nodes x classes
         np.add.at(self._totals, homes(tree, queries), leanings * judge.weights[:_QUERIES, None])
-        self._groups = homes(tree, data.values) * data.n_classes + data.labels
+        leaves = homes(tree, data.values)
+        self.groups = leaves * data.n_classes + data.labels  # of rows that share a leaf and a class
+        # The guide's probability of each row's own class.
+        self.typicality = self._totals[leaves, data.labels] / (self._totals.sum(axis=1)[leaves] + 1e-12)
 
     def sample(self, size: int, appeal: Floats, rng: np.random.Generator) -> Ints:
         """At most `size` rows, from each leaf and class in proportion."""
         weights = self._totals.sum(axis=1, keepdims=True) + 1e-12
         rates = (self._totals / weights) ** rng.uniform(*_SHARPNESS) + 1e-12
         wanted = (weights**_EVENNESS * rates / rates.sum(axis=1, keepdims=True)).ravel()
-        supply = np.bincount(self._groups, minlength=len(wanted))
-        chances = appeal * wanted[self._groups] / supply[self._groups]
-        order = np.argsort(self._groups + rng.random(len(chances)))
+        supply = np.bincount(self.groups, minlength=len(wanted))
+        chances = appeal * wanted[self.groups] / supply[self.groups]
+        order = np.argsort(self.groups + rng.random(len(chances)))
         ends = np.cumsum(chances[order])
         marks = (np.arange(size) + rng.random()) / size * ends[-1]
         return np.unique(order[np.searchsorted(ends, marks)])

@@ -36,9 +36,9 @@ def judge_of(queries: Floats, criterion: Criterion) -> Judge:
     )
 
 
-def fit_effort(size: int, n_attributes: int) -> float:
+def fit_effort(size: int, data: KernelData) -> float:
     """Effort counts work, so that a seed gives the same rows on every machine. A unit takes about a nanosecond."""
-    return 7.0 * (size + 4) * np.log2(size + 2) * (n_attributes + 2)
+    return 7.0 * (size + 4) * np.log2(size + 2) * (len(data.n_levels) + data.n_classes / 2 + 1)
 
 
 def query_effort(n_classes: int) -> float:
@@ -52,7 +52,7 @@ class LiveColumn:
         self._settings = settings
         self._judge = judge
         self._limits = limits
-        self._n_classes = data.n_classes
+        self._data = data
         size = limits.max_size + MOVE_WIDTH
         self._work = empty_work(self._training, data.n_classes, size, complete=not np.isnan(data.values).any())
         self._held = self._empty_column(size)
@@ -92,8 +92,8 @@ class LiveColumn:
             columns = (self._limits, self._held, self._trial)
             batch = (moves[done:], bars[done:], doubt, gains[done:])
             tried, fits, scored = try_moves(self._training, self._settings, *scratch, self._judge, *columns, *batch)
-            self.effort += fits * fit_effort(self._held.size[0], len(self._training.codes))
-            self.effort += scored * query_effort(self._n_classes)
+            self.effort += fits * fit_effort(self._held.size[0], self._data)
+            self.effort += scored * query_effort(self._data.n_classes)
             done += tried
             if done == len(moves):
                 return gains
@@ -104,7 +104,7 @@ class LiveColumn:
         return Held(np.empty(size, np.int32), np.zeros(1, np.int64), earned, np.zeros(1, np.uint64))
 
     def _make_room(self, n_nodes: int) -> None:
-        self._tree = empty_tree(n_nodes, self._n_classes)
+        self._tree = empty_tree(n_nodes, self._data.n_classes)
         self._paths = empty_paths(self._tree)
         lines = n_nodes + 1
-        self._payoffs = Payoffs(np.empty(lines, np.uint32), np.empty((lines, self._n_classes)), np.empty(lines))
+        self._payoffs = Payoffs(np.empty(lines, np.uint32), np.empty((lines, self._data.n_classes)), np.empty(lines))

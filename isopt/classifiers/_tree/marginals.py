@@ -31,7 +31,7 @@ class TreeMarginals:
     def values(self, rows: Ints, candidates: Ints) -> RowValues:
         """Exact, unless the column is large or refitting would take many seconds. Then the tests are held fixed."""
         table = self._part(np.concatenate([rows, candidates]))
-        refit = fit_effort(len(rows), len(table.n_levels)) + len(self._judge.weights) * query_effort(table.n_classes)
+        refit = fit_effort(len(rows), table) + len(self._judge.weights) * query_effort(table.n_classes)
         affordable = len(rows) <= _MOST_EXACT_ROWS and refit * len(table.labels) <= _MOST_EXACT_EFFORT
         changes = self._refitted(table, len(rows)) if affordable else self._estimated(table, len(rows))
         return RowValues(lost=-changes[: len(rows)], gained=changes[len(rows) :])

@@ -5,15 +5,20 @@ import numpy as np
 from isopt._types import Bools, Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._tree.arrays import Tree
+from isopt.classifiers._tree.guide import Guide
 from isopt.classifiers._tree.prediction import homes
 from isopt.classifiers._tree.trials import MOVE_WIDTH, NO_ROW
 
 
 class Moves:
-    """Proposes moves among the rows of one table. `appeal` is each row's relative chance of being tried, or 0."""
+    """Proposes moves among the rows of one table. `appeal` is each row's relative chance of being tried."""
 
-    def __init__(self, data: KernelData, appeal: Floats, required: Bools, rng: np.random.Generator) -> None:
+    def __init__(
+        self, data: KernelData, guide: Guide, appeal: Floats, required: Bools, rng: np.random.Generator
+    ) -> None:
         self._data = data
+        self._guide = guide
+        self._neighbours = _Mates(guide.groups, rng)
         self._appeal = appeal
         self._required = required
         self._rng = rng
@@ -22,13 +27,15 @@ class Moves:
         """For the column of these rows, whose tree this is."""
         labels = self._data.labels
         leaves = homes(tree, self._data.values)
-        misjudged = tree.nodes["label"][leaves] != labels
+        # A row is misjudged if its class is likelier by the guide than by this tree. Mere noise is not.
+        rates = tree.counts[leaves, labels] / (tree.nodes["weight"][leaves] + 1e-12)
+        misjudged = np.maximum(self._guide.typicality - rates, 0) ** 2
         mates = _Mates(leaves * self._data.n_classes + labels, self._rng)
         free = rows[~self._required[rows]]
         kept = self._rng.choice(free, (2, count)) if len(free) else np.full((2, count), NO_ROW)
         other = self._draw(self._appeal, (2, count))
         error = self._draw(self._appeal * (misjudged + 1e-9), (count,))
-        alike = [mates.of(error) for _ in range(3)]
+        alike = [self._neighbours.of(error) for _ in range(3)]
         chances, kinds = zip(
             (3.0, [kept[0]]),  # save a row's price
             (0.5, [kept[0], kept[1]]),
@@ -36,18 +43,18 @@ class Moves:
             (1.0, [kept[0], other[0]]),
             (2.0, [other[0]]),  # change a leaf's rates
             (0.5, [other[0], other[1]]),
-            (1.0, [error]),  # draw a threshold past a misjudged row
-            (1.0, [error, alike[0]]),  # give such rows a leaf
-            (0.5, [error, *alike[:2]]),
-            (0.2, [error, *alike]),
-            (0.2, [error, alike[0], kept[0]]),
+            (2.0, [error]),  # draw a threshold past a misjudged row
+            (2.0, [error, alike[0]]),  # give such rows a leaf
+            (1.0, [error, *alike[:2]]),
+            (0.4, [error, *alike]),
+            (0.4, [error, alike[0], kept[0]]),
             strict=True,
         )
         chosen = self._draw(np.array(chances), (count,))
         moves = np.full((count, MOVE_WIDTH), NO_ROW)
         for kind, parts in enumerate(kinds):
             moves[chosen == kind, : len(parts)] = np.column_stack(parts)[chosen == kind]
-        return np.where(self._required[moves] | (self._appeal[moves] == 0), NO_ROW, moves)
+        return np.where(self._required[moves], NO_ROW, moves)
 
     def _draw(self, weights: Floats, shape: tuple[int, ...]) -> Ints:
         ends = np.cumsum(weights)

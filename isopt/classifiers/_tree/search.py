@@ -1,10 +1,12 @@
 """The search for a tree's rows: the best of many guided samples, then simulated annealing on the true criterion."""
 
 from collections.abc import Iterator
+from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
-from isopt._types import Bools, Floats, Ints
+from isopt._types import Bools, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._tree.arrays import Settings
 from isopt.classifiers._tree.guide import Guide
@@ -12,17 +14,34 @@ from isopt.classifiers._tree.live import LiveColumn, fit_effort
 from isopt.classifiers._tree.moves import Moves
 from isopt.classifiers._tree.trials import Judge, Limits
 
-_EFFORT = 1.3e9  # for a table of at least `_FULL_ROWS`
-_FULL_ROWS = 3_000
-_SAMPLING = 0.1  # the share of the effort that goes into samples
+_EFFORT_PER_CELL = 16_000  # of the table, so that a search takes about as long as fitting a forest
+_LEAST_EFFORT = 3e8
+_MOST_EFFORT = 1.2e9
+_SAMPLING = 0.1  # shares of the effort
+_RACING = 0.3
+
 _LEAST_SAMPLE = 25
 _SAMPLES_PER_SIZE = 4
+_SAMPLE_EFFORT = 200  # per row of the table
 _MOST_SHED = 200  # the rows that annealing can be expected to drop from a sample, if that is at most half
-_BATCHES = 100  # of moves. Each is proposed for the tree as it then stands.
+_MOST_RUNNERS = 3
+
+_BATCHES = 80  # of moves. Each is proposed for the tree as it then stands.
 _BATCH_SIZES = (10, 200)
-_HOT = 1e-4  # temperatures, as shares of the criterion's scale
-_COLD = 1e-5
-_DOUBT = 1.5  # standard errors
+_BATCH_EFFORT = 800_000
+_DOUBT = 2.0  # standard errors
+
+# These are shares of the criterion's scale.
+_CLOSE = 0.01  # a smaller size may catch up this much, since small columns anneal faster
+_HOT = 0.03  # temperatures, times the column's size
+_WARM = 0.015
+_COLD = 0.003
+_PRICE_STEP = 1e-4  # a row that is cheaper by this much is tried e times as often
+
+
+class _Found(NamedTuple):
+    net: float
+    rows: Ints
 
 
 class Search:
@@ -43,48 +62,59 @@ class Search:
         self._required = required
         self._scale = scale
         self._rng = rng
-        self._appeal = _appeal(limits.prices, _HOT * scale)
+        self._price = float(np.median(limits.prices))
+        self._appeal = np.exp(np.clip((self._price - limits.prices) / (_PRICE_STEP * scale), -4, 3))
         self._guide = Guide(data, settings, judge)
-        self._moves = Moves(data, self._appeal, required, rng)
+        self._moves = Moves(data, self._guide, self._appeal, required, rng)
         self._column = LiveColumn(data, settings, judge, limits)
-        self._budget = _EFFORT * min(1.0, len(data.labels) / _FULL_ROWS) ** 0.5
+        self._budget = float(np.clip(_EFFORT_PER_CELL * data.values.size, _LEAST_EFFORT, _MOST_EFFORT))
 
     def run(self, start: Ints) -> Iterator[Ints]:
-        """Ever better columns."""
-        rows = self._best_sample()
+        """Ever better columns. The effort does not depend on the clock."""
+        runners = self._best_samples()
         if len(start):
-            rows = max(self._within_limits(start), rows, key=self._net)
-        best = self._net(rows)
-        yield rows
-        for _ in self._anneal():
-            if self._column.net > best:
-                best = self._column.net
-                yield self._column.rows
+            runners = [_best([self._judged(start), *runners])]
+        best = _best(runners)
+        yield best.rows
+        # A short run from each size, then a long one from the winner.
+        heats = [runner.rows for runner in runners] if len(runners) > 1 else []
+        for rows in heats:
+            for found in self._anneal(rows, _RACING / len(heats), _HOT, _WARM):
+                if found.net > best.net:
+                    best = found
+                    yield best.rows
+        remaining = 1 - _SAMPLING - _RACING * bool(heats)
+        for found in self._anneal(best.rows, remaining, _HOT, _COLD):
+            if found.net > best.net:
+                best = found
+                yield best.rows
 
-    def _best_sample(self) -> Ints:
-        """Double the size for as long as that pays, then draw more samples of the best size."""
+    def _best_samples(self) -> list[_Found]:
+        """The best sample of each promising size. Sizes double until they have long stopped paying."""
         size = min(_LEAST_SAMPLE, self._limits.max_size)
-        samples: dict[int, list[tuple[float, Ints]]] = {}
+        leader = size
+        samples: dict[int, list[_Found]] = {}
         promise: dict[int, float] = {}
-        while size not in samples:
+        while size not in samples and size <= 8 * leader:
             samples[size] = [self._sample(size) for _ in range(_SAMPLES_PER_SIZE)]
-            shed = min(size / 2, _MOST_SHED) * max(float(np.median(self._limits.prices)), 0.0)
-            promise[size] = float(np.mean([net for net, _ in samples[size]])) + shed
-            if size < 8 * max(promise, key=promise.__getitem__):
-                size = min(2 * size, self._limits.max_size)
-        size = max(promise, key=promise.__getitem__)
+            saving = min(size / 2, _MOST_SHED) * max(self._price, 0.0)
+            promise[size] = fmean(sample.net for sample in samples[size]) + saving
+            leader = max(promise, key=promise.__getitem__)
+            size = min(2 * size, self._limits.max_size)
+        bar = promise[leader] - _CLOSE * self._scale
+        sizes = [size for size in samples if size <= leader and promise[size] >= bar][-_MOST_RUNNERS:]
         while self._column.effort < _SAMPLING * self._budget:
-            samples[size].append(self._sample(size))
-        return max(samples[size], key=lambda sample: sample[0])[1]
+            for size in sizes:
+                samples[size].append(self._sample(size))
+        return [_best(samples[size]) for size in sizes]
 
-    def _sample(self, size: int) -> tuple[float, Ints]:
-        rows = self._within_limits(self._guide.sample(size, self._appeal, self._rng))
-        self._column.effort += 100 * len(self._appeal)
-        return self._net(rows), rows
+    def _sample(self, size: int) -> _Found:
+        self._column.effort += _SAMPLE_EFFORT * len(self._appeal)
+        return self._judged(self._guide.sample(size, self._appeal, self._rng))
 
-    def _net(self, rows: Ints) -> float:
-        self._column.hold(rows)
-        return self._column.net
+    def _judged(self, rows: Ints) -> _Found:
+        self._column.hold(self._within_limits(rows))
+        return _Found(self._column.net, self._column.rows)
 
     def _within_limits(self, rows: Ints) -> Ints:
         """The required rows, those that the floors need, and as many of `rows` as fit."""
@@ -100,22 +130,20 @@ class Search:
         needed[optional[: limits.max_size - np.count_nonzero(needed)]] = True
         return np.flatnonzero(needed)
 
-    def _anneal(self) -> Iterator[None]:
-        """Keep each move that loses less than a random amount, which shrinks. Pause after each batch."""
+    def _anneal(self, start: Ints, share: float, hot: float, cold: float) -> Iterator[_Found]:
+        """Keep each move that loses less than a random amount, which shrinks. Yield the column after each batch."""
         column = self._column
+        column.hold(start)
         first = column.effort
-        budget = (1 - _SAMPLING) * self._budget
-        while (progress := (column.effort - first) / budget) < 1:
+        while (progress := (column.effort - first) / (share * self._budget)) < 1:
             rows = column.rows
-            affordable = budget / _BATCHES / fit_effort(len(rows), len(self._data.n_levels))
-            count = int(np.clip(affordable, *_BATCH_SIZES))
-            temperature = self._scale * _HOT * (_COLD / _HOT) ** progress
+            count = int(np.clip(self._budget / _BATCHES / fit_effort(len(rows), self._data), *_BATCH_SIZES))
+            temperature = self._scale * hot * (cold / hot) ** progress / (len(rows) + 1)
             moves = self._moves.propose(rows, column.tree(), count)
             column.attempt(moves, -temperature * self._rng.exponential(size=count), _DOUBT)
-            column.effort += 500_000 + 50 * len(self._appeal)
-            yield
+            column.effort += _BATCH_EFFORT
+            yield _Found(column.net, column.rows)
 
 
-def _appeal(prices: Floats, step: float) -> Floats:
-    """Each row's relative chance of being tried: higher for a cheaper row."""
-    return np.exp(np.clip((np.median(prices) - prices) / step, -4, 3))
+def _best(found: list[_Found]) -> _Found:
+    return max(found, key=lambda column: column.net)
