@@ -23,7 +23,7 @@ from isopt.scoring._predictions import Predictions
 from isopt.scoring._splits import folds, sample_rows
 from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
 from isopt.selection._cv import Split, splits_of
-from isopt.selection._guard_report import GuardReport, compare, measure
+from isopt.selection._guard_report import FoldRows, GuardReport, compare, measure
 from isopt.selection._in_time import fit_on_all_rows, predict_in_time, score_all_rows
 from isopt.selection._parts import cause_of, limits_on_part
 from isopt.selection._settings import Settings
@@ -65,6 +65,7 @@ class Guard:
         report = measure(self._metric, all_rows, selected, len(finished), allowance, self._rng)
         if np.isnan(report.change):
             raise Unchecked(f"{self._metric.wording.words} has no value on the held-out rows")
+        report = replace(report, _fold_rows=tuple(outcome.rows for outcome in finished))
         return HeldOut(report, self._metric, all_rows, selected, constant, self._rng)
 
     @cached_property
@@ -133,7 +134,11 @@ class _Outcome:
     all_rows: Predictions
     selected: Predictions
     constant: Predictions
-    kept_all: bool
+    rows: FoldRows
+
+    @property
+    def kept_all(self) -> bool:
+        return len(self.rows.selected) == len(self.rows.training)
 
 
 class _Fold:
@@ -161,7 +166,8 @@ class _Fold:
         except Exception as error:  # the whole table passed, so the rows that the fold lacks are the cause
             self._clock.check()
             raise Unchecked(_why(error)) from error
-        return _Outcome(all_rows, selected, all_rows.baseline(objective.data), len(rows) == len(objective.data))
+        fold_rows = FoldRows(self._training, rows, self._judged, self._settings.random_state)
+        return _Outcome(all_rows, selected, all_rows.baseline(objective.data), fold_rows)
 
     @cached_property
     def _objective(self) -> Objective:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from isopt._types import Ints
 from isopt.scoring._intervals import Interval, change_interval, change_intervals
 from isopt.scoring._metrics import Metric, get_metric, recall_of
 from isopt.scoring._predictions import Predictions
@@ -27,6 +28,16 @@ class Comparison:
     def negated(self) -> Comparison:
         """A signed score as a loss, or the reverse."""
         return Comparison(-self.before, -self.after, -self.change, -self.high, -self.low)
+
+
+@dataclass(frozen=True, eq=False)
+class FoldRows:
+    """The positions that one fold selected from, selected and judged, and the seed of its learner."""
+
+    training: Ints
+    selected: Ints  # among `training`
+    judged: Ints
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -58,12 +69,18 @@ class GuardReport:
     log_loss: Comparison | None = None
     recalls: dict[Any, Comparison] = field(default_factory=dict, hash=False)
     baseline: Comparison | None = None
+    _fold_rows: tuple[FoldRows, ...] = field(default=(), kw_only=True, compare=False, repr=False)
 
     @property
     def shows_harm(self) -> bool:
         """Whether the loss passes the allowance by more than a standard error. Less than that is no evidence."""
         standard_error = (self.change - self.low) / 2
         return self.change + self.allowance < -standard_error
+
+
+def fold_rows_of(report: GuardReport) -> tuple[FoldRows, ...]:
+    """From which `diagnose` fits the folds' models again. A stored report has none."""
+    return report._fold_rows  # noqa: SLF001
 
 
 def measure(

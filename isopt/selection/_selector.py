@@ -27,6 +27,10 @@ from isopt.subsets._generation import ColumnGeneration
 from isopt.use import Model
 
 
+def fitted_of(selector: ColumnGenerationSelector) -> Fitted:
+    return selector._fitted  # noqa: SLF001
+
+
 class ColumnGenerationSelector(Sampler):
     """Select the training rows from which a classifier or a regressor learns best.
 

@@ -27,6 +27,7 @@ RESULT = Format("result", migrations=(_from_version_1,))
 def guard_content(guard: GuardReport) -> Document:
     """What was not measured is left out. A list holds the recalls, so that each class keeps its type."""
     content = asdict(guard)
+    del content["_fold_rows"]
     content["recalls"] = [{"class": label, **recall} for label, recall in content["recalls"].items()]
     optional = ("allowance", "recalls", *_COMPARISONS)
     return {name: value for name, value in content.items() if value or name not in optional}

@@ -51,8 +51,7 @@ def _against_a_constant(result: SelectionResult) -> str:
         constant = result.baseline_training_score
         score = result.training_score
         is_clear = not score <= constant
-    is_slight = result.metric == "accuracy" and score - constant < _ERRORS_AVOIDED * (1 - constant)
-    if is_clear and not is_slight:
+    if is_clear and not is_slight(result.metric, constant, score):
         return ""
     if result.class_counts.empty:
         rival = "the mean"
@@ -64,6 +63,11 @@ def _against_a_constant(result: SelectionResult) -> str:
         f"The model does no better than always predicting {rival}{margin}: its {rows} "
         f"{wording.words} is {wording.score(score)} against {wording.score(constant)}, so {_remedy(result)}."
     )
+
+
+def is_slight(metric: str, constant: float, score: float) -> bool:
+    """Whether a score is too near that of a constant prediction to be of use, however certain the gain."""
+    return metric == "accuracy" and score - constant < _ERRORS_AVOIDED * (1 - constant)
 
 
 def _kept(result: SelectionResult) -> str:
@@ -97,18 +101,22 @@ def _lost_classes(result: SelectionResult) -> str:
 
 
 def _side_effects(result: SelectionResult) -> list[str]:
-    """A sentence for each figure, other than the metric, that got clearly worse."""
-    guard = result.guard
-    if guard is None or result.kept_all_because:
+    if result.guard is None or result.kept_all_because:
         return []
+    has_costs = result.settings.get("costs") is not None
+    return side_effects(result.guard, result.metric, len(result.class_counts), has_costs)
+
+
+def side_effects(guard: GuardReport, metric: str, n_classes: int, has_costs: bool) -> list[str]:
+    """A sentence for each figure, other than the metric, that got clearly worse."""
     sentences = []
     auc = guard.auc
-    if auc and auc.high < 0 and auc.change <= -_AUC_LOST and not result.metric.startswith("roc_auc"):
-        scorer = "roc_auc" if len(result.class_counts) == 2 else "roc_auc_ovr"
+    if auc and auc.high < 0 and auc.change <= -_AUC_LOST and not metric.startswith("roc_auc"):
+        scorer = "roc_auc" if n_classes == 2 else "roc_auc_ovr"
         sentences.append(f"AUC falls from {auc.before:.1%} to {auc.after:.1%}: metric='{scorer}' protects it.")
 
     loss = guard.log_loss
-    if loss and loss.low > 0 and loss.change >= _LOG_LOSS_GROWTH * loss.before and result.metric != "neg_log_loss":
+    if loss and loss.low > 0 and loss.change >= _LOG_LOSS_GROWTH * loss.before and metric != "neg_log_loss":
         sentences.append(
             f"Log loss rises from {loss.before:.3f} to {loss.after:.3f}: "
             "a higher soundness or metric='neg_log_loss' protects it."
@@ -118,10 +126,10 @@ def _side_effects(result: SelectionResult) -> list[str]:
         named = [f"{label} from {recall.before:.1%} to {recall.after:.1%}" for label, recall in fallen]
         if len(named) > _NAMED_CLASSES:
             named[_NAMED_CLASSES:] = [f"{len(named) - _NAMED_CLASSES} more"]
-        if result.settings.get("costs") is not None:
+        if has_costs:
             remedy = "a higher cost for those errors"
         else:
-            remedy = "costs" if result.metric == "balanced_accuracy" else "metric='balanced_accuracy' or costs"
+            remedy = "costs" if metric == "balanced_accuracy" else "metric='balanced_accuracy' or costs"
         sentences.append(f"Recall falls for class {', '.join(named)}: setting {remedy} protects it.")
     return sentences
 
