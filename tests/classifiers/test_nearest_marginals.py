@@ -112,3 +112,12 @@ def test_the_targets_units_change_no_kept_row(k, units):
     for price, max_size in (0.0, 20), (0.01, N_ROWS):
         expected = plain.improve(plain.terms(price, max_size=max_size))[-1]
         assert other.improve(other.terms(price * units[0] ** 2, max_size=max_size))[-1].tolist() == expected.tolist()
+
+
+def test_one_neighbour_seeks_the_likeliest_classes_while_its_values_stay_exact():
+    expected = np.array([[1.0, 0.0], [0.3, 0.7], [0.3, 0.7]])  # class 0 is expected more often, but 1 is likelier twice
+    data = KernelData(np.array([[0.0], [1.0]]), np.arange(2, dtype=np.int32), 2, np.zeros(1, int), np.ones((3, 1)))
+    marginals = KIND.marginals(KIND.estimator(1), data, Criterion(np.full(3, 1 / 3), expected, expected, "brier", 0.0))
+    terms = Terms(np.zeros(2), np.arange(2), np.zeros(2, bool), data.labels, np.zeros(2, int), 1)
+    assert list(marginals.improve(np.array([0]), terms, np.random.default_rng(0)))[-1].tolist() == [1]
+    assert marginals.values(np.array([0]), np.array([1])).gained == pytest.approx([(1.4 - 1.6) / 3])

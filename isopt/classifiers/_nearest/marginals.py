@@ -32,22 +32,25 @@ _OFFERS_PER_COLUMN = 2_000  # between two columns that the caller sees
 _FIRST_HEAT = 0.2
 _HOT_PASSES = 3
 
+_SHARPNESS = 3
 _NOISE = 1e-11  # as a share of the criterion's size. No choice hangs on less, so none hangs on a target's units.
 
 
 class NearestMarginals:
     def __init__(self, data: KernelData, k: int, space: Space, criterion: Criterion) -> None:
         self._space = space
-        self._goal = goal_of(data, criterion)
         self._k = int(min(k, space.n_rows))
+        self._exact_goal = goal_of(data, criterion)
+        is_sharpened = self._k == 1 and criterion.credit is criterion.expected
+        self._goal = goal_of(data, _sharpened(criterion)) if is_sharpened else self._exact_goal
         size = np.abs(self._goal.unvoted) @ criterion.weights + np.abs(self._goal.credit).max()
         self._noise = _NOISE * float(size)
 
     def values(self, rows: Ints, candidates: Ints) -> RowValues:
-        column = Neighbourhoods(self._space, self._goal, self._k, rows)
+        column = Neighbourhoods(self._space, self._exact_goal, self._k, rows)
         unused = np.zeros(self._space.n_rows)
         gained = [
-            value_of_adding(self._goal, column.state, keys, unused)
+            value_of_adding(self._exact_goal, column.state, keys, unused)
             for block in _blocks(candidates, self._space.rows_at_once)
             for keys in column.keys_of(block)
         ]
@@ -113,6 +116,13 @@ class NearestMarginals:
             n_again = max(int(len(offered) * (_LATER_SHARE if n_passes else _FIRST_SHARE)), _FEWEST_OFFERS)
             if n_again < len(offered):
                 shortlist = shortlist[values >= np.sort(values[offered])[-n_again] - self._noise]
+
+
+def _sharpened(criterion: Criterion) -> Criterion:
+    """A teacher's doubt is partly its own error, so one neighbour generalises better when it heeds less of it."""
+    powers = criterion.expected**_SHARPNESS
+    probabilities = powers / powers.sum(axis=1, keepdims=True)
+    return replace(criterion, expected=probabilities, credit=probabilities)
 
 
 def _completed(rows: Ints, terms: Terms, candidates: Ints) -> Ints:
