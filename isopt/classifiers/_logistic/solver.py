@@ -137,12 +137,13 @@ def _objective(problem: Problem, weights: Floats, residuals: Floats, row_curvatu
 def _cross_entropy(problem: Problem, scores: Floats, row_curvature: Floats) -> float:
     """The loss of these scores, which are replaced by the row's weight times probability minus truth."""
     n_lines = len(scores)
+    labels = problem.labels
+    row_weights = problem.design.row_weights
     margins = fill(0.0, STEP)
-    totals = fill(1.0, STEP)
-    logs = 0.0
-    for i in range(0, len(problem.labels), STEP):
-        label = load(problem.labels, i, STEP)
-        weight = load(problem.design.row_weights, i, STEP)
+    row_totals = np.empty(len(labels))
+    for i in range(0, len(labels), STEP):
+        label = load(labels, i, STEP)
+        weight = load(row_weights, i, STEP)
         top = fill(0.0, STEP)
         for line in range(n_lines):
             top = greater(top, load(scores, (line, i), STEP))
@@ -161,16 +162,19 @@ def _cross_entropy(problem: Problem, scores: Floats, row_curvature: Floats) -> f
             probability = load(scores, (line, i), STEP) * share
             store(scores, (line, i), where(label == line + 1, probability - 1.0, probability) * weight)
         margins += margin * weight
-        if problem.is_weighted:
-            store(row_curvature, i, total)  # borrowed, to reach single lanes
-            for row in range(i, i + STEP):
-                logs += problem.design.row_weights[row] * np.log(row_curvature[row])
-        else:
-            totals = totals * where(label > -1, total, 1.0)
+        store(row_curvature, i, greater(1.0 - squares * share * share, 0.0) * (1 / n_lines) * weight)
+        store(row_totals, i, where(label > -1, total, 1.0))
+    logs = 0.0
+    totals = fill(1.0, STEP)
+    if problem.is_weighted:
+        for i in range(len(labels)):
+            logs += row_weights[i] * np.log(row_totals[i])
+    else:
+        for i in range(0, len(labels), STEP):
+            totals = totals * load(row_totals, i, STEP)
             if i % (8 * STEP) == 7 * STEP:  # one logarithm serves 64 rows, whose product cannot overflow
                 logs += np.log(product_of(totals))
                 totals = fill(1.0, STEP)
-        store(row_curvature, i, greater(1.0 - squares * share * share, 0.0) * (1 / n_lines) * weight)
     return sum_of(margins) + logs + np.log(product_of(totals))
 
 

@@ -73,9 +73,12 @@ def empty_model(training: Training, n_classes: int) -> Model:
 def fit(training: Training, rows: Ints, smoothing: Smoothing, model: Model) -> bool:
     """Fill in the model. Returns whether it has probabilities, which only scikit-learn's smoothing can fail to give."""
     count = model.members
+    labels = training.labels
+    weights = training.weights
     count[:] = 0
     for row in rows:
-        count[training.labels[row]] += training.weights[row]
+        label = np.uint32(labels[np.uint32(row)])
+        count[label] += weights[np.uint32(row)]
     total = count.sum() + smoothing.alpha * np.count_nonzero(count)
     for label in range(len(count)):
         model.log_prior[label] = np.log((count[label] + smoothing.alpha) / total)
@@ -93,6 +96,7 @@ def _fit_moments(training: Training, rows: Ints, model: Model) -> None:
     """Leave each class's means in `mean`, and its sums of squared deviations in `variance`."""
     numbers = training.numbers
     labels = training.labels
+    weights = training.weights
     known = model.known
     mean = model.mean
     squares = model.variance
@@ -110,7 +114,7 @@ def _fit_moments(training: Training, rows: Ints, model: Model) -> None:
     for row in rows:
         line = np.uint32(row)
         label = np.uint32(labels[row])
-        weight = training.weights[line]
+        weight = weights[line]
         for j in range(width):
             offset = numbers[line, j] - pivot[j]
             known[label, j] += 0.0 if np.isnan(offset) else weight
@@ -121,7 +125,7 @@ def _fit_moments(training: Training, rows: Ints, model: Model) -> None:
     for row in rows:
         line = np.uint32(row)
         label = np.uint32(labels[row])
-        weight = training.weights[line]
+        weight = weights[line]
         for j in range(width):
             offset = numbers[line, j] - mean[label, j]
             squares[label, j] += 0.0 if np.isnan(offset) else weight * offset * offset
@@ -170,12 +174,13 @@ def _fit_frequencies(training: Training, rows: Ints, alpha: float, model: Model)
     table = model.log_frequency
     slots = training.slots
     labels = training.labels
+    weights = training.weights
     first_slot = training.first_slot
     table[:] = 0
     for row in rows:
         line = np.uint32(row)
         label = np.uint32(labels[row])
-        weight = training.weights[line]
+        weight = weights[line]
         for j in range(slots.shape[1]):
             table[label, slots[line, j]] += weight
     for c in range(len(table)):
