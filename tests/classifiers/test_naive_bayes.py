@@ -4,6 +4,7 @@ import pytest
 from sklearn.datasets import load_iris
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
+from isopt._errors import IsoptError
 from isopt.classifiers import NaiveBayes
 
 
@@ -34,3 +35,10 @@ def test_a_constant_attribute_and_a_large_offset_change_nothing():
 
 def test_one_row_per_class_predicts_the_nearer():
     assert NaiveBayes().fit([[0.0], [10.0]], ["a", "b"]).predict([[4.0], [6.0]]).tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize("name", ["alpha", "variance_floor"])
+@pytest.mark.parametrize("value", [0, np.inf, np.nan, "x", None])
+def test_bad_parameters_are_refused(name, value):
+    with pytest.raises(IsoptError, match=name):
+        NaiveBayes(**{name: value}).fit([[0.0], [1.0]], ["a", "b"])

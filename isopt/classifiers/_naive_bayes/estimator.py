@@ -1,5 +1,6 @@
 """Naive Bayes for mixed tables."""
 
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -72,6 +73,7 @@ class NaiveBayes(TableClassifier):
 
 def settings_of(estimator: NaiveBayes) -> Smoothing:
     """The parameters as the kernel takes them. Raises for one outside its range."""
-    if not (estimator.alpha > 0 and estimator.variance_floor > 0):
-        raise IsoptError("NaiveBayes needs alpha and variance_floor above 0.")
+    parameters = (estimator.alpha, estimator.variance_floor)
+    if not all(isinstance(value, Real) and 0 < float(value) < np.inf for value in parameters):
+        raise IsoptError("NaiveBayes needs alpha and variance_floor to be finite numbers above 0.")
     return Smoothing(float(estimator.alpha), float(estimator.variance_floor), False)
