@@ -26,6 +26,12 @@ def check_positive(name: str, value: Any, most: float = math.inf) -> None:
         raise IsoptError(f"{name} must be a number above 0{bound}, not {value!r}.")
 
 
+def check_not_negative(name: str, value: Any) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if value is not None and not (is_number and 0 <= float(value) < math.inf):
+        raise IsoptError(f"{name} must be a number of at least 0, not {value!r}.")
+
+
 def check_jobs(n_jobs: Any) -> None:
     if n_jobs is not None and not (is_whole(n_jobs) and n_jobs):
         raise IsoptError(f"n_jobs must be a number of workers, or -1 for all cores, not {n_jobs!r}.")

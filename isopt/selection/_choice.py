@@ -10,7 +10,7 @@ from isopt._clock import Clock
 from isopt._errors import InfeasibleError
 from isopt._types import Ints
 from isopt.data._columns import Columns
-from isopt.selection._guard import Guard, Unchecked, search_to_end
+from isopt.selection._guard import GUARD_UNFINISHED, Guard, Unchecked, search_to_end
 from isopt.selection._guard_report import GuardReport
 from isopt.selection._settings import Settings
 from isopt.subsets._problem import SubsetProblem
@@ -19,7 +19,6 @@ from isopt.subsets._search import Search
 _LOWER_FEE = 0.2  # of the second search, as a share of the first's
 
 NOT_COMPARED = "the run ended before any selection was compared with them"
-GUARD_UNFINISHED = "the run ended before the guard did"
 _SCORES_LOWER = "no selection was found that scores as well as all rows"
 
 
@@ -52,18 +51,21 @@ class Chooser:
     may_keep_all: bool
 
     def choose(self, rows: Ints) -> Choice:
-        if not self._scores_well(rows) and (larger := self._larger_than(rows)):
-            return larger
+        shortfall = self._shortfall(rows)
+        if shortfall > 0:
+            return self._larger_than(rows, shortfall) or self._judged(rows, self.settings.row_fee)
         choice = self._judged(rows, self.settings.row_fee)
-        harms = choice.guard is not None and choice.guard.shows_harm
-        if harms and self._scores_well(rows) and (larger := self._larger_than(rows)):
-            return larger
+        if choice.guard is not None and choice.guard.shows_harm:
+            return self._larger_than(rows, -choice.guard.high - choice.guard.allowance) or choice
         return choice
 
-    def _larger_than(self, rows: Ints) -> Choice | None:
+    def _larger_than(self, rows: Ints, shortfall: float) -> Choice | None:
         """The selection at a lower fee, if it is larger and stands, or if it is the most that may be kept."""
         problem = self.search.problem
         if not problem.master.fee or self.clock.reason is not None:
+            return None
+        # Each further row buys less than the fee, or the first search would have kept it: about half, on average.
+        if self.may_keep_all and shortfall > problem.master.fee / 2 * (problem.master.budget - len(rows)):
             return None
         row_fee = _LOWER_FEE * problem.master.fee
         more = rows
@@ -73,7 +75,7 @@ class Chooser:
             except InfeasibleError:
                 return None
         self.search.remember(Columns.of([more], problem.n_rows))
-        if len(more) <= len(rows) or (self.may_keep_all and not self._scores_well(more)):
+        if len(more) <= len(rows) or (self.may_keep_all and self._shortfall(more) > 0):
             return None
         choice = self._judged(more, row_fee)
         if choice.kept_all_because or self.clock.reason is not None:
@@ -103,10 +105,10 @@ class Chooser:
             return None
         if report is not None and report.shows_harm:
             return "selection did worse than all rows in cross-validation"
-        return None if self._scores_well(rows) else _SCORES_LOWER
+        return _SCORES_LOWER if self._shortfall(rows) > 0 else None
 
-    def _scores_well(self, rows: Ints) -> bool:
-        """The fee excuses a lower score only in a run that has had the time to check it."""
+    def _shortfall(self, rows: Ints) -> float:
+        """Of the search score against all rows'. The fee excuses none in a run that had no time to check it."""
         problem = self.search.problem
         allowance = problem.allowance(len(rows)) if self.clock.reason is None else 0.0
-        return not problem.objective.plain_score_rows(rows) + allowance < self.all_rows_score
+        return self.all_rows_score - problem.objective.plain_score_rows(rows) - allowance

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,7 +21,7 @@ from isopt.scoring._objective import Objective
 from isopt.scoring._predictions import Predictions
 from isopt.scoring._splits import folds, sample_rows
 from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
-from isopt.selection._cv import Split, splits_of
+from isopt.selection._cv import splits_of
 from isopt.selection._guard_report import FoldRows, GuardReport, compare, measure
 from isopt.selection._in_time import fit_on_all_rows, predict_in_time, score_all_rows
 from isopt.selection._parts import cause_of, limits_on_part
@@ -31,7 +30,10 @@ from isopt.subsets._generation import ColumnGeneration
 
 _FOLDS = 3
 _MIN_ROWS = 15
-_HELD_OUT_ROWS = 21_000  # judged over all folds
+_MOST_JUDGED = 7_000  # rows of a fold
+_ENOUGH_JUDGED = 1_500  # rows or groups, over all folds
+
+GUARD_UNFINISHED = "the run ended before the guard did"
 
 
 class Unchecked(Exception):
@@ -54,62 +56,68 @@ class Guard:
 
     def cross_validate(self, row_fee: float | None, allowance: float) -> HeldOut:
         """Judge selection under this fee. If the run ends meanwhile, the folds that have finished count."""
-        finished = [outcome for outcome in self._on_each_fold(lambda fold: fold.outcome(row_fee)) if outcome]
-        if not finished:
-            raise Unchecked("the run ended before the guard did")
-        if all(outcome.kept_all for outcome in finished):
-            raise Unchecked("every cross-validation fold kept all of its rows")
-        all_rows = Predictions.join([outcome.all_rows for outcome in finished])
-        selected = Predictions.join([outcome.selected for outcome in finished])
-        constant = Predictions.join([outcome.constant for outcome in finished])
-        report = measure(self._metric, all_rows, selected, len(finished), allowance, self._rng)
-        if np.isnan(report.change):
-            raise Unchecked(f"{self._metric.wording.words} has no value on the held-out rows")
-        report = replace(report, _fold_rows=tuple(outcome.rows for outcome in finished))
-        return HeldOut(report, self._metric, all_rows, selected, constant, self._rng)
+        if self._clock.reason is not None:
+            raise Unchecked(GUARD_UNFINISHED)
+        enough = self._enough_folds()
+        outcomes = self._outcomes(range(enough), row_fee)
+        held_out = self._pooled(outcomes, allowance)
+        if _is_close_call(held_out.report) and (more := self._outcomes(range(enough, len(self._folds)), row_fee)):
+            return self._pooled(outcomes + more, allowance)
+        return held_out
 
     @cached_property
     def _folds(self) -> list[_Fold]:
         data = self._data
-        splits = [split for split in self._given or self._own_splits() if _has_variety(data, split[0])]
-        if not splits or (self._given is None and len(data) < _MIN_ROWS):
+        splits = self._given or folds(data.labels, data.groups, _FOLDS, self._rng)
+        usable = [split for split in splits if _has_variety(data, split[0])]
+        if not usable or (self._given is None and (len(data) < _MIN_ROWS or len(usable) < len(splits))):
             raise Unchecked("the table has too few rows or groups to cross-validate")
-        n_jobs = max(effective_n_jobs(self._settings.n_jobs) // len(splits), 1)
-        settings = replace(self._settings, n_jobs=n_jobs) if self._in_threads else self._settings
         made = []
-        for training, held_out in splits:
-            seeded = replace(settings, random_state=int(self._rng.integers(2**31)))
-            judged = held_out[sample_rows(data.labels[held_out], max(_HELD_OUT_ROWS // len(splits), 100), self._rng)]
-            made.append(_Fold(data, np.sort(training), judged, seeded, self._clock))
+        for training, held_out in usable:
+            settings = replace(self._settings, random_state=int(self._rng.integers(2**31)))
+            judged = held_out[sample_rows(data.labels[held_out], _MOST_JUDGED, self._rng)]
+            made.append(_Fold(data, np.sort(training), judged, settings, self._clock))
         return made
 
-    def _own_splits(self) -> list[Split]:
-        """Three folds. On a large table, one or two of them hold out enough rows."""
-        splits = folds(self._data.labels, self._data.groups, _FOLDS, self._rng)
-        if not all(_has_variety(self._data, training) for training, _ in splits):
-            return []
-        rows_so_far = np.cumsum([len(held_out) for _, held_out in splits])
-        return splits[: np.searchsorted(rows_so_far, _HELD_OUT_ROWS) + 1]
+    def _enough_folds(self) -> int:
+        """Each fold costs a search. Of the guard's own three, those that hold out enough rows, or groups, will do."""
+        if self._given is not None:
+            return len(self._folds)
+        units_so_far = np.cumsum([fold.n_units for fold in self._folds])
+        return min(int(np.searchsorted(units_so_far, _ENOUGH_JUDGED)) + 1, len(self._folds))
 
-    def _on_each_fold(self, work: Callable[[_Fold], _Outcome]) -> list[_Outcome | None]:
+    def _outcomes(self, numbers: range, row_fee: float | None) -> list[_Outcome]:
         """Built-in learners release the GIL, so their folds run in threads. Others spread each fold's columns."""
-        if self._clock.reason is not None:
-            return []
-        todo = self._folds
-        outcomes: list[_Outcome | None] = [None] * len(todo)
+        n_jobs = effective_n_jobs(self._settings.n_jobs)
+        workers = max(min(n_jobs, len(numbers)), 1) if self._in_threads else 1
+        jobs_per_fold = self._settings.n_jobs if workers == 1 else n_jobs // workers
+        finished: dict[int, _Outcome] = {}
         config = get_config()
 
         def run(number: int) -> None:
-            self._report("Cross-validating", number, len(todo))
+            self._report("Cross-validating", number, numbers.stop)
             with self._clock.stoppable(), config_context(**config):
-                outcomes[number] = work(todo[number])
+                finished[number] = self._folds[number].outcome(row_fee, jobs_per_fold)
 
-        workers = min(effective_n_jobs(self._settings.n_jobs), len(todo)) if self._in_threads else 1
-        # Ctrl-C reaches the clock first, so that the threads have stopped by the time that they are waited for.
+        # Ctrl-C reaches the clock first, so that the threads stop while they are waited for.
         with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(workers) as threads, self._clock.stoppable():
             spread = threads.map if workers > 1 else map
-            list(spread(run, range(len(todo))))
-        return outcomes
+            list(spread(run, numbers))
+        return [finished[number] for number in sorted(finished)]
+
+    def _pooled(self, outcomes: list[_Outcome], allowance: float) -> HeldOut:
+        if not outcomes:
+            raise Unchecked(GUARD_UNFINISHED)
+        if all(outcome.kept_all for outcome in outcomes):
+            raise Unchecked("every cross-validation fold kept all of its rows")
+        all_rows = Predictions.join([outcome.all_rows for outcome in outcomes])
+        selected = Predictions.join([outcome.selected for outcome in outcomes])
+        constant = Predictions.join([outcome.constant for outcome in outcomes])
+        report = measure(self._metric, all_rows, selected, len(outcomes), allowance, self._rng)
+        if np.isnan(report.change):
+            raise Unchecked(f"{self._metric.wording.words} has no value on the held-out rows")
+        report = replace(report, _fold_rows=tuple(outcome.rows for outcome in outcomes))
+        return HeldOut(report, self._metric, all_rows, selected, constant, self._rng)
 
 
 @dataclass(frozen=True)
@@ -151,8 +159,15 @@ class _Fold:
         self._settings = settings
         self._clock = clock
 
-    def outcome(self, row_fee: float | None) -> _Outcome:
+    @property
+    def n_units(self) -> int:
+        """The held-out rows, or their groups."""
+        groups = self._whole.groups
+        return len(self._judged) if groups is None else len(np.unique(groups[self._judged]))
+
+    def outcome(self, row_fee: float | None, n_jobs: int | None) -> _Outcome:
         self._clock.check()
+        self._settings = replace(self._settings, n_jobs=n_jobs)
         try:
             objective = self._objective
             if objective.soundness:
@@ -191,6 +206,11 @@ def search_to_end(objective: Objective, settings: Settings, clock: Clock) -> Int
     rows = run.selection()
     clock.check()
     return rows
+
+
+def _is_close_call(report: GuardReport) -> bool:
+    """Whether the loss passes the allowance, but not beyond doubt."""
+    return report.change + report.allowance < 0 <= report.high + report.allowance
 
 
 def _has_variety(data: TrainingSet, rows: Ints) -> bool:

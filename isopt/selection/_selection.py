@@ -18,8 +18,8 @@ from isopt.data._training import TrainingSet
 from isopt.scoring._objective import Objective
 from isopt.scoring._reference import make_reference
 from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
-from isopt.selection._choice import GUARD_UNFINISHED, NOT_COMPARED, Choice, Chooser, may_keep_all
-from isopt.selection._guard import Guard
+from isopt.selection._choice import NOT_COMPARED, Choice, Chooser, may_keep_all
+from isopt.selection._guard import GUARD_UNFINISHED, Guard
 from isopt.selection._in_time import fit_on_all_rows, score_all_rows, training_scores
 from isopt.selection._result import SelectionResult
 from isopt.selection._settings import Settings

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._checks import as_seed, check_jobs, check_positive, check_whole
+from isopt._checks import as_seed, check_jobs, check_not_negative, check_positive, check_whole
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Data
 from isopt.data._costs import check_costs
@@ -83,8 +83,7 @@ class Settings:
             check_whole(name, getattr(self, name), least)
         check_positive("rank_coverage", self.rank_coverage, most=1)
         for name in ("row_fee", "soundness"):
-            if getattr(self, name) != 0:
-                check_positive(name, getattr(self, name), most=1e300)
+            check_not_negative(name, getattr(self, name))
         check_positive("time_limit", self.time_limit)
         if not isinstance(self.column_size, str):
             check_whole("column_size", self.column_size, 1)

@@ -119,7 +119,7 @@ def side_effects(guard: GuardReport, metric: str, n_classes: int, has_costs: boo
     if loss and loss.low > 0 and loss.change >= _LOG_LOSS_GROWTH * loss.before and metric != "neg_log_loss":
         sentences.append(
             f"Log loss rises from {loss.before:.3f} to {loss.after:.3f}: "
-            "a higher soundness or metric='neg_log_loss' protects it."
+            "a higher soundness or metric='neg_log_loss' protects it, and calibrated_ corrects the probabilities."
         )
 
     if fallen := _fallen_recalls(guard):

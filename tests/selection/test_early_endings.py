@@ -61,11 +61,11 @@ def test_the_folds_that_finished_count(monkeypatch):
     outcome = _guard._Fold.outcome
     calls = []
 
-    def twice(self, row_fee):
+    def twice(self, *arguments):
         calls.append(self)
         if len(calls) == 3:
             raise KeyboardInterrupt
-        return outcome(self, row_fee)
+        return outcome(self, *arguments)
 
     monkeypatch.setattr(_guard._Fold, "outcome", twice)
     result = quick(guard=True, max_size=20).fit(*blobs()).result_

@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-from isopt.use import load_model
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
@@ -13,6 +12,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from isopt import DropSelector, IsoptError, SelectedClassifier, evaluate, score_columns
 from isopt.classifiers import NaiveBayes
+from isopt.use import load_model
 from tests.selection.support import blobs, quick
 
 WEIGHTS = np.random.default_rng(0).integers(0, 4, 120).astype(float)

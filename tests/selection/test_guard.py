@@ -7,6 +7,7 @@ from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 from isopt import ColumnGenerationSelector
 from isopt.classifiers import KNearest, NaiveBayes
 from isopt.scoring._intervals import bootstrap_change
+from isopt.selection import _guard
 from isopt.subsets._problem import SubsetProblem
 from tests.selection.support import blobs, quick
 
@@ -111,3 +112,10 @@ def test_where_few_rows_harm_the_guard_returns_more_with_their_own_estimate(need
     assert 35 < len(result.sample_indices) < 120
     assert result.guard.change > -0.1
     assert f"because {result.rejected_size} did worse" in result.verdict()
+
+
+@pytest.mark.parametrize(("is_close_call", "folds"), [(False, 2), (True, 3)])
+def test_folds_stop_once_enough_rows_are_held_out_unless_the_call_is_close(monkeypatch, is_close_call, folds):
+    monkeypatch.setattr(_guard, "_ENOUGH_JUDGED", 30)
+    monkeypatch.setattr(_guard, "_is_close_call", lambda report: is_close_call)
+    assert quick(guard=True, max_size=12).fit(*blobs()).result_.guard.folds == folds
