@@ -16,15 +16,15 @@ from isopt.classifiers._nearest.space import Space
 from isopt.classifiers._nearest.worth import goal_of
 
 # Finding a size
-_FIRST_SIZE = 1_000
-_FIRST_SIZE_PER_PLACE = 10  # under a cap
-_LARGEST_FIRST_SIZE = 3_000
+_FIRST_SIZES = (300, 1_000, 3_000)
+_FIRST_SIZE_PER_PLACE = 10  # where rows cost nothing, and the cap alone sets the size
 _SHRINKAGE = 0.6
-_OFFERS_PER_SIZE = 800
+_OFFERS_PER_SIZE = 400
 
 # Improving a column of about that size
 _MOST_PASSES = 10
 _MOST_OFFERS = 15_000  # in a pass
+_MOST_OFFERS_BELOW_CAP = 2_000  # where a fee sets the size, a few more rows do as much as a longer search
 _FEWEST_OFFERS = 300
 _FIRST_SHARE = 0.3  # of the first pass's candidates, that are offered again
 _LATER_SHARE = 0.5
@@ -67,32 +67,46 @@ class NearestMarginals:
             yield from self._descend(rows, terms, rng.permutation(candidates), _FIRST_HEAT)
 
     def _find_size(self, terms: Terms, candidates: Ints, rng: np.random.Generator) -> Generator[Ints, None, Ints]:
-        """Shrink a large random column in steps, for as long as that pays. Returns the best.
+        """Shrink a random column, and a larger one for as long as the best size is the first. Returns the best rows.
 
         Single exchanges seldom change the size by much: rows that have been fitted to one another are each dear to
         lose, and a newcomer disturbs them.
         """
-        is_capped = terms.max_size < min(len(candidates), _LARGEST_FIRST_SIZE)
-        size = min(_FIRST_SIZE_PER_PLACE * terms.max_size, _LARGEST_FIRST_SIZE) if is_capped else _FIRST_SIZE
-        best = _completed(candidates[:size], terms, candidates)
+        if not terms.prices.any():
+            size = min(_FIRST_SIZE_PER_PLACE * terms.max_size, _FIRST_SIZES[-1])
+            return _completed(candidates[:size], terms, candidates)
+        best = candidates[:0]
         best_value = -np.inf
-        column = Neighbourhoods(self._space, self._goal, self._k, best)
+        for size in _FIRST_SIZES:
+            n_gains = 0
+            start = _completed(np.union1d(best, candidates[:size]), terms, candidates)
+            for rows, value in self._shrinking(start, terms, candidates, rng):
+                if value <= best_value + self._noise:
+                    break
+                best = rows
+                best_value = value
+                n_gains += 1
+                yield best
+            if n_gains != 1 or size >= len(candidates) or len(best) >= terms.max_size:
+                break
+        return best
+
+    def _shrinking(
+        self, rows: Ints, terms: Terms, candidates: Ints, rng: np.random.Generator
+    ) -> Iterator[tuple[Ints, float]]:
+        """Ever smaller columns, each after a few exchanges, with their worth net of prices."""
+        column = Neighbourhoods(self._space, self._goal, self._k, rows)
         max_size = terms.max_size
         while True:
             exchanges = Exchanges(column, self._goal, replace(terms, max_size=max_size), self._noise)
             exchanges.prune()
-            if len(column.rows) == terms.max_size:
-                return np.sort(column.rows)
             sample = rng.choice(candidates, min(_OFFERS_PER_SIZE, len(candidates)), replace=False)
             for block in _blocks(sample[~np.isin(sample, column.rows)], self._space.rows_at_once):
                 exchanges.offer(block, 0.0)
-            value = column.worth - terms.prices[column.rows].sum()
-            if value <= best_value + self._noise or len(column.rows) > max_size:
-                return best
-            best = np.sort(column.rows)
-            best_value = value
-            yield best
-            max_size = int(_SHRINKAGE * len(best))
+            yield np.sort(column.rows), column.worth - terms.prices[column.rows].sum()
+            if len(column.rows) > max_size:  # the floors hold it up
+                return
+            max_size = int(_SHRINKAGE * len(column.rows))
 
     def _descend(self, rows: Ints, terms: Terms, candidates: Ints, first_heat: float) -> Iterator[Ints]:
         """The first pass offers many candidates, and each later one those that came nearest to paying."""
@@ -101,7 +115,8 @@ class NearestMarginals:
         exchanges.prune()
         yield np.sort(column.rows)
 
-        shortlist = candidates[:_MOST_OFFERS]
+        is_capped = len(column.rows) >= terms.max_size or not terms.prices.any()
+        shortlist = candidates[: _MOST_OFFERS if is_capped else _MOST_OFFERS_BELOW_CAP]
         for n_passes in range(_MOST_PASSES):
             made = exchanges.count
             values = np.full(len(shortlist), np.inf)  # a kept row stays listed, since it may be dropped
