@@ -70,6 +70,7 @@ def test_a_training_row_with_a_missing_value_is_shared_among_the_branches(weathe
     ]
 
 
+@pytest.mark.filterwarnings("ignore:Column .outlook. has levels")
 @pytest.mark.parametrize("outlook", [None, "foggy"])
 def test_a_missing_or_unseen_level_follows_every_branch(weather, outlook):
     day = pd.DataFrame({"outlook": [outlook], "temperature": 70, "humidity": 90, "windy": True})

@@ -160,3 +160,18 @@ def test_terms_that_no_column_meets_give_none():
 def test_rows_of_no_weight_are_not_chosen():
     problem = Problem(*noisy_table(2, 200, 0), weights=np.arange(200) % 2 * 2.0)
     assert (problem.columns(problem.terms())[-1] % 2 == 1).all()
+
+
+def test_no_kept_row_is_worth_less_than_its_price():
+    problem, _ = corner_table(400)
+    rows = problem.columns(problem.terms(1e-5))[-1]
+    assert problem.marginals.values(rows, NO_ROWS).lost.min() >= 1e-5
+
+
+def test_a_rare_class_gets_a_test_although_it_never_wins():
+    rng = np.random.default_rng(0)
+    X = rng.random((1500, 2))
+    risk = np.where(X[:, 0] > 0.6, 0.35 + 0.1 * X[:, 1], 0.02)
+    problem = Problem(X, rng.random(1500) < risk, expected=np.column_stack([1 - risk, risk]), loss_weight=1.0)
+    predicted = problem.fit(problem.columns(problem.terms(1e-5))[-1]).predict_proba(X)[:, 1]
+    assert predicted[risk > 0.3].mean() > predicted[risk < 0.3].mean() + 0.2

@@ -32,10 +32,11 @@ class Guide:
         # The guide's probability of each row's own class.
         self.typicality = self._totals[leaves, data.labels] / (self._totals.sum(axis=1)[leaves] + 1e-12)
 
-    def sample(self, size: int, appeal: Floats, rng: np.random.Generator) -> Ints:
-        """At most `size` rows, from each leaf and class in proportion."""
-        weights = self._totals.sum(axis=1, keepdims=True) + 1e-12
-        rates = (self._totals / weights) ** rng.uniform(*_SHARPNESS) + 1e-12
+    def sample(self, size: int, appeal: Floats, rng: np.random.Generator, balance: float = 0.0) -> Ints:
+        """At most `size` rows, from each leaf and class in proportion. At `balance` 1 all classes count alike."""
+        totals = self._totals / (self._totals.sum(axis=0) + 1e-9) ** balance
+        weights = totals.sum(axis=1, keepdims=True) + 1e-12
+        rates = (totals / weights) ** rng.uniform(*_SHARPNESS) + 1e-12
         wanted = (weights**_EVENNESS * rates / rates.sum(axis=1, keepdims=True)).ravel()
         supply = np.bincount(self.groups, minlength=len(wanted))
         chances = appeal * wanted[self.groups] / supply[self.groups]

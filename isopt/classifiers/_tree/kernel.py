@@ -20,21 +20,22 @@ class TreeKernel:
         self._settings = settings
 
     def predict(self, columns: Columns) -> Ints:
-        return self._run(columns, np.empty((len(columns), 0, 0)))[0]
+        labels = np.empty((len(columns), self._queries.shape[1]), np.int16)
+        self._run(columns, labels, np.empty((len(columns), 0, 0)))
+        return labels
 
     def probabilities(self, columns: Columns) -> Floats:
         by_class = np.empty((len(columns), self._n_classes, self._queries.shape[1]))
-        self._run(columns, by_class)
+        self._run(columns, np.empty((len(columns), 0), np.int16), by_class)
         return by_class
 
     def tree(self) -> Tree:
         """The tree of all the training rows."""
         n_rows = len(self._training.labels)
-        return self._run(Columns.of([np.arange(n_rows)], n_rows), np.empty((1, 0, 0)))[1]
+        return self._run(Columns.of([np.arange(n_rows)], n_rows), np.empty((1, 0), np.int16), np.empty((1, 0, 0)))
 
-    def _run(self, columns: Columns, by_class: Floats) -> tuple[Ints, Tree]:
-        """Fill `by_class`, if it has room. Return the predictions, and the last column's tree."""
-        labels = np.empty((len(columns), self._queries.shape[1]), np.int16)
+    def _run(self, columns: Columns, labels: Ints, by_class: Floats) -> Tree:
+        """Fill whichever of `labels` and `by_class` is not empty, and return the last column's tree."""
         size = int(columns.sizes.max(initial=1))
         work = empty_work(self._training, self._n_classes, size, complete=self._complete)
         room = size + len(work.tallies)
@@ -45,7 +46,7 @@ class TreeKernel:
             batch = (columns.starts, columns.rows, done)
             done, used = _predict(self._training, self._queries, self._settings, *scratch, *batch, labels, by_class)
             if done == len(columns):
-                return labels, Tree(tree.nodes[:used].copy(), tree.counts[:used].copy())
+                return Tree(tree.nodes[:used].copy(), tree.counts[:used].copy())
             room *= 2
 
 

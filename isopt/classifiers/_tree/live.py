@@ -5,7 +5,7 @@ import numpy as np
 from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._marginals import Criterion
-from isopt.classifiers._tree.arrays import Settings, Tree, empty_tree, empty_work, training_rows
+from isopt.classifiers._tree.arrays import LEAF, Settings, Tree, empty_tree, empty_work, training_rows
 from isopt.classifiers._tree.prediction import by_attribute, empty_paths
 from isopt.classifiers._tree.trials import MOVE_WIDTH, NO_ROW, Held, Judge, Limits, Payoffs, try_moves
 
@@ -72,6 +72,10 @@ class LiveColumn:
     def net(self) -> float:
         return self.score - float(self._limits.prices[self.rows].sum())
 
+    @property
+    def has_tests(self) -> bool:
+        return bool(self.tree().nodes["attribute"][0] != LEAF)
+
     def hold(self, rows: Ints) -> None:
         """Make these the column's rows."""
         self._held.rows[: len(rows)] = rows
@@ -83,14 +87,14 @@ class LiveColumn:
         self.attempt(_NO_MOVE, np.array([np.inf]))
         return self._tree
 
-    def attempt(self, moves: Ints, bars: Floats, doubt: float = np.inf) -> Floats:
+    def attempt(self, moves: Ints, bars: Floats, doubt: float = np.inf, min_tests: int = 0) -> Floats:
         """Try the moves in turn, as `try_moves` does, and return their gains."""
         gains = np.empty(len(moves))
         done = 0
         while True:
             scratch = (self._work, self._tree, self._paths, self._payoffs)
             columns = (self._limits, self._held, self._trial)
-            batch = (moves[done:], bars[done:], doubt, gains[done:])
+            batch = (moves[done:], bars[done:], doubt, min_tests, gains[done:])
             tried, fits, scored = try_moves(self._training, self._settings, *scratch, self._judge, *columns, *batch)
             self.effort += fits * fit_effort(self._held.size[0], self._data)
             self.effort += scored * query_effort(self._data.n_classes)

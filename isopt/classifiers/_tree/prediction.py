@@ -18,6 +18,7 @@ class Paths(NamedTuple):
     tests: Ints  # the nodes that are not leaves, parents first
     rates: Floats  # nodes x classes: the probabilities there
     places: Floats  # per query of a block, the node reached, or NaN once it has met a missing value
+    leaves: Ints  # the same as whole numbers
     stack: Ints  # the branches that one query has yet to follow
     parts: Floats  # and how much of it goes down each
     mixture: Floats  # 1 x classes: that query's probabilities
@@ -29,6 +30,7 @@ def empty_paths(tree: Tree) -> Paths:
         tests=np.empty(n_nodes, np.uint32),
         rates=np.empty((n_nodes, n_classes)),
         places=np.empty(BLOCK),
+        leaves=np.empty(BLOCK, np.uint32),
         stack=np.empty(n_nodes, np.uint32),
         parts=np.empty(n_nodes),
         mixture=np.empty((1, n_classes)),
@@ -47,7 +49,7 @@ def classify(tree: Tree, values: Floats) -> Ints:
 
 def probabilities(tree: Tree, values: Floats) -> Floats:
     by_class = np.empty((tree.counts.shape[1], len(values)))
-    answer(_writable(tree), by_attribute(values), empty_paths(tree), np.empty(len(values), np.int16), by_class)
+    answer(_writable(tree), by_attribute(values), empty_paths(tree), np.empty(0, np.int16), by_class)
     return np.ascontiguousarray(by_class.T)
 
 
@@ -65,24 +67,34 @@ def _writable(tree: Tree) -> Tree:
 
 @compiled
 def answer(tree: Tree, queries: Floats, paths: Paths, labels: Ints, by_class: Floats) -> None:
-    """Write each query's class, and its probabilities unless `by_class` (classes x queries) has no lines."""
+    """Write each query's probabilities into `by_class` (classes x queries), or else its class into `labels`.
+
+    The one that is not wanted is empty.
+    """
     places = paths.places
+    rates = paths.rates
+    n_queries = queries.shape[1]
     n_tests = label_nodes(tree, paths)
-    for block in range(0, len(labels), BLOCK):
+    for block in range(0, n_queries, BLOCK):
         start = np.uint64(block)
-        count = np.uint64(min(BLOCK, len(labels) - block))
+        count = np.uint64(min(BLOCK, n_queries - block))
         place_block(tree, n_tests, queries, start, count, paths)
+        lacking = 0
         for i in range(count):
+            lacking += np.isnan(places[i])
+            paths.leaves[i] = np.int32(0.0 if np.isnan(places[i]) else places[i])
+        for c in range(np.uint64(len(by_class))):
+            for i in range(count):
+                by_class[c, start + i] = rates[paths.leaves[i], c]
+        for i in range(count if len(labels) else np.uint64(0)):
+            labels[start + i] = tree.nodes[paths.leaves[i]].label
+        for i in range(count if lacking else np.uint64(0)):
             if np.isnan(places[i]):
                 mix(tree, queries, start + i, paths)
-                labels[start + i] = first_best(paths.mixture, 0)
                 for c in range(len(by_class)):
                     by_class[c, start + i] = paths.mixture[0, c]
-            else:
-                leaf = np.uint32(places[i])
-                labels[start + i] = tree.nodes[leaf].label
-                for c in range(len(by_class)):
-                    by_class[c, start + i] = paths.rates[leaf, c]
+                if len(labels):
+                    labels[start + i] = first_best(paths.mixture, 0)
 
 
 @compiled

@@ -1,6 +1,7 @@
 """The search for a tree's rows: the best of many guided samples, then simulated annealing on the true criterion."""
 
 from collections.abc import Iterator
+from itertools import chain
 from statistics import fmean
 from typing import NamedTuple
 
@@ -19,12 +20,17 @@ _LEAST_EFFORT = 3e8
 _MOST_EFFORT = 1.2e9
 _SAMPLING = 0.1  # shares of the effort
 _RACING = 0.3
+_ESCAPING = 0.5
+_RESUMING = 0.4
+_SHEDDING = 0.1
 
 _LEAST_SAMPLE = 25
 _SAMPLES_PER_SIZE = 4
 _SAMPLE_EFFORT = 200  # per row of the table
 _MOST_SHED = 200  # the rows that annealing can be expected to drop from a sample, if that is at most half
 _MOST_RUNNERS = 3
+_ROUGH_SAMPLE = 100
+_ROUGH_SAMPLES = 30
 
 _BATCHES = 80  # of moves. Each is proposed for the tree as it then stands.
 _BATCH_SIZES = (10, 200)
@@ -71,23 +77,41 @@ class Search:
 
     def run(self, start: Ints) -> Iterator[Ints]:
         """Ever better columns. The effort does not depend on the clock."""
-        runners = self._best_samples()
-        if len(start):
-            runners = [_best([self._judged(start), *runners])]
-        best = _best(runners)
-        yield best.rows
-        # A short run from each size, then a long one from the winner.
-        heats = [runner.rows for runner in runners] if len(runners) > 1 else []
-        for rows in heats:
-            for found in self._anneal(rows, _RACING / len(heats), _HOT, _WARM):
-                if found.net > best.net:
-                    best = found
-                    yield best.rows
-        remaining = 1 - _SAMPLING - _RACING * bool(heats)
-        for found in self._anneal(best.rows, remaining, _HOT, _COLD):
+        best = _Found(-np.inf, start)
+        for found in self._path(start):
             if found.net > best.net:
                 best = found
                 yield best.rows
+
+    def _path(self, start: Ints) -> Iterator[_Found]:
+        """A short run from the best sample of each promising size, then a long one from the winner."""
+        runners = self._best_samples()
+        best = _best([self._judged(start), *runners] if len(start) else runners)
+        yield best
+        self._column.hold(best.rows)
+        heats = []
+        if not self._column.has_tests:
+            # Where one class nearly always wins, a lone leaf beats every rough tree, and no small move leaves it.
+            heats = [self._anneal(self._rough_tree(), _ESCAPING, _HOT, _COLD, min_tests=1)]
+        elif len(runners) > 1 and not len(start):
+            heats = [self._anneal(runner.rows, _RACING / len(runners), _HOT, _WARM) for runner in runners]
+        for found in chain(*heats):
+            best = _best([best, found])
+            yield found
+        remaining = _RESUMING if len(start) else max(1 - self._column.effort / self._budget, _RESUMING)
+        for found in self._anneal(best.rows, remaining, _WARM if len(start) else _HOT, _COLD):
+            best = _best([best, found])
+            yield found
+        yield self._shed(best.rows)
+
+    def _rough_tree(self) -> Ints:
+        """The best of some samples that favour the rare classes enough for the tree to have a test."""
+        size = min(_ROUGH_SAMPLE, self._limits.max_size)
+        samples = []
+        for balance in np.linspace(0.2, 1, _ROUGH_SAMPLES):
+            sample = self._sample(size, balance)
+            samples.append((self._column.has_tests, sample))
+        return max(samples, key=lambda pair: (pair[0], pair[1].net))[1].rows
 
     def _best_samples(self) -> list[_Found]:
         """The best sample of each promising size. Sizes double until they have long stopped paying."""
@@ -108,9 +132,9 @@ class Search:
                 samples[size].append(self._sample(size))
         return [_best(samples[size]) for size in sizes]
 
-    def _sample(self, size: int) -> _Found:
+    def _sample(self, size: int, balance: float = 0.0) -> _Found:
         self._column.effort += _SAMPLE_EFFORT * len(self._appeal)
-        return self._judged(self._guide.sample(size, self._appeal, self._rng))
+        return self._judged(self._guide.sample(size, self._appeal, self._rng, balance))
 
     def _judged(self, rows: Ints) -> _Found:
         self._column.hold(self._within_limits(rows))
@@ -130,7 +154,7 @@ class Search:
         needed[optional[: limits.max_size - np.count_nonzero(needed)]] = True
         return np.flatnonzero(needed)
 
-    def _anneal(self, start: Ints, share: float, hot: float, cold: float) -> Iterator[_Found]:
+    def _anneal(self, start: Ints, share: float, hot: float, cold: float, min_tests: int = 0) -> Iterator[_Found]:
         """Keep each move that loses less than a random amount, which shrinks. Yield the column after each batch."""
         column = self._column
         column.hold(start)
@@ -140,9 +164,22 @@ class Search:
             count = int(np.clip(self._budget / _BATCHES / fit_effort(len(rows), self._data), *_BATCH_SIZES))
             temperature = self._scale * hot * (cold / hot) ** progress / (len(rows) + 1)
             moves = self._moves.propose(rows, column.tree(), count)
-            column.attempt(moves, -temperature * self._rng.exponential(size=count), _DOUBT)
+            column.attempt(moves, -temperature * self._rng.exponential(size=count), _DOUBT, min_tests)
             column.effort += _BATCH_EFFORT
             yield _Found(column.net, column.rows)
+
+    def _shed(self, start: Ints) -> _Found:
+        """Drop, one by one, the rows that are not worth their price. Annealing leaves some by chance."""
+        column = self._column
+        column.hold(start)
+        end = column.effort + _SHEDDING * self._budget
+        size = len(start) + 1
+        while len(rows := column.rows) < size and column.effort < end:
+            size = len(rows)
+            count = int((end - column.effort) / fit_effort(size, self._data))
+            drops = self._rng.permutation(rows[~self._required[rows]])[:count]
+            column.attempt(drops.astype(np.int64).reshape(-1, 1), np.zeros(len(drops)), _DOUBT)
+        return _Found(column.net, column.rows)
 
 
 def _best(found: list[_Found]) -> _Found:

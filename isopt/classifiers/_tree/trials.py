@@ -69,12 +69,15 @@ def try_moves(
     moves: Ints,
     bars: Floats,
     doubt: float,
+    min_tests: int,
     changes: Floats,
 ) -> tuple[int, int, int]:
     """Make each move whose gain, net of prices, reaches its bar.
 
     A move lists rows: those in the column leave it, and the others enter. `changes` gets each move's gain, or NaN
-    if it broke a limit or was given up, which happens once it is `doubt` standard errors short of its bar.
+    if it broke a limit, left under `min_tests` tests, or fell `doubt` standard errors short of its bar part of the
+    way through the queries.
+
     It stops early if `tree` has too few nodes. Return the numbers of moves tried, trees fitted and queries scored.
     """
     fits = 0
@@ -88,6 +91,8 @@ def try_moves(
             return m, fits, scored
         fits += 1
         n_tests = label_nodes(tree, paths)
+        if n_tests < min_tests:
+            continue
         trial.signature[0] = _signature(tree, paths, n_tests, judge)
         if trial.signature[0] == held.signature[0]:
             changes[m] = 0.0
