@@ -30,7 +30,7 @@ class Distance:
         names = names or [f"x{j}" for j in range(len(n_levels))]
         if self.by_angle and n_levels.any():
             raise IsoptError(
-                f"Column {names[n_levels.argmax()]!r} is nominal, and the cosine distance needs numbers: "
+                f"Column {names[int(n_levels.argmax())]!r} is nominal, and the cosine distance needs numbers: "
                 "drop or encode it, or use distance='heom'."
             )
         if (incomplete := np.isnan(values).any(axis=0) & (n_levels == 0)).any():

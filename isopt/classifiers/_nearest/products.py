@@ -41,8 +41,8 @@ class Points(NamedTuple):
 @compiled
 def points_of(values: Floats, centre: Floats, units: Floats, precision: type) -> Points:
     """Centring keeps the norms, and with them the error, small."""
-    centred = np.zeros((-(-len(values) // TILE) * TILE, values.shape[1]), precision)
-    norms = np.zeros(len(centred), precision)
+    centred: Floats = np.zeros((-(-len(values) // TILE) * TILE, values.shape[1]), precision)
+    norms: Floats = np.zeros(len(centred), precision)
     for row in range(len(values)):
         for j in range(values.shape[1]):
             centred[row, j] = (values[row, j] - centre[j]) * units[j]
