@@ -26,6 +26,7 @@ class LearnerKind:
     loss: Loss = "log"  # by which its probabilities, or its numbers, are judged when a metric does not say
     soundness: float = 0.25  # the accuracy that the guided search gives for one unit less of that loss
     reference_rows: int = 4_000  # that its marginal values are taken over, under the teacher
+    capped_reference_rows: int = 8_000  # the same under `max_size`, where a search has the most to gain from them
     # The parameters, beside `schema`, that the estimator takes from the whole encoded table.
     from_whole_table: Callable[[Any, Schema, Floats], dict[str, Any]] = _nothing_more
     # Whether it predicts from the nearest rows. It can then leave a query's own row out, and weight the votes.

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from isopt._checks import check_positive, check_whole
+from isopt._checks import check_not_negative, check_whole
 from isopt._clock import Clock
 from isopt.colgen._driver import Driver, Stopping
 from isopt.colgen._pricer import Pricer
@@ -53,7 +53,7 @@ class Sweep:
         check_whole("max_rounds", self.max_rounds, 0)
         check_whole("pool_size", self.pool_size, 1)
         check_whole("min_per_class", self.min_per_class, 0)
-        check_positive("soundness", self.soundness or None, most=1e300)
+        check_not_negative("soundness", self.soundness)
 
     def run(self, task: Task) -> Found:
         problem = self._problem(task)

@@ -73,7 +73,7 @@ def preset_values(given: dict[str, Any]) -> dict[str, Any]:
         if given.get("initial_columns", values["initial_columns"]) == "ladder":
             values["n_initial"] = _MARGINAL_INITIAL
         if is_taught and kind is not None:
-            values["max_reference_rows"] = kind.reference_rows * (2 if "max_size" in given else 1)  # each row counts more
+            values["max_reference_rows"] = max(kind.reference_rows, kind.capped_reference_rows * ("max_size" in given))
     return values
 
 
