@@ -15,6 +15,12 @@ from isopt.classifiers._base import KernelData
 LEAF = -1  # a leaf's attribute
 UNIT = 2.0**32  # entropies are summed as whole multiples of 1 / UNIT, which is exact and needs no branches
 SLACK = 1e-6  # weights and gains that differ by less count as equal
+BIT = float(np.log(2))  # in nats
+GAIN, RATIO, BELOW = range(3)  # the columns of `Work.merits`
+
+# Unsigned positions need no check for wrap-around.
+ONE = np.uint64(1)
+HALF = np.uint64(32)  # the bits of an entry in `Work.ordered` that hold its row
 
 # A node's children are consecutive. A numeric test has two, and a nominal test has one per level.
 NODE = np.dtype(
@@ -84,6 +90,14 @@ def inner(function: Function) -> Function:
     and to run.
     """
     return cast(Function, register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function))
+
+
+@inner
+def x_log_x(x: float, table: Floats) -> float:
+    whole = np.int64(x)
+    if whole == x and np.uint64(whole) < np.uint64(len(table)):
+        return table[np.uint64(whole)]
+    return x * np.log(x) if x > 1e-12 else 0.0
 
 
 def training_rows(data: KernelData) -> Training:

@@ -4,7 +4,8 @@ import numpy as np
 
 from isopt._types import Array, Floats, Ints
 from isopt.classifiers._tree.arrays import LEAF, SLACK, Settings, Training, Tree, Work, inner
-from isopt.classifiers._tree.splits import choose_test, sort_rows
+from isopt.classifiers._tree.sorting import sort_rows
+from isopt.classifiers._tree.splits import choose_test
 
 _SIMPLER_WINS = 0.1 + SLACK  # estimated errors that pruning will add for a smaller tree
 

@@ -6,8 +6,9 @@ from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._marginals import Criterion
 from isopt.classifiers._tree.arrays import LEAF, Settings, Tree, empty_tree, empty_work, training_rows
+from isopt.classifiers._tree.payoffs import Judge, Payoffs
 from isopt.classifiers._tree.prediction import by_attribute, empty_paths
-from isopt.classifiers._tree.trials import MOVE_WIDTH, NO_ROW, Held, Judge, Limits, Payoffs, try_moves
+from isopt.classifiers._tree.trials import MOVE_WIDTH, NO_ROW, Held, Limits, try_moves
 
 _NO_MOVE = np.full((1, MOVE_WIDTH), NO_ROW)
 _GRAIN = 0.2  # of a query's usual worth
@@ -92,10 +93,23 @@ class LiveColumn:
         gains = np.empty(len(moves))
         done = 0
         while True:
-            scratch = (self._work, self._tree, self._paths, self._payoffs)
-            columns = (self._limits, self._held, self._trial)
-            batch = (moves[done:], bars[done:], doubt, min_tests, gains[done:])
-            tried, fits, scored = try_moves(self._training, self._settings, *scratch, self._judge, *columns, *batch)
+            tried, fits, scored = try_moves(
+                self._training,
+                self._settings,
+                self._work,
+                self._tree,
+                self._paths,
+                self._payoffs,
+                self._judge,
+                self._limits,
+                self._held,
+                self._trial,
+                moves[done:],
+                bars[done:],
+                doubt,
+                min_tests,
+                gains[done:],
+            )
             self.effort += fits * fit_effort(self._held.size[0], self._data)
             self.effort += scored * query_effort(self._data.n_classes)
             done += tried

@@ -11,9 +11,10 @@ from isopt.classifiers._marginals import Criterion, RowValues, Terms
 from isopt.classifiers._tree.arrays import Settings
 from isopt.classifiers._tree.kernel import TreeKernel
 from isopt.classifiers._tree.live import LiveColumn, fit_effort, judge_of, query_effort, scale_of
+from isopt.classifiers._tree.payoffs import leaf_changes
 from isopt.classifiers._tree.prediction import homes
 from isopt.classifiers._tree.search import Search
-from isopt.classifiers._tree.trials import Limits, leaf_changes
+from isopt.classifiers._tree.trials import Limits
 
 _POOL = 12_000  # the candidates that one search draws on
 _POOL_PER_STRATUM = 200  # and beside them, so that a rare class has some

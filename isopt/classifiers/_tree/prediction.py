@@ -138,7 +138,7 @@ def label_nodes(tree: Tree, paths: Paths) -> int:
     done = 0
     found = int(nodes[0].attribute != LEAF)
     while done < found:
-        parent = np.int64(tests[done])
+        parent = int(np.int64(tests[done]))
         for at in range(nodes[parent].first, nodes[parent].first + nodes[parent].branches):
             _label(tree, paths.rates, at, at if nodes[at].weight > SLACK else parent)
             tests[found] = at

@@ -13,15 +13,18 @@ from isopt.classifiers._tree.arrays import Settings
 from isopt.classifiers._tree.guide import Guide
 from isopt.classifiers._tree.live import LiveColumn, fit_effort
 from isopt.classifiers._tree.moves import Moves
-from isopt.classifiers._tree.trials import Judge, Limits
+from isopt.classifiers._tree.payoffs import Judge
+from isopt.classifiers._tree.trials import Limits
 
 _EFFORT_PER_CELL = 16_000  # of the table, so that a search takes about as long as fitting a forest
 _LEAST_EFFORT = 3e8
 _MOST_EFFORT = 1.2e9
-_SAMPLING = 0.1  # shares of the effort
-_RACING = 0.3
-_ESCAPING = 0.5
-_RESUMING = 0.4
+
+# Shares of the effort.
+_SAMPLING = 0.1
+_RACING = 0.3  # between sizes
+_ESCAPING = 0.5  # from a lone leaf
+_RESUMING = 0.4  # from a given column, and the least for any long run
 _SHEDDING = 0.1
 
 _LEAST_SAMPLE = 25
@@ -29,7 +32,7 @@ _SAMPLES_PER_SIZE = 4
 _SAMPLE_EFFORT = 200  # per row of the table
 _MOST_SHED = 200  # the rows that annealing can be expected to drop from a sample, if that is at most half
 _MOST_RUNNERS = 3
-_ROUGH_SAMPLE = 100
+_ROUGH_SIZE = 100
 _ROUGH_SAMPLES = 30
 
 _BATCHES = 80  # of moves. Each is proposed for the tree as it then stands.
@@ -106,7 +109,7 @@ class Search:
 
     def _rough_tree(self) -> Ints:
         """The best of some samples that favour the rare classes enough for the tree to have a test."""
-        size = min(_ROUGH_SAMPLE, self._limits.max_size)
+        size = min(_ROUGH_SIZE, self._limits.max_size)
         samples = []
         for balance in np.linspace(0.2, 1, _ROUGH_SAMPLES):
             sample = self._sample(size, balance)

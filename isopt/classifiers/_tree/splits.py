@@ -2,87 +2,23 @@
 
 import numpy as np
 
-from isopt._types import Floats, Ints
-from isopt.classifiers._tree.arrays import LEAF, SLACK, UNIT, Training, Tree, Work, inner
+from isopt.classifiers._tree.arrays import (
+    BELOW,
+    BIT,
+    GAIN,
+    HALF,
+    LEAF,
+    RATIO,
+    SLACK,
+    Training,
+    Tree,
+    Work,
+    inner,
+    x_log_x,
+)
+from isopt.classifiers._tree.cuts import rate_numeric
 
-_BIT = float(np.log(2))
-_GAIN, _RATIO, _BELOW = range(3)
 _MANY_LEVELS = 0.3  # per training row: such an attribute's inflated gain stays out of the average
-
-# The lines of `Work.sums` during a scan.
-_STEPS = 0  # class after class, the change in gain as each further row of the class moves below the cut
-_FIRST_STEP = 1
-_NEXT_STEP = 2  # per class
-_BALANCE = 3  # the part of the gain that depends only on the number of rows below the cut
-_GAINS = 4  # by the number of rows below
-_CUTS = 0
-_CHANGES = 1  # with fractional rows: the allowed cuts, and the changes of class up to each row
-
-# Unsigned positions need no check for wrap-around.
-_ONE = np.uint64(1)
-_HALF = np.uint64(32)
-
-
-@inner
-def _x_log_x(x: float, table: Floats) -> float:
-    whole = np.int64(x)
-    if whole == x and np.uint64(whole) < np.uint64(len(table)):
-        return table[np.uint64(whole)]
-    return x * np.log(x) if x > 1e-12 else 0.0
-
-
-@inner
-def _unit(weight: float) -> float:
-    """`UNIT`, or a coarser one where the entropy of so much weight would overflow."""
-    return UNIT * min(1.0, 2.0**26 / weight)
-
-
-@inner
-def sort_rows(training: Training, work: Work, size: int) -> None:
-    """Write the root's lists, by a radix sort whose digits have about as many values as there are rows."""
-    rows = work.rows
-    ordered = work.ordered
-    bucket = work.sums[0]
-    codes = training.codes
-    count = np.uint64(size)
-    widest = _bit_length(2 * size)
-    for a, j in enumerate(training.numeric):
-        bits = max(_bit_length(training.n_codes[j]), 1)
-        passes = (bits + widest - 1) // widest
-        width = (bits + passes - 1) // passes
-        mask = np.uint64((1 << width) - 1)
-        source = np.uint64(a * size)
-        target = np.uint64((a + 1) * size)
-        if passes % 2:
-            source, target = target, source
-        for i in range(count):
-            ordered[source + i] = np.uint64(codes[np.uint64(j), rows[i]]) << _HALF | np.uint64(rows[i])
-        for done in range(passes):
-            shift = np.uint64(32 + done * width)
-            for digit in range(mask + _ONE):
-                bucket[digit] = 0
-            for i in range(count):
-                bucket[ordered[source + i] >> shift & mask] += 1
-            filled = np.int64(target)
-            for digit in range(mask + _ONE):
-                held = bucket[digit]
-                bucket[digit] = filled
-                filled += held
-            for i in range(count):
-                entry = ordered[source + i]
-                digit = entry >> shift & mask
-                place = bucket[digit]
-                bucket[digit] = place + 1
-                ordered[np.uint64(place)] = entry
-            source, target = target, source
-
-
-@inner
-def _bit_length(number: int) -> int:
-    bits = 0
-    while number >> bits:
-        bits += 1
-    return bits
 
 
 @inner
@@ -93,33 +29,35 @@ def choose_test(training: Training, work: Work, tree: Tree, at: int, min_leaf: f
     first_slot = training.first_slot
     n_codes = training.n_codes
     if len(training.numeric):
-        _rate_numeric(training, work, tree, at, min_leaf, n_classes)
+        rate_numeric(training, work, tree, at, min_leaf, n_classes)
     if training.slots.shape[1]:
         _rate_nominal(training, work, tree, at, min_leaf)
     n_rows = tree.nodes[0].size
-    total = total_usual = 0.0
-    count = count_usual = 0
+    total = 0.0
+    total_usual = 0.0
+    count = 0
+    count_usual = 0
     any_usual = False
     for j in range(len(merits)):
         usual = first_slot[j] < 0 or n_codes[j] < _MANY_LEVELS * tree.nodes[0].weight - SLACK
-        valid = merits[j, _GAIN] >= 0
+        valid = merits[j, GAIN] >= 0
         any_usual |= usual
-        total += max(merits[j, _GAIN], 0.0)
+        total += max(merits[j, GAIN], 0.0)
         count += valid
-        total_usual += max(merits[j, _GAIN], 0.0) * usual
+        total_usual += max(merits[j, GAIN], 0.0) * usual
         count_usual += valid & usual
     if any_usual:
         total = total_usual
         count = count_usual
     if count == 0:
         return
-    enough = max(total / count - 1e-3 * _BIT * node.weight, 0.0)
+    enough = max(total / count - 1e-3 * BIT * node.weight, 0.0)
     best = LEAF
     best_ratio = 0.0
     for j in range(len(merits)):
-        if merits[j, _GAIN] >= enough and merits[j, _RATIO] > best_ratio + SLACK:
+        if merits[j, GAIN] >= enough and merits[j, RATIO] > best_ratio + SLACK:
             best = j
-            best_ratio = merits[j, _RATIO]
+            best_ratio = merits[j, RATIO]
     if best == LEAF:
         return
     node.attribute = best
@@ -134,7 +72,7 @@ def choose_test(training: Training, work: Work, tree: Tree, at: int, min_leaf: f
     a = 0
     while training.numeric[a] != best:
         a += 1
-    above = node.start + a * node.size + np.int64(merits[best, _BELOW])
+    above = node.start + a * node.size + np.int64(merits[best, BELOW])
     low = values[np.uint32(ordered[above - 1]), best]
     high = values[np.uint32(ordered[above]), best]
     middle = low * (0.5 - SLACK) + high * (0.5 + SLACK)
@@ -146,7 +84,7 @@ def choose_test(training: Training, work: Work, tree: Tree, at: int, min_leaf: f
         place += step * (values[np.uint32(ordered[place + step]), best] <= middle)
         remaining -= step
     node.branches = 2
-    node.cut = ordered[place] >> _HALF
+    node.cut = ordered[place] >> HALF
     node.threshold = values[np.uint32(ordered[place]), best]
 
 
@@ -165,204 +103,32 @@ def _rate_nominal(training: Training, work: Work, tree: Tree, at: int, min_leaf:
         weight = work.weights[row]
         for a in range(np.uint64(slots.shape[1])):
             tallies[slots[row, a], label] += weight
-    whole_node = _x_log_x(node.weight, table)
+    whole_node = x_log_x(node.weight, table)
     for j in range(len(merits)):
         if training.first_slot[j] < 0:
             continue
         first = np.uint64(training.first_slot[j])
         missing = first + np.uint64(training.n_codes[j])
-        cells = branches = known = 0.0
+        cells = 0.0
+        branches = 0.0
+        known = 0.0
         large = 0
         for slot in range(first, missing):
             weight = 0.0
             for c in range(n_classes):
                 weight += tallies[slot, c]
-                cells += _x_log_x(tallies[slot, c], table)
+                cells += x_log_x(tallies[slot, c], table)
                 tallies[slot, c] = 0
-            branches += _x_log_x(weight, table)
+            branches += x_log_x(weight, table)
             known += weight
             large += weight > min_leaf - SLACK
-        before = _x_log_x(known, table)
+        before = x_log_x(known, table)
         unknown = 0.0
         for c in range(n_classes):
-            before -= _x_log_x(counts[np.uint64(at), c] - tallies[missing, c], table)
+            before -= x_log_x(counts[np.uint64(at), c] - tallies[missing, c], table)
             unknown += tallies[missing, c]
             tallies[missing, c] = 0
         gain = before - branches + cells
         gain = gain if gain > SLACK else 0.0
-        merits[j, _GAIN] = gain if large >= 2 else -1.0
-        merits[j, _RATIO] = gain / (whole_node - branches - _x_log_x(unknown, table))
-
-
-@inner
-def _rate_numeric(training: Training, work: Work, tree: Tree, at: int, min_leaf: float, n_classes: int) -> None:
-    node = tree.nodes[at]
-    ordered = work.ordered
-    merits = work.merits
-    table = training.x_log_x
-    labels = training.labels
-    weights = work.weights
-    tallies = work.tallies
-    sums = work.sums
-    n_rows = np.uint64(node.size)
-    total = node.weight
-    width = np.uint64(tallies.shape[1])
-    whole = not training.weighted and total > n_rows - 1e-9
-    slack = SLACK * _BIT * total
-    unit = UNIT if whole else _unit(total)
-    known = total
-    least = 0.0
-    fewest = _ONE
-    prepared = False  # whether the last attribute was known in every row, so that its totals still hold
-    for a in range(np.uint64(len(training.numeric))):
-        j = np.uint64(training.numeric[a])
-        merits[j, _GAIN] = -1.0
-        start = np.uint64(node.start) + a * n_rows
-        size = n_rows
-        missing = np.uint64(training.n_codes[j])
-        highest = ordered[start + size - _ONE] >> _HALF
-        if ordered[start] >> _HALF == highest:
-            continue
-        if highest == missing or not prepared:
-            known = total
-            prepared = highest != missing
-            for c in range(width):
-                tallies[0, c] = tree.counts[np.uint64(at), c]
-            while ordered[start + size - _ONE] >> _HALF == missing:
-                size -= _ONE
-                row = np.uint32(ordered[start + size])
-                tallies[0, labels[row]] -= weights[row]
-                known -= weights[row]
-            least = max(min(0.1 * known / n_classes, 25.0), min_leaf) - SLACK
-            if whole:
-                fewest = np.uint64(np.ceil(least))
-                _prepare_steps(tallies, table, size, sums)
-        if known < 2 * least:
-            continue
-        if whole:
-            n_cuts, best = _scan_whole(ordered, start, size, fewest, labels, width, sums)
-        else:
-            n_cuts, best = _scan_weighted(training, work, start, size, known, least, unit)
-        # Release 8 charges a numeric test the logarithm of its number of cuts.
-        gain = best / unit - table[np.uint64(n_cuts)] / max(n_cuts, 1)
-        if gain < slack:
-            continue
-        below = fewest
-        tied = best - np.int64(slack * unit)
-        while sums[_GAINS, below] < tied:
-            below += _ONE
-        left = float(np.int64(below))
-        if not whole:
-            left = 0.0
-            for i in range(below):
-                left += weights[np.uint32(ordered[start + i])]
-        spread = _x_log_x(total, table) - _x_log_x(total - known, table)
-        spread -= _x_log_x(left, table) + _x_log_x(known - left, table)
-        merits[j, _GAIN] = gain
-        merits[j, _RATIO] = gain / spread
-        merits[j, _BELOW] = np.int64(below)
-    for c in range(width):
-        tallies[0, c] = tallies[1, c] = 0
-
-
-@inner
-def _prepare_steps(tallies: Floats, table: Floats, size: np.uint64, sums: Ints) -> None:
-    """Tabulate the two parts of a cut's gain, for rows of weight 1 whose classes total `tallies[0]`."""
-    place = np.uint64(0)
-    for c in range(tallies.shape[1]):
-        sums[_FIRST_STEP, c] = place
-        count = np.uint64(np.int64(tallies[0, c] + 0.5))
-        before = np.int64(table[count] * UNIT)
-        for moved in range(_ONE, count + _ONE):
-            after = np.int64((table[moved] + table[count - moved]) * UNIT)
-            sums[_STEPS, place] = after - before
-            before = after
-            place += _ONE
-    for below in range(size):
-        sums[_BALANCE, below] = np.int64((table[size] - table[below] - table[size - below]) * UNIT)
-
-
-@inner
-def _scan_whole(
-    ordered: Ints,
-    start: np.uint64,
-    size: np.uint64,
-    fewest: np.uint64,
-    labels: Ints,
-    width: np.uint64,
-    sums: Ints,
-) -> tuple[int, int]:
-    """Rate the allowed cuts of one sorted list. Return their number and their best gain."""
-    for c in range(width):
-        sums[_NEXT_STEP, c] = sums[_FIRST_STEP, c]
-    moved = n_cuts = best = 0
-    for i in range(fewest - _ONE):
-        label = labels[np.uint32(ordered[start + i])]
-        place = sums[_NEXT_STEP, label]
-        sums[_NEXT_STEP, label] = place + 1
-        moved += sums[_STEPS, np.uint64(place)]
-    entry = ordered[start + fewest - _ONE]
-    for below in range(fewest, size - fewest + _ONE):
-        label = labels[np.uint32(entry)]
-        place = sums[_NEXT_STEP, label]
-        sums[_NEXT_STEP, label] = place + 1
-        moved += sums[_STEPS, np.uint64(place)]
-        following = ordered[start + below]
-        differs = int((entry ^ following) >> _HALF != 0)
-        gain = (moved + sums[_BALANCE, below]) & -differs
-        sums[_GAINS, below] = gain
-        best = max(best, gain)
-        n_cuts += differs
-        entry = following
-    return n_cuts, best
-
-
-@inner
-def _scan_weighted(
-    training: Training, work: Work, start: np.uint64, size: np.uint64, known: float, least: float, unit: float
-) -> tuple[int, int]:
-    """As `_scan_whole`, for fractional rows.
-
-    Logarithms are dear, so a cut inside a run of one class is passed over: it is never the best (Fayyad and
-    Irani, 1992), unless it is the first or last allowed.
-    """
-    labels = training.labels
-    table = training.x_log_x
-    ordered = work.ordered
-    weights = work.weights
-    tallies = work.tallies
-    sums = work.sums
-    before = _x_log_x(known, table)
-    for c in range(tallies.shape[1]):
-        tallies[1, c] = 0
-        before -= _x_log_x(tallies[0, c], table)
-    left = 0.0
-    n_cuts = 0
-    changes = 0
-    sums[_CHANGES, 0] = 0
-    for below in range(_ONE, size):
-        entry = ordered[start + below - _ONE]
-        following = ordered[start + below]
-        left += weights[np.uint32(entry)]
-        changes += labels[np.uint32(entry)] != labels[np.uint32(following)]
-        sums[_CUTS, np.uint64(n_cuts)] = below
-        sums[_CHANGES, below] = changes
-        sums[_GAINS, below] = 0
-        n_cuts += ((entry ^ following) >> _HALF != 0) & (left > least) & (known - left > least)
-    left = 0.0
-    best = 0
-    moved = np.uint64(0)
-    for cut in range(n_cuts):
-        if 0 < cut < n_cuts - 1 and sums[_CHANGES, sums[_CUTS, cut - 1]] == sums[_CHANGES, sums[_CUTS, cut + 1] - 1]:
-            continue
-        while moved < np.uint64(sums[_CUTS, cut]):
-            row = np.uint32(ordered[start + moved])
-            tallies[1, labels[row]] += weights[row]
-            left += weights[row]
-            moved += _ONE
-        gain = before - _x_log_x(left, table) - _x_log_x(known - left, table)
-        for c in range(tallies.shape[1]):
-            gain += _x_log_x(tallies[1, c], table) + _x_log_x(tallies[0, c] - tallies[1, c], table)
-        sums[_GAINS, moved] = np.int64(gain * unit)
-        best = max(best, sums[_GAINS, moved])
-    return n_cuts, best
+        merits[j, GAIN] = gain if large >= 2 else -1.0
+        merits[j, RATIO] = gain / (whole_node - branches - x_log_x(unknown, table))

@@ -8,26 +8,12 @@ from isopt._compiled import compiled
 from isopt._types import Floats, Ints
 from isopt.classifiers._tree.arrays import LEAF, Settings, Training, Tree, Work, inner
 from isopt.classifiers._tree.growth import grow
+from isopt.classifiers._tree.payoffs import Judge, Payoffs, write_payoffs
 from isopt.classifiers._tree.prediction import BLOCK, Paths, label_nodes, mix, place_block
 
 _LOOK = BLOCK // 2  # queries between two looks at whether to go on
 MOVE_WIDTH = 4  # the most rows in a move
 NO_ROW = -1  # pads a move
-_LEAST_PROBABILITY = float(np.finfo(float).eps)  # as in scikit-learn's log loss
-
-
-class Judge(NamedTuple):
-    """A criterion, with the queries in random order."""
-
-    queries: Floats  # attributes x queries
-    gaps: bool  # whether a query lacks a value
-    weights: Floats
-    expected: Floats
-    credit: Floats
-    decision: Floats  # without costs, it has no lines
-    logarithmic: bool
-    loss_weight: float
-    grain: float  # the least standard error that a comparison claims
 
 
 class Limits(NamedTuple):
@@ -44,14 +30,6 @@ class Held(NamedTuple):
     size: Ints
     earned: Floats
     signature: Ints  # one number, which equal trees share
-
-
-class Payoffs(NamedTuple):
-    """Per node, and in a last line for a mixture of leaves: the class, and a loss that is linear in `expected`."""
-
-    choices: Ints
-    slopes: Floats
-    constants: Floats
 
 
 @compiled
@@ -107,30 +85,6 @@ def try_moves(
             for query in range(len(held.earned)):
                 held.earned[query] = trial.earned[query]
     return len(moves), fits, scored
-
-
-@compiled
-def leaf_changes(
-    counts: Floats, expected: Floats, credit: Floats, judge: Judge, leaves: Ints, labels: Ints, weights: Floats
-) -> Floats:
-    """The gain from adding each weight to one class of one leaf. `expected` and `credit` are summed by leaf."""
-    n_classes = counts.shape[1]
-    payoffs = Payoffs(np.empty(1, np.uint32), np.empty((1, n_classes)), np.empty(1))
-    rates = np.empty((1, n_classes))
-    changes = np.zeros(len(leaves))
-    for row, leaf in enumerate(leaves):
-        for sign, added in ((-1.0, 0.0), (1.0, weights[row])):
-            total = 0.0
-            for c in range(n_classes):
-                rates[0, c] = max(counts[leaf, c] + added * (c == labels[row]), 1e-12)
-                total += rates[0, c]
-            for c in range(n_classes):
-                rates[0, c] /= total
-            _price_line(rates, 0, judge, payoffs, 0)
-            changes[row] += sign * credit[leaf, payoffs.choices[0]]
-            for c in range(n_classes):
-                changes[row] -= sign * (payoffs.slopes[0, c] + payoffs.constants[0]) * expected[leaf, c]
-    return changes
 
 
 @inner
@@ -199,27 +153,6 @@ def _hash(signature: np.uint64, number: float) -> np.uint64:
 
 
 @inner
-def _price_line(rates: Floats, line: int, judge: Judge, payoffs: Payoffs, at: int) -> None:
-    """Write the payoffs of these probabilities into line `at`."""
-    best = -np.inf
-    squares = 0.0
-    for c in range(rates.shape[1]):
-        rate = rates[line, c]
-        merit = 0.0 if len(judge.decision) else rate
-        for true in range(len(judge.decision)):
-            merit += rates[line, true] * judge.decision[true, c]
-        if merit > best:
-            best = merit
-            payoffs.choices[at] = c
-        if judge.logarithmic:
-            payoffs.slopes[at, c] = -judge.loss_weight * np.log(max(rate, _LEAST_PROBABILITY))
-        else:
-            payoffs.slopes[at, c] = -judge.loss_weight * 2 * rate
-            squares += rate * rate
-    payoffs.constants[at] = judge.loss_weight * squares
-
-
-@inner
 def _compare(
     tree: Tree,
     n_tests: int,
@@ -232,11 +165,11 @@ def _compare(
     doubt: float,
 ) -> tuple[float, int]:
     """What the tree earns beyond the held one, or NaN once that is unlikely to be enough; and the queries scored."""
-    _price_line(paths.rates, 0, judge, payoffs, 0)
+    write_payoffs(paths.rates, 0, judge, payoffs, 0)
     for t in range(n_tests):
         node = tree.nodes[paths.tests[t]]
         for at in range(node.first, node.first + node.branches):
-            _price_line(paths.rates, at, judge, payoffs, at)
+            write_payoffs(paths.rates, at, judge, payoffs, at)
     n_queries = len(judge.weights)
     mixed = len(payoffs.choices) - 1
     change = 0.0
@@ -252,7 +185,7 @@ def _compare(
             query = start + i
             if np.isnan(paths.places[i]):
                 mix(tree, judge.queries, query, paths)
-                _price_line(paths.mixture, 0, judge, payoffs, mixed)
+                write_payoffs(paths.mixture, 0, judge, payoffs, mixed)
                 line = np.uint32(mixed)
             else:
                 line = np.uint32(paths.places[i])
