@@ -15,6 +15,7 @@ _QUERIES = 12_000  # that the guide is fitted on
 _LEAST_LEAF = 0.003  # of them
 _EVENNESS = 0.7  # a leaf gets rows by this power of its weight, so that the small ones at the class borders get some
 _SHARPNESS = (2.0, 8.0)  # the range of the power to which a leaf's class rates are raised
+_LOG_SHARPNESS = (0.7, 2.0)  # the log loss cannot afford a pure leaf
 _BALANCE = 0.5  # how far the guide favours rare classes, so that it finds where they gather although they never win
 
 
@@ -27,6 +28,7 @@ class Guide:
         tree = TreeKernel(taught, settings._replace(min_leaf=max(2.0, _LEAST_LEAF * len(labels)))).tree()
         self._totals = np.zeros(tree.counts.shape)  # nodes x classes
         np.add.at(self._totals, homes(tree, queries), leanings * judge.weights[:_QUERIES, None])
+        self._sharpness = _LOG_SHARPNESS if judge.logarithmic else _SHARPNESS
         leaves = homes(tree, data.values)
         self.groups = leaves * data.n_classes + data.labels  # of rows that share a leaf and a class
         # The guide's probability of each row's own class.
@@ -36,7 +38,7 @@ class Guide:
         """At most `size` rows, from each leaf and class in proportion. At `balance` 1 all classes count alike."""
         totals = self._totals / (self._totals.sum(axis=0) + 1e-9) ** balance
         weights = totals.sum(axis=1, keepdims=True) + 1e-12
-        rates = (totals / weights) ** rng.uniform(*_SHARPNESS) + 1e-12
+        rates = (totals / weights) ** rng.uniform(*self._sharpness) + 1e-12
         wanted = (weights**_EVENNESS * rates / rates.sum(axis=1, keepdims=True)).ravel()
         supply = np.bincount(self.groups, minlength=len(wanted))
         chances = appeal * wanted[self.groups] / supply[self.groups]

@@ -32,6 +32,7 @@ _SAMPLES_PER_SIZE = 4
 _SAMPLE_EFFORT = 200  # per row of the table
 _MOST_SHED = 200  # the rows that annealing can be expected to drop from a sample, if that is at most half
 _MOST_RUNNERS = 3
+_SMALL_SIZES = (2 * _LEAST_SAMPLE, 8 * _LEAST_SAMPLE)
 _ROUGH_SIZE = 100
 _ROUGH_SAMPLES = 30
 
@@ -70,6 +71,7 @@ class Search:
         self._limits = limits
         self._required = required
         self._scale = scale
+        self._logarithmic = judge.logarithmic
         self._rng = rng
         self._price = float(np.median(limits.prices))
         self._appeal = np.exp(np.clip((self._price - limits.prices) / (_PRICE_STEP * scale), -4, 3))
@@ -130,6 +132,8 @@ class Search:
             size = min(2 * size, self._limits.max_size)
         bar = promise[leader] - _CLOSE * self._scale
         sizes = [size for size in samples if size <= leader and promise[size] >= bar][-_MOST_RUNNERS:]
+        if self._logarithmic:  # a sample's loss then says little: it is mostly that of a few pure leaves
+            sizes = [size for size in samples if size in (*_SMALL_SIZES, leader)]
         while self._column.effort < _SAMPLING * self._budget:
             for size in sizes:
                 samples[size].append(self._sample(size))
