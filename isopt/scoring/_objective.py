@@ -138,7 +138,7 @@ class Objective:
             return np.ones(len(self.data))
         real, rows = self._real_rows
         if self.data.is_numeric:
-            known = 1 / (1 + (self.data.labels[rows] - taught[real]) ** 2 / (4 * self.truth.noise))
+            known: Floats = 1 / (1 + (self.data.labels[rows] - taught[real]) ** 2 / (4 * self.truth.noise))
         else:
             known = taught[real, self.data.labels[rows]]
         known = np.maximum(known, _LEAST_TRUST)

@@ -81,7 +81,7 @@ class Metric(ABC):
         """
         mean = truth.mean(truth.expected.T)
         if self.response == "labels":
-            n_present = np.count_nonzero(mean)
+            n_present = int(np.count_nonzero(mean))
             stretch = self.gap(truth) / max(n_present - 1, 1)
             credit = stretch * truth.expected / np.where(mean > 0, mean, 1)
             return Criterion(truth.shares, truth.expected, credit, loss, 0.0)
