@@ -40,7 +40,7 @@ PEERS = {
 }
 METRICS = ("neg_log_loss", "neg_brier_score", "roc_auc", "average_precision")
 TIMED_ROWS = 80
-TIMED_COLUMNS = 1_000
+TIMED_COLUMNS = (1_000, 10_000)  # nearest neighbours first rank all pairs of rows, which many columns repay
 PEER_COLUMNS = 15
 
 
@@ -144,13 +144,14 @@ def measure_speed(table: str) -> list[dict]:
     features = Features(X).of(X)
     labels = TrainingSet.of(X, y).labels
     rng = np.random.default_rng(0)
-    columns = [np.sort(rng.choice(len(X), TIMED_ROWS, replace=False)) for _ in range(TIMED_COLUMNS)]
+    columns = [np.sort(rng.choice(len(X), TIMED_ROWS, replace=False)) for _ in range(max(TIMED_COLUMNS))]
     records = []
     for classifier, metric in product(PEERS, METRICS):
-        score_columns(classifier, X, y, columns[:2], metric=metric)  # loads the compiled code
-        ours = seconds(score_columns, classifier, X, y, columns, metric=metric) / TIMED_COLUMNS
+        score_columns(classifier, X, y, columns[:200], metric=metric)  # loads the compiled code
         peer = seconds(peer_loop, classifier, metric, features, labels, columns[:PEER_COLUMNS]) / PEER_COLUMNS
-        records.append({"classifier": classifier, "metric": metric, "times faster": peer / ours})
+        for count in TIMED_COLUMNS if classifier == "knn" else TIMED_COLUMNS[:1]:
+            ours = seconds(score_columns, classifier, X, y, columns[:count], metric=metric) / count
+            records.append({"classifier": classifier, "columns": count, "metric": metric, "times faster": peer / ours})
     return records
 
 
@@ -178,13 +179,13 @@ def quality_paragraphs(runs: pd.DataFrame) -> list[str]:
 
 
 def speed_paragraphs(runs: pd.DataFrame) -> list[str]:
-    ratios = runs.groupby(["classifier", "metric"], sort=False)["times faster"]
+    ratios = runs.groupby(["classifier", "columns", "metric"], sort=False)["times faster"]
     cells = ratios.agg(lambda found: f"{found.median():.0f} ({found.min():.0f})")
     return [
         f"## Speed\n\nHow many times faster than a loop of scikit-learn's fit and scorer `score_columns` is, on "
-        f"{TIMED_COLUMNS:,} columns of {TIMED_ROWS} rows and one thread: the median over the tables, and the least. "
+        f"columns of {TIMED_ROWS} rows and one thread: the median over the tables, and the least. "
         "isopt's time includes encoding the table, and scikit-learn gets encoded arrays.",
-        markdown(cells.unstack().loc[list(PEERS), list(METRICS)]),
+        markdown(cells.unstack()[list(METRICS)]),
     ]
 
 

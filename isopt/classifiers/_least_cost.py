@@ -22,8 +22,6 @@ from isopt.data._costs import check_costs, equal_costs
 from isopt.data._encoding import encode_labels
 from isopt.data._weights import check_weights, fit_weighted
 
-__all__ = ["LeastCostClassifier", "check_costs", "costs_of", "inner_model"]
-
 _SMOOTHING = 0.03  # as if a leaf of about 30 rows held one more, shared out among the classes
 
 

@@ -20,7 +20,7 @@ def costs_file(text: str | None) -> Path | None:
 
 def read_costs(text: str, y: Any) -> Any:
     """The labelled matrix. Without labels, rows and columns are in the order of the sorted classes."""
-    from isopt.classifiers._least_cost import check_costs
+    from isopt.data._costs import check_costs
     from isopt.data._encoding import encode_labels
 
     classes, _ = encode_labels(y)

@@ -34,6 +34,8 @@ class Schema:
         """Text, boolean and `category` columns are nominal. Their levels are the values that occur."""
         frame = as_frame(X)
         names = tuple(map(str, frame.columns))
+        if _holds_plain_numbers(frame):
+            return cls(names, (None,) * len(names))
         return cls(names, tuple(_levels(name, frame.iloc[:, j]) for j, name in enumerate(names)))
 
     def __repr__(self) -> str:
@@ -50,6 +52,10 @@ class Schema:
         frame = as_frame(X)
         if frame.shape[1] != len(self.names):
             raise IsoptError(f"X has {frame.shape[1]} attributes: give it the {len(self.names)} expected.")
+        if not self.n_levels.any() and _holds_plain_numbers(frame):
+            numbers = np.array(frame, dtype=float, order="C")
+            if not np.isinf(numbers).any():  # else the loop names the column
+                return numbers
         values = np.empty(frame.shape)
         for j, (name, levels) in enumerate(zip(self.names, self.levels, strict=True)):
             column = frame.iloc[:, j]
@@ -166,6 +172,11 @@ def nominal_as_in(whole: Data, part: Data) -> Data:
         if types.infer_dtype(frame[name]) in _NUMBERS and types.infer_dtype(original[name]) not in _NUMBERS
     ]
     return frame.astype(dict.fromkeys(lost, "category")) if lost else part
+
+
+def _holds_plain_numbers(frame: pd.DataFrame) -> bool:
+    """Such a table, which may be hundreds of columns wide, needs no look at each column."""
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(frame.dtypes))
 
 
 def _target_vector(y: Data) -> Array:

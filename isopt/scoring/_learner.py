@@ -16,7 +16,7 @@ from sklearn.naive_bayes import GaussianNB
 from isopt._checks import is_whole
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Data, Floats, Ints
-from isopt.classifiers._base import UNUSABLE, Kernel, KernelData
+from isopt.classifiers._base import Kernel, KernelData
 from isopt.classifiers._least_cost import (
     CostRule,
     LeastCostClassifier,
@@ -33,8 +33,6 @@ from isopt.data._encoding import as_frame, take_rows
 from isopt.data._training import TrainingSet
 from isopt.data._weights import fit_weighted, weight_keyword
 from isopt.scoring._responders import ByFitting, FromKernel, Responder
-
-__all__ = ["UNUSABLE", "class_probabilities", "fit_weighted"]  # also imported from here
 
 
 def make_classifier(classifier: Any, seed: int) -> Any:

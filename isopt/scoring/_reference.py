@@ -12,10 +12,11 @@ from sklearn.base import is_regressor
 from isopt._clock import Clock
 from isopt._errors import IsoptError, unknown_choice
 from isopt._types import Array, Data, Floats, Ints
+from isopt.classifiers._least_cost import class_probabilities
 from isopt.data._encoding import take_rows
 from isopt.data._training import TrainingSet
 from isopt.data._weights import fit_weighted
-from isopt.scoring._learner import Learner, class_probabilities, failure_explained, make_classifier
+from isopt.scoring._learner import Learner, failure_explained, make_classifier
 from isopt.scoring._splits import stratified_order
 from isopt.scoring._synthetic import Features, synthetic_rows
 from isopt.scoring._teacher import StackedTeacher

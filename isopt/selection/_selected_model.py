@@ -16,8 +16,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from isopt._errors import IsoptError
 from isopt._sampler import check_selector, classifier_of, fill_requests, weights_argument
 from isopt._types import Array, Data, Floats
+from isopt.classifiers._least_cost import class_probabilities
 from isopt.data._training import TrainingSet
-from isopt.scoring._learner import Learner, class_probabilities, is_numeric
+from isopt.scoring._learner import Learner, is_numeric
 from isopt.selection._fitted import Fitted, name_of
 from isopt.selection._selector import ColumnGenerationSelector
 from isopt.use import Model

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from isopt._errors import IsoptError
-from isopt._types import Array, Data, Floats, Ints
+from isopt._types import Array, Floats, Ints
 from isopt.classifiers._marginals import Criterion, Loss
 from isopt.scoring._metrics.wording import Wording
-from isopt.scoring._responses import METHODS, Response, response_of
+from isopt.scoring._responses import METHODS, Response
 from isopt.scoring._truth import Truth
 
 
@@ -96,13 +95,6 @@ class Metric(ABC):
         classes, codes = np.unique(np.concatenate([y_true, y_pred]), return_inverse=True)
         true, predicted = np.split(codes, 2)
         return float(self.scores(predicted[None].astype(np.int16), Truth(classes, true))[0])
-
-    def of_model(self, fitted: Any, X: Data, y: Array) -> float:
-        if self.response == "labels":
-            return self.of_labels(y, fitted.predict(X))
-        classes = np.union1d(fitted.classes_, y) if hasattr(fitted, "classes_") else np.empty(0)
-        truth = Truth(classes, np.searchsorted(classes, y) if len(classes) else np.asarray(y, dtype=float))
-        return float(self.scores(response_of(fitted, X, classes, self.response)[None], truth)[0])
 
 
 def positive_class(classes: Array) -> int:
