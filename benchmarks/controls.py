@@ -24,7 +24,7 @@ def measure_controls(dataset: str, seed: int) -> list[dict]:
     X, X_test, y, y_test = split(dataset, seed)
     data, features = TrainingSet.of(X, y), Features(X)
     teacher = StackedTeacher(features.of(X), data.labels, len(data.classes), None, np.random.default_rng(seed))
-    taught = data.classes[teacher.predict_proba(features.of(X_test)).argmax(axis=1)]
+    taught = data.classes[teacher.predict(features.of(X_test)).argmax(axis=1)]
     shared = {"teacher": np.mean(taught == y_test)}
     shared |= {name: model.fit(X, y).score(X_test, y_test) for name, model in rivals(seed).items()}
     samplers = {"ENN": EditedNearestNeighbours(), "CNN": CondensedNearestNeighbour(random_state=seed)}

@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from benchmarks.datasets import BENNETTE, SHARED, split
-from benchmarks.records import markdown, publish, run_missing, stored
+from benchmarks.records import RESULTS, markdown, publish, run_missing, stored
 from isopt import ColumnGenerationSelector
 from isopt.scoring import _reference
 from isopt.scoring._intervals import paired_interval
@@ -22,6 +22,7 @@ from isopt.scoring._intervals import paired_interval
 CLASSIFIERS = ("naive-bayes", "logistic", "tree")
 PARTS = ("guided", *(f"bennette-{classifier}" for classifier in CLASSIFIERS), "controls")
 UNTUNED = ("landsat", "spect", "wisconsin")  # no default was chosen with these in view
+_EXHAUSTIVE = ("balance", "tic-tac-toe")
 _PAPER = SHARED / "reference" / "bennette-tables.csv"
 
 
@@ -100,28 +101,47 @@ def _complete(runs: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     return runs[runs.groupby([*by, "seed"]).dataset.transform("nunique") == len(BENNETTE)]
 
 
-def report() -> None:
-    runs = _complete(stored("dissertation"), ["preset", "classifier"])
-    groups = runs.sort_values("preset", ascending=False, kind="stable").groupby(["preset", "classifier"], sort=False)
-    overview = pd.DataFrame({key: _overview(group) for key, group in groups}).T.rename_axis(["preset", "classifier"])
+def report(preset: str) -> None:
+    """Each preset has a page, since the dissertation's own method never changes and takes hours to measure."""
+    runs = stored("dissertation")
+    if runs.empty or preset not in set(runs.preset):
+        return
+    runs = _complete(runs[runs.preset == preset], ["classifier"])
+    groups = runs.groupby("classifier", sort=False)
+    overview = pd.DataFrame({name: _overview(group) for name, group in groups}).T.rename_axis("classifier")
+    leaves = runs[["leaves_before", "leaves_after"]].mean()
     page = [
-        "# Selection on the dissertation's 12 datasets",
+        f'# `preset="{preset}"` on the dissertation\'s 12 datasets',
         "`python -m benchmarks.dissertation`. Mean test accuracy in percent with default settings, over unstratified "
         "splits of two thirds and one third with seeds from 0. Gains are 95% paired t intervals of after minus "
         "before; the splits overlap, so the intervals are optimistic. The dissertation's figures are from Bennette "
         f"(2014), Tables 12-14. The untuned tables are {', '.join(UNTUNED)}.",
         markdown(overview, digits=2),
+        f"The tree has a mean of {leaves.iloc[0]:.1f} leaves on all rows, and {leaves.iloc[1]:.1f} on the kept rows.",
     ]
-    trees = runs[runs.classifier == "tree"].groupby("preset")[["leaves_before", "leaves_after"]].mean()
-    page += ["## Mean leaves of the tree", markdown(trees.rename(columns=lambda name: name.replace("_", " ")))]
-    page += _guard_section(runs)
-    if len(controls := stored("controls")):
-        page += _controls_section(runs, _complete(controls, ["classifier"]))
-    for (preset, classifier), group in groups:
+    if preset == "guided":
+        page += _release_section(runs) + _guard_section(runs)
+        if len(controls := stored("controls")):
+            page += _controls_section(runs, _complete(controls, ["classifier"]))
+    for classifier, group in groups:
         table = _by_dataset(group)
         table.loc["mean"] = table.drop(columns=["gain from", "gain to"]).mean()
-        page += [f"## {preset}, {classifier} ({group.seed.nunique()} splits)", markdown(table)]
-    publish("dissertation", *page)
+        page += [f"## {classifier} ({group.seed.nunique()} splits)", markdown(table)]
+    publish(f"dissertation-{preset}", *page)
+
+
+def _release_section(runs: pd.DataFrame) -> list[str]:
+    scores = 100 * runs.groupby(["dataset", "classifier"])[["test_before", "test_after"]].mean()
+    scores = scores.set_axis(["all rows", "selected"], axis=1)
+    scores["0.2.0"] = pd.read_csv(RESULTS / "dissertation-0.2.0.csv", index_col=["dataset", "classifier"])["accuracy"]
+    means = {"all 12": scores, "without those two": scores.drop(index=list(_EXHAUSTIVE))}
+    table = pd.concat({name: part.groupby("classifier").mean() for name, part in means.items()}, names=["tables"])
+    return [
+        "## Beside version 0.2.0",
+        f"Its default on the same 20 splits. {' and '.join(_EXHAUSTIVE).capitalize()} list every possible case, and "
+        "carry much of the gain.",
+        markdown(table, digits=2),
+    ]
 
 
 def _guard_section(runs: pd.DataFrame) -> list[str]:
@@ -139,12 +159,11 @@ def _guard_section(runs: pd.DataFrame) -> list[str]:
 
 def _controls_section(runs: pd.DataFrame, controls: pd.DataFrame) -> list[str]:
     keys = ["classifier", "dataset", "seed"]
-    guided = runs[runs.preset == "guided"].merge(controls, on=keys)
+    guided = runs.merge(controls, on=keys)
     names = {"test_before": "all rows", "test_after": "guided", "random": "random rows"}
     shown = [*names.values(), "ENN", "CNN", "tuned", "teacher"]
     strong = [name for name in controls.columns if name not in (*keys, *shown)]
-    comparison = runs[runs.seed.isin(controls.seed)].pivot_table("test_after", "dataset", ["preset", "classifier"])
-    comparison.columns = comparison.columns.map(", ".join)
+    comparison = runs[runs.seed.isin(controls.seed)].pivot_table("test_after", "dataset", "classifier")
     comparison = 100 * comparison.join(controls.groupby("dataset")[strong].mean())
     comparison.loc["mean"] = comparison.mean()
     return [
@@ -167,7 +186,8 @@ def main() -> None:
     for part in options.parts:
         cases = [(part, dataset, seed) for seed in range(options.splits) for dataset in BENNETTE]
         run_missing("controls" if part == "controls" else "dissertation", measure, cases, options.jobs)
-    report()
+    for preset in ("guided", "bennette"):
+        report(preset)
 
 
 if __name__ == "__main__":
