@@ -11,7 +11,7 @@ from sklearn.base import is_regressor
 
 from isopt._clock import Clock
 from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Array, Data, Floats, Ints
+from isopt._types import Array, Bools, Data, Floats, Ints
 from isopt.classifiers._least_cost import class_probabilities
 from isopt.data._encoding import take_rows
 from isopt.data._training import TrainingSet
@@ -31,6 +31,7 @@ _REFERENCE_ROWS = {"training": 10_000, "leave-one-out": 10_000, "teacher": 4_000
 _TEACHER_ROWS = 10_000
 _SYNTHETIC_PER_REAL = 5
 _OWN_LABEL = 0.2  # the share of a real row's own label in its target. It offsets what the teacher has smoothed away.
+_CONTESTED_EXCESS = 1.5
 _CHUNK = 4_000  # rows that the teacher predicts at a time
 
 
@@ -84,7 +85,11 @@ def teacher_reference(
     rows, parents = synthetic_rows(take_rows(data.X, real), features, count, rng, clock)
     own_rows = np.concatenate([real, np.full(len(parents) - len(real), -1)])
     if teacher is None:
-        predicted = _from_the_stack(data, taught, features, rows, own_rows, rng, clock)
+        predicted, sound = _from_the_stack(data, taught, features, rows, own_rows, rng, clock)
+        if len(sound) < len(own_rows):
+            rows, predicted, own_rows, parents = (
+                take_rows(part, sound) for part in (rows, predicted, own_rows, parents)
+            )
     else:
         predicted = _from_an_estimator(teacher, data, taught, rows, rng, clock)
     weights = take_rows(data.weights, real[parents])
@@ -110,8 +115,11 @@ def _from_the_stack(
     own_rows: Ints,
     rng: np.random.Generator,
     clock: Clock,
-) -> Floats:
-    """A row that the stack was taught gets its held-out prediction, since the forests know its label by heart."""
+) -> tuple[Floats, Ints]:
+    """The predictions, and the rows that are fit to score on.
+
+    A row that the stack was taught gets its held-out prediction, since the forests know its label by heart.
+    """
     if len(taught) == 1:
         taught = np.repeat(taught, 2)
     clock.check()
@@ -127,9 +135,26 @@ def _from_the_stack(
     was_taught = np.isin(own_rows, taught)
     predicted = np.empty((len(own_rows), *stack.held_out.shape[1:]))
     predicted[was_taught] = stack.with_own_label(_OWN_LABEL)[np.searchsorted(taught, own_rows[was_taught])]
+    is_contested = np.zeros(len(own_rows), bool)
     for chunk in _chunks(np.flatnonzero(~was_taught), clock):
-        predicted[chunk] = stack.predict(features.of(take_rows(rows, chunk)))
-    return predicted
+        encoded = features.of(take_rows(rows, chunk))
+        predicted[chunk] = stack.predict(encoded)
+        if not data.is_numeric:
+            is_contested[chunk] = stack.contested(encoded, predicted[chunk])
+    if data.is_numeric:
+        return predicted, np.arange(len(own_rows))
+    return predicted, _without_surplus(is_contested, own_rows < 0, stack.contested_share)
+
+
+def _without_surplus(is_contested: Bools, is_synthetic: Bools, real_share: float) -> Ints:
+    """Where members that agree on real rows part far more often on synthetic ones, those are unlike real rows.
+
+    So contested synthetic rows are kept only up to a multiple of the real rows' share.
+    """
+    share = min(_CONTESTED_EXCESS * real_share, 1.0)
+    contested = is_contested & is_synthetic
+    n_agreed = np.count_nonzero(is_synthetic & ~is_contested)
+    return np.flatnonzero(~contested | (np.cumsum(contested) * (1 - share) <= n_agreed * share))
 
 
 def _from_an_estimator(

@@ -13,6 +13,7 @@ from sklearn.svm import LinearSVC
 
 from isopt import IsoptError
 from isopt._clock import Clock, Stopped
+from isopt.classifiers import Logistic
 from isopt.data._training import TrainingSet
 from isopt.scoring._reference import teacher_reference
 from isopt.scoring._synthetic import Features, _neighbours, synthetic_rows
@@ -21,7 +22,7 @@ from isopt.scoring._teacher import StackedTeacher
 
 def test_the_teacher_learns_a_boundary_that_no_line_follows():
     (X, y), (X_test, y_test) = (make_moons(200, noise=0.15, random_state=seed) for seed in (0, 1))
-    probabilities = StackedTeacher(X, y, 2, None, np.random.default_rng(0)).predict_proba(X_test)
+    probabilities = StackedTeacher(X, y, 2, None, np.random.default_rng(0)).predict(X_test)
     assert probabilities.sum(axis=1) == pytest.approx(1)
     assert np.mean(probabilities.argmax(axis=1) == y_test) > 0.95
 
@@ -148,3 +149,14 @@ def test_predicted_numbers_follow_the_targets_units():
 def test_a_constant_target_is_predicted_exactly():
     X, _ = make_friedman1(30, random_state=0)
     assert (StackedTeacher(X, np.full(30, 0.1), 0, None, np.random.default_rng(0)).held_out == 0.1).all()
+
+
+def test_synthetic_boards_that_cannot_exist_do_not_hide_a_linear_rule(shared_data):
+    """Three crosses in a line is linear among legal boards. Mixed boards are often illegal, and follow no rule."""
+    table = pd.read_csv(shared_data / "column-generation" / "tic-tac-toe.csv").sample(640, random_state=0)
+    X, y = table.drop(columns="class"), table["class"]
+    data = TrainingSet.of(X, y)
+    reference = teacher_reference(data, None, 4_000, np.random.default_rng(0))
+    taught = data.classes[reference.probabilities.argmax(axis=1)]
+    assert len(taught) > 2 * len(X)
+    assert np.mean(Logistic(C=10).fit(X, y).predict(reference.X) == taught) > 0.95

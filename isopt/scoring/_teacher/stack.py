@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from isopt._clock import Clock
-from isopt._types import Array, Data, Floats, Ints
+from isopt._types import Array, Bools, Data, Floats, Ints
 from isopt.scoring._splits import fold_numbers, sample_rows, strata_of
 from isopt.scoring._synthetic import fences
 from isopt.scoring._teacher.forest import Forest
@@ -61,9 +61,11 @@ class StackedTeacher:
         greedy = Forest(lesson, greed=4.0, least_mass=loose.shrinkage / 2, rng=rng)  # smaller nodes would hardly count
         forests = [loose, greedy]
         kernels = [Gaussian(lesson, centres, *kernel) for kernel in _KERNELS]
+        linears = [Linear(lesson, penalty) for penalty in _PENALTIES]
+        self._simplest = linears[-1]
         self._members: list[Member] = [
             *(map(_LogOfVotes, forests) if n_classes else forests),
-            *(Linear(lesson, penalty) for penalty in _PENALTIES),
+            *linears,
             *kernels,
         ]
         self._fit_pool(lesson)
@@ -83,7 +85,14 @@ class StackedTeacher:
             parts.append(self._pooled(np.array([member.outputs(chunk) for member in self._members])))
         return np.concatenate(parts)
 
-    predict_proba = predict
+    def contested(self, features: Data, probabilities: Floats) -> Bools:
+        """The rows to which the linear member gives another class than these predictions of the whole teacher do."""
+        return self._simplest.outputs(_single_precision(features)).argmax(axis=1) != probabilities.argmax(axis=1)
+
+    @property
+    def contested_share(self) -> float:
+        """Of the training rows, when they are held out."""
+        return float(np.mean(self._simplest.held_out.argmax(axis=1) != self.held_out.argmax(axis=1)))
 
     def with_own_label(self, share: float) -> Floats:
         """`held_out`, moved by this share towards each row's own label."""
