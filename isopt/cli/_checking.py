@@ -56,7 +56,8 @@ class Checking:
         lines = []
         if (found := self._predictions()) is not None:
             sample = f" (a random {len(found):,} of them)" if len(found) < self._n_labelled else ""
-            lines.append(f"Scores on the {self._n_labelled:,} rows whose target is known{sample}:")
+            unweighted = ", each counted once" * (self._model.sample_weight_ is not None)
+            lines.append(f"Scores on the {self._n_labelled:,} rows whose target is known{sample}{unweighted}:")
             lines += [
                 f"  {metric.wording.words} {metric.wording.score(score)}" for metric, score in self._scores(found)
             ]

@@ -53,6 +53,8 @@ def exact(
     Example: isopt exact loans.csv --formulation medoids --max-size 20 --gap 0.01 --output kept.csv
     """
     check_picture(plot)
+    if no_target and formulation in ("cover", "consistent", "nearest-neighbor"):
+        raise IsoptError(f"The {formulation} formulation needs classes: leave out --no-target, or use medoids.")
     if all_rows and output is None:
         raise IsoptError("--all-rows adds to the output: give --output too.")
     own_model = Path(formulation) if formulation.lower().endswith(".py") else None

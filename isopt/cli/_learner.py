@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from isopt._errors import unknown_choice
+from isopt._errors import IsoptError, unknown_choice
 from isopt.cli._options import assignments, number_or_text
 
 _SHORT_NAMES = {"k": "n_neighbors"}
 _NOT_PLAIN = {"schema", "scales"}  # what a learner takes from the whole table
+_KINDS = {bool: "true or false", int: "a number", float: "a number", str: "a name"}
 _CONSTANTS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
 
 
@@ -15,8 +16,15 @@ def chosen_learner(name: str, settings: list[str] | None) -> Any:
     values = assignments("--param", settings)
     if not values:
         return name
-    parameters = {parameter_name(name, key): plain_value(value) for key, value in values.items()}
-    return new_estimator(name).set_params(**parameters)
+    estimator = new_estimator(name)
+    for key, text in values.items():
+        parameter = parameter_name(name, key)
+        value = plain_value(text)
+        kind = _KINDS[type(estimator.get_params()[parameter])]
+        if _KINDS.get(type(value)) != kind:
+            raise IsoptError(f"--param {key} takes {kind}, not {text!r}.")
+        estimator.set_params(**{parameter: value})
+    return estimator
 
 
 def new_estimator(name: str) -> Any:

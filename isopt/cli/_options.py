@@ -130,7 +130,7 @@ class Method:
     master: Annotated[str | None, _method("NAME", "packing (RMP1), best-column (RMP2) or budget.")] = None
     initial_columns: Annotated[str | None, _method("NAME", "B0, B10, FB, RB, RU or ladder.")] = None
     n_initial: Annotated[int | None, _method("N", "How many initial columns to build.")] = None
-    pricer: Annotated[str | None, _method("NAME", "ranks or exchanges.")] = None
+    pricer: Annotated[str | None, _method("NAME", "marginal, ranks, exchanges or nearest-neighbor.")] = None
     ranking: Annotated[str | None, _method("NAME", "frequency, information or regression.")] = None
     rank_coverage: Annotated[float | None, _method("R", "The share of rows that the ranking columns cover.")] = None
     pool: Annotated[str | None, _method("NAME", "k-best, sampled, refining, cuts, native or exact.")] = None

@@ -37,7 +37,7 @@ def assert_one_sentence(run, words):
         ("select fruit.csv --regressor linear", "needs numbers, and the target 'fruit' has"),
         ("select fruit.csv --regressor linear --target weight --costs a=2", "--costs"),
         ("select fruit.csv --classifier tree --param minleaf=3", "did you mean 'min-leaf'"),
-        ("select fruit.csv --classifier tree --param min-leaf=few", "min_leaf"),
+        ("select fruit.csv --classifier tree --param min-leaf=few", "min-leaf takes a number"),
         ("select fruit.csv --metric roc_uac", "did you mean 'roc_auc'"),
         ("select fruit.csv --costs 0,1;5,0", "3 rows of 3 numbers, for the classes apple, pear, plum"),
         ("select fruit.csv --costs plumb=5", "did you mean 'plum'"),
