@@ -29,7 +29,7 @@ class _Evidence:
 
     words: int = 0  # above numbers or dates
     numbers: int = 0  # above numbers
-    repeated_numbers: int = 0  # of those numbers: the ones that come again
+    repeated: int = 0  # of the words and numbers above numbers: the ones that come again
     seen: int = 0  # levels that come again
     unseen: int = 0  # above levels, and not one of them
     options: int = 0  # of the seen ones: a column's only value, as under a survey's tick box
@@ -40,13 +40,15 @@ class _Evidence:
     def of(cls, line: Record, below: list[Record]) -> "_Evidence":
         found = cls()
         body = [record for record in below if record.cells != line.cells and len(record.cells) >= len(line.cells) - 1]
+        if len(body) > 5:  # the next line may be the header's too, and repeat a name that is merged down
+            body = body[1:]
         for cell, column in zip(map(str.strip, line.cells), profiles(body, len(line.cells)), strict=True):
             found.holes += not cell and column.is_full
             if cell in ("", "?") or not column.values:
                 continue
             if column.is_numeric:
                 found.numbers += is_number(cell)
-                found.repeated_numbers += cell in column.values
+                found.repeated += cell in column.values
                 found.words += is_word(cell)
             elif column.is_dated and is_word(cell) and not is_date(cell):
                 found.words += 1
@@ -171,7 +173,7 @@ def _continues_header(above: Record, records: list[Record], width: int) -> bool:
     if any(_IMPORT_ID.match(record.cells[0]) for record in records[:2]):
         return True
     found = _Evidence.of(line, records[1:])
-    if found.seen > found.options or found.repeated_numbers:
+    if found.seen > found.options or found.repeated:
         return False
     if found.numbers:  # years, say, under a name that spans them
         spanned = any(j not in above.filled and j - 1 in above.filled for j in line.filled)

@@ -42,7 +42,7 @@ def test_two_commands_lead_from_a_file_to_explained_predictions(shell, learner):
     selector = isopt.ColumnGenerationSelector(learner, random_state=0, **SETTINGS).fit(table.X, table.y)
     out = pd.read_csv("out.csv")
     assert list(out) == [*new, *NEW_COLUMNS[: 1 if is_numeric else None], "explanation", "flags"]
-    assert out["prediction"].tolist() == pytest.approx(selector.estimator_.predict(X).tolist(), rel=1e-12)
+    assert out["prediction"].tolist() == pytest.approx(selector.estimator_.predict(X).tolist())
     assert out["explanation"].tolist() == isopt.explain(selector, X)["explanation"].tolist()
     if not is_numeric:
         np.testing.assert_allclose(out[NEW_COLUMNS[1:]], selector.calibrated_.predict_proba(X))

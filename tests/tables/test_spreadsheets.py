@@ -113,6 +113,14 @@ def test_names_that_repeat_within_groups_take_their_groups_name(read_book):
     assert len(table.X) == 40
 
 
+def test_names_merged_down_beside_a_group_are_a_header(read_book):
+    rows = [["glaze", "shelf", "Size", None, "kiln"], [None, None, "depth", "width"]]
+    rows += [[glaze, glaze, depth, depth, kiln] for depth, glaze, kiln in POTS]
+    table = read_book(book_of(rows, merged=["A1:A2", "B1:B2", "C1:D1", "E1:E2"]))
+    assert list(table.row_data) == ["glaze", "shelf", "depth", "width", "kiln"]
+    assert len(table.X) == 40
+
+
 def test_a_cell_merged_down_belongs_to_each_of_its_rows(read_book):
     book = book_of([["Pots"], NAMES, *POTS], merged=["A1:C1", "B4:B5", "B7:B8"])
     assert_is_pots(read_book(book))
