@@ -11,6 +11,7 @@ KIND = LearnerKind(
     check=settings_of,
     kernel=lambda estimator, data: TreeKernel(data, settings_of(estimator)),
     marginals=lambda estimator, data, criterion: TreeMarginals(data, settings_of(estimator), criterion),
+    soundness=1.0,
     reference_rows=12_000,
     loss="brier",  # a pure leaf would make the log loss infinite
     cells=lambda estimator, X: estimator.leaf_shares(X),

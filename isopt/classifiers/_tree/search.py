@@ -19,6 +19,7 @@ from isopt.classifiers._tree.trials import Limits
 _EFFORT_PER_CELL = 16_000  # of the table, so that a search takes about as long as fitting a forest
 _LEAST_EFFORT = 3e8
 _MOST_EFFORT = 1.2e9
+_EFFORT_UNDER_CAP = 3  # times as much, where the user has asked for the best of few rows
 
 # Shares of the effort.
 _SAMPLING = 0.1
@@ -79,6 +80,8 @@ class Search:
         self._moves = Moves(data, self._guide, self._appeal, required, rng)
         self._column = LiveColumn(data, settings, judge, limits)
         self._budget = float(np.clip(_EFFORT_PER_CELL * data.values.size, _LEAST_EFFORT, _MOST_EFFORT))
+        if self._price <= 0 and limits.max_size < len(required) / 4:
+            self._budget *= _EFFORT_UNDER_CAP
 
     def run(self, start: Ints) -> Iterator[Ints]:
         """Ever better columns. The effort does not depend on the clock."""
