@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from isopt._clock import Clock, Stopped
 from isopt._types import Ints
+from isopt.classifiers._least_cost import costs_of
+from isopt.data._encoding import take_rows
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner
 from isopt.scoring._objective import Objective
 from isopt.scoring._predictions import Predictions
+from isopt.scoring._responses import response_of
 from isopt.scoring._splits import sample_rows
+from isopt.scoring._truth import Truth
 
 _TRIAL_ROWS = 4_000
 _CHUNK_ROWS = 50_000  # that a built-in learner predicts between two looks at the clock
 _SLOW_CHUNK_ROWS = 5_000  # the same for any other
-_CHUNK_PAIRS = 10**8  # of rows that a nearest-neighbour learner compares
+_CHUNK_PAIRS = 3 * 10**7  # of rows that a nearest-neighbour learner compares
 _MOST_PAIRS = 50_000**2
+_CONSTANT_ROWS = 20_000  # on which a constant prediction is scored
 
 
 def score_all_rows(objective: Objective, clock: Clock) -> float:
@@ -38,17 +43,9 @@ def fit_on_all_rows(learner: Learner, clock: Clock) -> Any:
 def predict_in_time(
     fitted: Any, n_fitted: int, objective: Objective, data: TrainingSet, rows: Ints, clock: Clock
 ) -> Predictions:
-    """What the objective's learner, fitted on `n_fitted` rows, predicts for these rows of `data`."""
-    learner = objective.learner
-    size = _CHUNK_ROWS if learner.is_fast else _SLOW_CHUNK_ROWS
-    if learner.leaves_out:
-        size = min(max(_CHUNK_PAIRS // n_fitted, 500), size)
-    parts: list[Predictions] = []
-    for start in range(0, len(rows), size):
-        if parts:
-            clock.check()
-        parts.append(Predictions.of(fitted, data.take(rows[start : start + size]), objective.metric))
-    return Predictions.join(parts)
+    """All that the objective's learner, fitted on `n_fitted` rows, predicts for these rows of `data`."""
+    chunks = _chunks(rows, objective.learner, n_fitted, clock)
+    return Predictions.join([Predictions.of(fitted, data.take(chunk), objective.metric) for chunk in chunks])
 
 
 def training_scores(fitted: Any, n_fitted: int, objective: Objective, clock: Clock) -> tuple[float, float]:
@@ -57,13 +54,30 @@ def training_scores(fitted: Any, n_fitted: int, objective: Objective, clock: Clo
     Nearest neighbours on a huge table, which would compare every pair of rows, get a sample.
     """
     data = objective.data
+    metric = objective.metric
+    rng = np.random.default_rng(0)
     limit = max(_MOST_PAIRS // len(data), 2_000) if objective.learner.leaves_out else len(data)
-    rows = sample_rows(data.labels, limit, np.random.default_rng(0))
+    rows = sample_rows(data.labels, limit, rng)
     try:
-        predictions = predict_in_time(fitted, n_fitted, objective, data, rows, clock)
+        chunks = _chunks(rows, objective.learner, n_fitted, clock)
+        lines = [response_of(fitted, take_rows(data.X, chunk), data.classes, metric.response) for chunk in chunks]
     except Stopped:
         return np.nan, np.nan
-    return predictions.score(objective.metric), predictions.baseline(data).score(objective.metric)
+    truth = Truth(data.classes, data.labels, weights=data.weights).take(rows)
+    predictions = Predictions(truth, {metric.response: np.concatenate(lines, axis=-1)}, costs=costs_of(fitted))
+    constant = predictions.take(sample_rows(truth.labels, _CONSTANT_ROWS, rng)).baseline(data)
+    return predictions.score(metric), constant.score(metric)
+
+
+def _chunks(rows: Ints, learner: Learner, n_fitted: int, clock: Clock) -> Iterator[Ints]:
+    """The rows to predict between two looks at the clock. The first chunk comes whatever the time."""
+    size = _CHUNK_ROWS if learner.is_fast else _SLOW_CHUNK_ROWS
+    if learner.leaves_out:
+        size = min(max(_CHUNK_PAIRS // n_fitted, 100 if clock.remaining < math.inf else 1_000), size)
+    for start in range(0, len(rows), size):
+        if start:
+            clock.check()
+        yield rows[start : start + size]
 
 
 def _check_time_for(work: Callable[[Ints], object], learner: Learner, clock: Clock) -> None:

@@ -30,7 +30,7 @@ from isopt.subsets._round import HISTORY_COLUMNS, Round
 Callback = Callable[[Round], bool | None]
 
 _GRACE = 0.3  # seconds past the end of a run, for a last resort and again for the final figures
-_LAST_RESORT_ROWS = 1_000  # scored against
+_LAST_RESORT_ROWS = 2_000  # scored against
 
 
 def select(
@@ -147,12 +147,12 @@ class _Selection:
         return result, estimator, None if self._run is None else self._run.committee()
 
     def _last_resort(self) -> Choice:
-        """With no column and maybe no teacher: all rows, or else the best of a brief search on the labels."""
+        """With no column and maybe no teacher: all rows, or else a search on the labels in the time left."""
         learner = self._objective.learner
         settings = replace(self._settings, score_on="training", teacher=None, soundness=0.0)
         reference = make_reference(learner, "training", None, _LAST_RESORT_ROWS, search_rng(settings))
         objective = Objective(learner, self._objective.metric, reference)
-        grace = Clock(_GRACE)
+        grace = Clock(_GRACE + (self.clock.remaining if self.clock.reason == "time-limit" else 0))
         problem = make_problem(objective, settings, grace)
         method = make_method(problem, settings)
         if settings.guard and may_keep_all(problem):
@@ -161,6 +161,8 @@ class _Selection:
         self._settings = settings
         self._all_rows_score = np.nan
         self._run = ColumnGeneration(problem, method, grace, search_rng(settings))
+        for _ in self._run:
+            pass
         return Choice(self._run.selection(), None, GUARD_UNFINISHED if settings.guard else "the guard is off")
 
     def _all_rows_uncompared(self) -> Choice:

@@ -68,7 +68,7 @@ class ColumnGenerationSelector(Sampler):
         "B0", "B10", "FB", "RB", "RU", "ladder" or an `InitialColumns` object, and how many columns it builds.
     pricer
         "marginal" (the guided default for the built-in learners), "ranks" (the dissertation's, which setting
-        `ranking` or `pool` chooses), "exchanges" or an `isopt.colgen.Pricer`.
+        `ranking` or `pool` chooses), "exchanges", "nearest-neighbor" (exact) or an `isopt.colgen.Pricer`.
     ranking
         "frequency", "information", "regression" or a `Ranking` object.
     pool
