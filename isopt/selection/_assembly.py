@@ -20,6 +20,7 @@ from isopt.scoring._learner import Learner
 from isopt.scoring._metrics import metric_for
 from isopt.scoring._objective import Objective
 from isopt.scoring._reference import make_reference, representative_order
+from isopt.scoring._synthetic import fences
 from isopt.scoring._truth import Truth
 from isopt.selection._settings import Settings
 from isopt.solvers import Solver, get_solver
@@ -110,7 +111,8 @@ def scale_of(objective: Objective) -> float:
     if objective.metric.wording.is_share:
         return 1.0
     rows = representative_order(data, _SCALE_ROWS, np.random.default_rng(0))[:_SCALE_ROWS]
-    return objective.metric.scale(Truth(data.classes, data.labels, weights=data.weights).take(rows))
+    labels = data.labels.clip(*fences(data.labels)) if data.is_numeric else data.labels  # a wild value sets no fee
+    return objective.metric.scale(Truth(data.classes, labels, weights=data.weights).take(rows))
 
 
 def _has_default_fee(settings: Settings) -> bool:

@@ -51,6 +51,7 @@ class SelectionResult:
     settings: dict[str, Any]
     baseline_training_score: float = math.nan  # of predicting the same for every row
     rejected_size: int | None = None  # of a smaller selection that did worse than all rows
+    extreme_rows: tuple[int, ...] = ()  # whose numeric targets are so wild that they rule every error
 
     @property
     def stopped_early(self) -> bool:

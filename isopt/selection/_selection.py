@@ -17,6 +17,7 @@ from isopt._types import Ints
 from isopt.data._training import TrainingSet
 from isopt.scoring._objective import Objective
 from isopt.scoring._reference import make_reference
+from isopt.scoring._synthetic import fences
 from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
 from isopt.selection._choice import NOT_COMPARED, Choice, Chooser, may_keep_all
 from isopt.selection._guard import GUARD_UNFINISHED, Guard
@@ -135,6 +136,7 @@ class _Selection:
             unchecked_because=choice.unchecked_because,
             kept_all_because=choice.kept_all_because,
             rejected_size=choice.rejected_size,
+            extreme_rows=_extreme_rows(data),
             stop_reason=self.clock.reason or str(self._run and self._run.stop_reason),
             class_counts=pd.DataFrame({"class": data.classes, "before": data.class_counts, "after": kept_counts}),
             history=pd.DataFrame(columns=list(HISTORY_COLUMNS)) if self._run is None else self._run.history,
@@ -189,3 +191,13 @@ class _Selection:
         if clock.reason == "interrupted":
             self.clock.reason = clock.reason
         return search_score, training_score
+
+
+def _extreme_rows(data: TrainingSet) -> tuple[int, ...]:
+    """The rows of a numeric target's wild values, if those make up most of its variance."""
+    if not data.is_numeric:
+        return ()
+    numbers = data.labels
+    squares = (numbers - np.median(numbers)) ** 2 * (1 if data.weights is None else data.weights)
+    wild = np.flatnonzero(numbers != numbers.clip(*fences(numbers)))
+    return tuple(wild.tolist()) if squares[wild].sum() > squares.sum() / 2 else ()

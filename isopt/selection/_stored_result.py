@@ -18,7 +18,7 @@ _HISTORY = ("round", "master_objective", "best_score", "columns_checked", "colum
 
 
 def _from_version_1(document: Document) -> Document:
-    return document | {"baseline_training_score": None, "rejected_size": None}
+    return document | {"baseline_training_score": None, "rejected_size": None, "extreme_rows": []}
 
 
 RESULT = Format("result", migrations=(_from_version_1,))
@@ -37,6 +37,7 @@ def read_fields(stored: Fields) -> dict[str, Any]:
     """The arguments of a `SelectionResult`, if they are of a run that could have been."""
     n_rows = stored.whole("n_rows", least=1)
     bounds = _bounds(stored.text("metric"))
+    extreme_rows = stored.positions("extreme_rows", n_rows).tolist() if stored.scalars("extreme_rows") else []
     found = {
         "n_rows": n_rows,
         "sample_indices": stored.positions("sample_indices", n_rows),
@@ -48,6 +49,7 @@ def read_fields(stored: Fields) -> dict[str, Any]:
         "unchecked_because": stored.optional(stored.text, "unchecked_because"),
         "kept_all_because": stored.optional(stored.text, "kept_all_because"),
         "rejected_size": stored.optional(stored.whole, "rejected_size", 1, n_rows),
+        "extreme_rows": tuple(extreme_rows),
         "stop_reason": stored.text("stop_reason"),
         "class_counts": stored.frame("class_counts", numeric=("before", "after"), other=("class",)),
         "history": stored.frame("history", numeric=_HISTORY),

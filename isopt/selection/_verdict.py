@@ -28,7 +28,7 @@ _NAMED_CLASSES = 5
 
 def verdict_of(result: SelectionResult) -> str:
     sentences = [
-        _against_a_constant(result),
+        _extreme_values(result) or _against_a_constant(result),
         _kept(result),
         _ending(result),
         _change(result),
@@ -37,6 +37,14 @@ def verdict_of(result: SelectionResult) -> str:
         conclusion_of(result),
     ]
     return " ".join(filter(None, sentences))
+
+
+def _extreme_values(result: SelectionResult) -> str:
+    rows = result.extreme_rows
+    if not rows:
+        return ""
+    others = f" and {len(rows) - 1:,} more" if rows[1:] else ""
+    return f"The target is so extreme in the row at position {rows[0]:,}{others} that it rules every error here."
 
 
 def _against_a_constant(result: SelectionResult) -> str:
@@ -147,6 +155,8 @@ def _fallen_recalls(guard: GuardReport) -> list[tuple[object, Comparison]]:
 
 def conclusion_of(result: SelectionResult) -> str:
     guard = result.guard
+    if result.extreme_rows:
+        return "Mend or drop such rows, or take the target's logarithm, and select again."
     is_forced = guard is not None and guard.high < 0 and (guard.shows_harm or not guard.allowance)
     if is_forced and not result.kept_all_because:
         return "That is the cost of staying within your constraints: all rows would do better."

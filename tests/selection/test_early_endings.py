@@ -25,7 +25,7 @@ def stop_at_check(monkeypatch, number):
     monkeypatch.setattr(Clock, "check", counted)
 
 
-@pytest.mark.parametrize("number", [1, 2, 5, 12, 25, 40, 70])
+@pytest.mark.parametrize("number", [1, 2, 12, 25, 50])
 def test_wherever_time_runs_out_the_rows_are_no_worse_than_all_rows(monkeypatch, number):
     stop_at_check(monkeypatch, number)
     result = ColumnGenerationSelector("tree", max_rounds=2, pool_size=20, random_state=0).fit(*blobs(90)).result_

@@ -46,10 +46,19 @@ def test_a_whole_number_is_a_number_to_a_regressor():
     assert (predicted != predicted.round()).any()
 
 
-def test_one_huge_outlier_is_left_out():
-    selector = ColumnGenerationSelector("linear", max_size=15, random_state=0).fit(X, Y.mask(Y.index == 7, 1e6))
+def test_one_huge_outlier_is_left_out_and_named():
+    selector = ColumnGenerationSelector("linear", random_state=0).fit(X, Y.mask(Y.index == 7, 1e6))
     assert 7 not in selector.sample_indices_
-    assert root_mean_squared_error(Y, selector.estimator_.predict(X)) < Y.std()
+    assert root_mean_squared_error(Y, selector.estimator_.predict(X)) < 0.6
+    assert "row at position 7 " in SelectionResult.from_json(selector.result_.to_json()).verdict()
+
+
+def test_a_skewed_target_with_more_columns_than_kept_rows_is_learnt():
+    wide = np.repeat(X.to_numpy(), 4, axis=1)
+    y = np.exp(Y / 2)
+    selector = ColumnGenerationSelector("linear", max_size=10, guard=False, random_state=0).fit(wide, y)
+    assert selector.result_.training_score > 1.1 * selector.result_.all_rows_training_score
+    assert not selector.result_.extreme_rows
 
 
 def test_a_target_that_cannot_be_learnt_is_said_so_first():
