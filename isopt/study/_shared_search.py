@@ -40,7 +40,9 @@ def shared_selection(table: Hashable, data: TrainingSet, settings: Settings) -> 
 
     problem = make_problem(shared.objective, settings, clock)
     method = make_method(problem, settings)
-    start = fingerprint(settings.shaping("start")), problem.master.has_budget, problem.feasibility.column_cap
+    master = problem.master
+    limits = (master.has_budget, master.budget, master.fee, problem.feasibility.column_cap)
+    start = (fingerprint(settings.shaping("start")), limits)
     method = replace(method, initial=_BuiltOnce(method.initial, shared.starts, start))
     run = ColumnGeneration(problem, method, clock, search_rng(settings))
     with clock.stoppable():

@@ -2,11 +2,13 @@ import signal
 import threading
 
 import numpy as np
+import pyomo.environ as pyo
 import pytest
 
-from isopt import ColumnGenerationSelector, SelectionResult
+from isopt import ColumnGenerationSelector, SelectionResult, tune
 from isopt._clock import Clock, Stopped, termination_as_interrupt
 from isopt.classifiers import KNearest, NaiveBayes
+from isopt.models import PriceOut, price_out_problem
 from isopt.selection import _guard
 from tests.selection.support import blobs, quick
 
@@ -48,6 +50,15 @@ def test_under_a_cap_a_stopped_teacher_gives_way_to_the_labels():
     assert len(selector.sample_indices_) <= 12
     assert selector.result_.score_on == "training"
     assert selector.result_.search_score == pytest.approx(selector.estimator_.score(X, y))
+
+
+def test_with_no_time_at_all_a_users_constraint_still_holds():
+    model = price_out_problem().model
+    model.exactly_nine = pyo.Constraint(rule=lambda m: sum(m.a[i] for i in m.instances) == 9)
+    selector = ColumnGenerationSelector(price_out=PriceOut(model), time_limit=1e-9)
+    assert len(selector.fit(*blobs()).sample_indices_) == 9
+    tuning = tune(selector.set_params(score_on="training"), *blobs(), grid={"max_size": [12]}, choose_by="training")
+    assert tuning.to_frame()["share_kept"][0] == pytest.approx(9 / 60)
 
 
 def test_a_callback_that_stops_a_poor_search_gets_all_rows():

@@ -9,9 +9,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.model_selection import KFold, train_test_split
 from sklearn.naive_bayes import GaussianNB
+from sklearn.utils import estimator_html_repr
 
 from isopt import DropSelector, IsoptError, SelectedClassifier, evaluate, score_columns
 from isopt.classifiers import NaiveBayes
+from isopt.selection._fitted import Fitted
 from isopt.use import load_model
 from tests.selection.support import blobs, quick
 
@@ -85,6 +87,12 @@ def test_other_frames_go_through_the_guard_and_the_studies_as_pandas_does(librar
     assert selector.fit(other, y).result_.guard == expected.result_.guard
     assert np.array_equal(selector.row_values_, expected.row_values_)
     assert evaluate(selector, other, y).change == evaluate(selector, X, y).change
+
+
+def test_showing_a_selector_in_a_notebook_computes_nothing(monkeypatch):
+    selector = quick().fit(*blobs())
+    monkeypatch.setattr(Fitted, "data", property(lambda self: pytest.fail("the table was read")))
+    assert "ColumnGenerationSelector" in estimator_html_repr(selector)
 
 
 def test_a_new_fit_forgets_the_lazy_attributes():

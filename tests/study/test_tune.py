@@ -97,3 +97,11 @@ def test_mistakes_are_named_before_any_search(mixed, selector, builds, options, 
     with pytest.raises(IsoptError, match=words):
         tune(selector, *mixed, **options)
     assert not builds
+
+
+def test_settings_that_differ_in_their_fee_end_as_they_would_alone(mixed):
+    selector = ColumnGenerationSelector("logistic", guard=False, score_on="training", random_state=0)
+    found = tune(selector, *mixed, grid={"row_fee": [0.0001, 0.01]}, choose_by="training")
+    for line in found.to_frame().itertuples():
+        alone = clone(selector).set_params(row_fee=line.row_fee).fit(*mixed).result_
+        assert (line.score, line.share_kept) == pytest.approx((alone.training_score, len(alone.sample_indices) / 120))
