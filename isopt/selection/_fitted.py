@@ -54,6 +54,12 @@ class Fitted:
         )
 
 
+def ready_members(estimator: Any) -> list[str]:
+    """For `__dir__`. scikit-learn reads every member to list or display them, which would compute the lazy ones."""
+    names = [name for name in object.__dir__(estimator) if name not in ("calibrated_", "row_values_")]
+    return [name for name in names if hasattr(estimator, name)]
+
+
 def name_of(y: Data) -> str | None:
     name = getattr(y, "name", None)
     return None if name in (None, "") else str(name)

@@ -19,7 +19,7 @@ from isopt._types import Array, Data, Floats
 from isopt.classifiers._least_cost import class_probabilities
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner, is_numeric
-from isopt.selection._fitted import Fitted, name_of
+from isopt.selection._fitted import Fitted, name_of, ready_members
 from isopt.selection._selector import ColumnGenerationSelector
 from isopt.use import Model
 
@@ -87,6 +87,9 @@ class _SelectedModel(MetaEstimatorMixin, BaseEstimator):
         if self.selector is not None:
             fill_requests(routing.fit, self.selector.get_metadata_routing().fit)
         return routing
+
+    def __dir__(self) -> list[str]:
+        return ready_members(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -19,7 +19,7 @@ from isopt.classifiers._calibration import CalibratedClassifier
 from isopt.data._encoding import take_rows
 from isopt.scoring._metrics import MetricChoice
 from isopt.selection._assembly import start_search
-from isopt.selection._fitted import Fitted, name_of
+from isopt.selection._fitted import Fitted, name_of, ready_members
 from isopt.selection._row_values import RowValues
 from isopt.selection._selection import Callback, select
 from isopt.selection._settings import prepare
@@ -241,6 +241,9 @@ class ColumnGenerationSelector(Sampler):
         `reading` is a `Table.reading`, and `row_ids` names each training row, by default after X's index.
         """
         self.to_model(reading=reading, row_ids=row_ids).save_model(path)
+
+    def __dir__(self) -> list[str]:
+        return ready_members(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

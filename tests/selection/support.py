@@ -8,6 +8,7 @@ def quick(classifier="naive-bayes", **options):
     cheap = {
         "score_on": "training",
         "guard": False,
+        "pricer": "ranks",
         "max_rounds": 2,
         "pool_size": 20,
         "n_initial": 14,

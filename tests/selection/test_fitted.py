@@ -90,9 +90,9 @@ def test_other_frames_go_through_the_guard_and_the_studies_as_pandas_does(librar
 
 
 def test_showing_a_selector_in_a_notebook_computes_nothing(monkeypatch):
-    selector = quick().fit(*blobs())
+    model = SelectedClassifier(quick()).fit(*blobs())
     monkeypatch.setattr(Fitted, "data", property(lambda self: pytest.fail("the table was read")))
-    assert "ColumnGenerationSelector" in estimator_html_repr(selector)
+    assert all("ColumnGenerationSelector" in estimator_html_repr(shown) for shown in (model, model.selector_))
 
 
 def test_a_new_fit_forgets_the_lazy_attributes():

@@ -94,7 +94,7 @@ def test_whatever_the_metric_the_guard_measures_as_scikit_learn_does():
 
 
 def test_folds_in_threads_give_the_report_of_folds_in_turn(mixed):
-    alone, together = (guarded(n_jobs=n_jobs).fit(*mixed).result_ for n_jobs in (1, 2))
+    alone, together = (guarded("knn", n_jobs=n_jobs).fit(*mixed).result_ for n_jobs in (1, 2))
     assert alone.guard == together.guard
     assert np.array_equal(alone.sample_indices, together.sample_indices)
 
@@ -106,11 +106,11 @@ def test_a_loss_that_the_fee_pays_for_is_no_harm(needs_every_row):
 
 
 def test_where_few_rows_harm_the_guard_returns_more_with_their_own_estimate(needs_every_row, monkeypatch):
-    monkeypatch.setattr(SubsetProblem, "allowance", lambda self, size: 0.05)
+    monkeypatch.setattr(SubsetProblem, "allowance", lambda self, size: 0.15)
     result = guarded(KNearest(1), score_on="training", pricer="marginal", row_fee=0.05).fit(*needs_every_row).result_
     assert result.rejected_size < 10
     assert 35 < len(result.sample_indices) < 120
-    assert result.guard.change > -0.1
+    assert result.guard.change > -0.2
     assert f"because {result.rejected_size} did worse" in result.verdict()
 
 

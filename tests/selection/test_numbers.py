@@ -49,7 +49,7 @@ def test_a_whole_number_is_a_number_to_a_regressor():
 def test_one_huge_outlier_is_left_out_and_named():
     selector = ColumnGenerationSelector("linear", random_state=0).fit(X, Y.mask(Y.index == 7, 1e6))
     assert 7 not in selector.sample_indices_
-    assert root_mean_squared_error(Y, selector.estimator_.predict(X)) < 0.6
+    assert root_mean_squared_error(Y, selector.estimator_.predict(X)) < Y.std() / 3
     assert "row at position 7 " in SelectionResult.from_json(selector.result_.to_json()).verdict()
 
 

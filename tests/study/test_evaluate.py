@@ -13,7 +13,7 @@ from isopt._sampler import Sampler
 from isopt.classifiers import KNearest, NaiveBayes
 from isopt.study._rivals import rivals
 
-CHEAP = {"max_rounds": 2, "pool_size": 30, "guard": False, "score_on": "training"}
+CHEAP = {"max_rounds": 2, "pool_size": 30, "guard": False, "score_on": "training", "pricer": "ranks"}
 
 
 class FirstHalf(Sampler):
