@@ -109,7 +109,7 @@ def weights_argument(weights: Data) -> dict[str, Any]:
 
 def _without_one_hot(y: Data) -> Data:
     """The position of each row's 1, if y is a table with a single 1 in each row and 0 elsewhere."""
-    shape = getattr(y, "shape", ())
+    shape: tuple[int, ...] = getattr(y, "shape", ())
     if len(shape) != 2 or shape[1] < 2:
         return y
     table = np.asarray(y)

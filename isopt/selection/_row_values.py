@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from isopt._errors import IsoptError
 from isopt._types import Floats, Ints
+from isopt.classifiers._marginals import Marginals
 from isopt.data._columns import Columns
 from isopt.scoring._objective import Objective
 from isopt.selection._assembly import make_objective
@@ -35,15 +36,15 @@ class RowValues:
         """The score lost by dropping each kept row, and gained by adding each other. NaN where a refit fails."""
         with threadpool_limits(1):
             objective = make_objective(self._fitted.data, self._settings)
-            compute = _from_refits if objective.marginals is None else _from_marginals
-            return compute(objective, self._kept)
+            if objective.marginals is None:
+                return _from_refits(objective, self._kept)
+            return _from_marginals(objective.marginals, self._kept, len(objective.data))
 
 
-def _from_marginals(objective: Objective, kept: Ints) -> Floats:
-    n_rows = len(objective.data)
+def _from_marginals(marginals: Marginals, kept: Ints, n_rows: int) -> Floats:
     others = np.setdiff1d(np.arange(n_rows), kept)
     values = np.empty(n_rows)
-    values[kept], values[others] = objective.marginals.values(kept, others)
+    values[kept], values[others] = marginals.values(kept, others)
     return values
 
 

@@ -54,7 +54,7 @@ class _SelectedModel(MetaEstimatorMixin, BaseEstimator):
         selector.fit(X, y, groups=groups, row_data=row_data, **weights_argument(sample_weight))
         self.selector_ = selector
         rows = selector.sample_indices_
-        self.estimator_ = getattr(selector, "estimator_", None)
+        self.estimator_: Any = getattr(selector, "estimator_", None)
         if self.estimator_ is None:
             self.estimator_ = Learner(classifier_of(selector), data, seed=0).fit(rows)
         self._fitted = None  # what the selector does not hold itself

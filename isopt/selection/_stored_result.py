@@ -85,6 +85,7 @@ def _bounds(metric: str) -> tuple[float, float]:
 def _guard(stored: Fields, bounds: tuple[float, float]) -> GuardReport:
     present = stored.content
     recalls = stored.parts("recalls") if "recalls" in present else []
+    comparisons: dict[str, Any] = {name: _comparison(stored.part(name)) for name in _COMPARISONS if name in present}
     return GuardReport(
         stored.number("all_rows_score", *bounds),
         stored.number("selected_score", *bounds),
@@ -92,7 +93,7 @@ def _guard(stored: Fields, bounds: tuple[float, float]) -> GuardReport:
         folds=stored.whole("folds", least=1),
         allowance=stored.number("allowance", least=0) if "allowance" in present else 0.0,
         recalls={recall["class"]: _comparison(recall) for recall in recalls},
-        **{name: _comparison(stored.part(name)) for name in _COMPARISONS if name in present},
+        **comparisons,
     )
 
 

@@ -96,7 +96,7 @@ def tune(
     _check_values(candidates, settings, data)
 
     if choose_by == "training":
-        splits = [(np.arange(len(data)), np.arange(len(data)))]
+        splits: list[Split] = [(np.arange(len(data)), np.arange(len(data)))]
     else:
         splits = fold_splits(data, folds or _FOLDS, seed) if cv is None else given_splits(data, cv, seed)
     saved = Checkpoint(checkpoint, data, ["tune", selector, settings, splits, seed])
