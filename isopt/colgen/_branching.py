@@ -28,6 +28,9 @@ class Brancher(Protocol):
         It may also `prove` a bound by other means, and spare the rounds by setting the driver's `stop_reason`.
         """
 
+    def hear(self, step: Step) -> None:
+        """After each round, whose columns may make a better incumbent."""
+
     def split(self, driver: Driver) -> Iterable[Problem]:
         """After a node's rounds: feasible problems that hold between them each of its solutions that beats the
         incumbent. There are none once the node's best solution has become the incumbent."""
@@ -112,6 +115,7 @@ class BranchAndPrice:
         driver.clock.check()
         self.brancher.prepare(driver)
         for self.step in driver:
+            self.brancher.hear(self.step)
             self._ledger.round += 1
             line = self._record(self.step.context.solution.objective)
             yield line

@@ -9,7 +9,7 @@ import numpy as np
 
 from isopt._clock import Clock
 from isopt._types import Floats, Ints
-from isopt.colgen import Bound, BranchAndPrice, ColumnStore, Driver, Problem, Stopping
+from isopt.colgen import Bound, BranchAndPrice, ColumnStore, Driver, Problem, Step, Stopping
 from isopt.colgen._certificate import Ledger
 from isopt.exact._clusters import ClusterCost, Clusters, MedoidMaster, MedoidPricer, NotClosed, centres_of
 from isopt.exact._lagrangian import CLOSED, OPEN, Ascent, Centres, centre_worths
@@ -81,6 +81,10 @@ class MedoidBrancher:
         """Seed the clusters of the solution that is nearest to the incumbent at this node."""
         centres = centres_of(driver.problem).best(-1.0 * self._neighbours.mask(self.rows))
         driver.seed(Clusters.around(centres, self._neighbours))
+
+    def hear(self, step: Step) -> None:
+        """The k centres that priced best are a solution too."""
+        self._offer(step.columns.centres)
 
     def split(self, driver: Driver) -> list[Problem]:
         assert driver.solution is not None

@@ -11,8 +11,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from isopt._clock import Clock
 from isopt._errors import IsoptError
 from isopt.classifiers import KNearest
