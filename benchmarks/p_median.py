@@ -1,10 +1,17 @@
-"""OR-Library's p-median instances, from the folder p-median of the benchmarks' data."""
+"""OR-Library's p-median instances, from the folder p-median of the benchmarks' data, and two ways to solve them."""
 
+import highspy
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 from benchmarks.datasets import DATA
+from isopt._clock import Clock
+from isopt.colgen import MasterSolution
+from isopt.exact._clusters import Clusters, MedoidMaster
+from isopt.exact._lagrangian import Centres
+from isopt.solvers import get_solver
 
 
 def optima() -> pd.DataFrame:
@@ -20,3 +27,55 @@ def distances(name: str) -> np.ndarray:
         lengths[start - 1, end - 1] = length
         lengths[end - 1, start - 1] = length
     return shortest_path(lengths)
+
+
+def compact_mip(costs: np.ndarray, k: int, seconds: float) -> tuple[float, float]:
+    """The objective and bound of the textbook's model (models/p_median.py), given to HiGHS as one matrix."""
+    n = len(costs)
+    each = sparse.eye_array(n)
+    ones = np.ones((1, n))
+    served_once = [sparse.kron(each, ones), None]
+    only_by_a_medoid = [sparse.eye_array(n * n), -sparse.kron(ones.T, each)]
+    matrix = sparse.block_array([served_once, only_by_a_medoid, [None, sparse.coo_array(ones)]], format="csr")
+    lower = np.concatenate([np.ones(n), np.full(n * n, -np.inf), [k]])
+    upper = np.concatenate([np.ones(n), np.zeros(n * n), [k]])
+
+    highs = _quiet_highs()
+    highs.setOptionValue("time_limit", float(seconds))
+    highs.setOptionValue("mip_rel_gap", 0.0)
+    n_variables = n * n + n
+    highs.addVars(n_variables, np.zeros(n_variables), np.ones(n_variables))
+    highs.changeColsCost(n * n, np.arange(n * n), costs.ravel())
+    highs.changeColsIntegrality(n, np.arange(n * n, n_variables), np.ones(n, np.uint8))
+    highs.addRows(len(lower), lower, upper, matrix.nnz, matrix.indptr[:-1], matrix.indices, matrix.data)
+    highs.run()
+    info = highs.getInfo()
+    return info.objective_function_value, max(np.ceil(info.mip_dual_bound - 1e-6), 0)
+
+
+class KeptInHighs(MedoidMaster):
+    """The root's master, kept in the solver from round to round. It makes thousands of rounds affordable."""
+
+    def __init__(self, centres: Centres) -> None:
+        super().__init__(get_solver("highs"), centres)
+        self._n_rows = len(centres.states)
+        self._highs = _quiet_highs()
+        for _ in range(self._n_rows):
+            self._highs.addRow(1, np.inf, 0, [], [])
+        self._highs.addRow(-np.inf, centres.k, 0, [], [])
+
+    def solve(self, columns: Clusters, scores: np.ndarray, clock: Clock) -> MasterSolution:
+        for j in range(self._highs.getNumCol(), len(columns)):
+            rows = np.append(columns.members[j], self._n_rows)
+            self._highs.addCol(scores[j], 0, np.inf, len(rows), rows, np.ones(len(rows)))
+        self._highs.run()
+        solution = self._highs.getSolution()
+        served, at_most_k = np.split(np.array(solution.row_dual), [self._n_rows])
+        duals = {"served": served, "at_most_k": at_most_k, "opened": np.zeros(self._n_rows)}
+        return MasterSolution(self._highs.getObjectiveValue(), np.array(solution.col_value), duals, None)
+
+
+def _quiet_highs() -> highspy.Highs:
+    highs = highspy.Highs()
+    highs.setOptionValue("output_flag", False)
+    return highs

@@ -8,6 +8,8 @@
 credit_rj is 1 if column j's model gets row r right, so the sum is the share of the vote for r's class. The objective
 is that share's mean over the hardest nu of the n rows. A column's reduced cost is its accuracy under the weights w,
 less a constant. `max_size` bounds each member, and `max_rounds` how many are found.
+
+Set nu a little under twice a single model's error rate. Far above that, one model does as well as any vote.
 """
 
 from typing import Any
@@ -18,7 +20,7 @@ import pyomo.environ as pyo
 from isopt.models import Master, Reweighting, master_model
 
 
-def committee(nu: float = 0.5) -> Master:
+def committee(nu: float = 0.4) -> Master:
     model = master_model("committee", members=False)
     model.parts = pyo.Set()
     model.credit = pyo.Param(model.parts, within=pyo.Any)

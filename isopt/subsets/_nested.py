@@ -13,6 +13,7 @@ from isopt.colgen._driver import Driver, Step
 from isopt.colgen._master import MasterSolution
 from isopt.colgen._pricer import Pricer
 from isopt.data._columns import Columns
+from isopt.scoring._objective import Objective
 from isopt.subsets._archive import SubsetStore
 from isopt.subsets._context import SubsetContext
 from isopt.subsets._polish import PolishingPricer
@@ -73,9 +74,14 @@ class ReweightingPricer:
         self._pricer = pricer
 
     def price(self, context: SubsetContext) -> Iterator[Columns]:
+        objective = context.problem.objective
+        if context.age == 0:  # the best column under no weights is a good start, and a good single model
+            yield from self._search(context, objective)
+        weights = context.problem.master.reference_weights(context.duals)
+        yield from self._search(context, objective.reweighted(weights / weights.mean() + _LEAST_WEIGHT))
+
+    def _search(self, context: SubsetContext, objective: Objective) -> Iterator[Columns]:
         problem = context.problem
-        weights = problem.master.reference_weights(context.duals)
-        objective = problem.objective.reweighted(weights / weights.mean() + _LEAST_WEIGHT)
         leading = np.argsort(-context.reduced_costs(context.columns), kind="stable")[:_REWEIGHTED_SEEDS]
         inner = _InnerSearch(
             context, replace(problem, objective=objective), self._pricer, context.columns.take(leading)
