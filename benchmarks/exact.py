@@ -30,8 +30,8 @@ LARGE_TABLES = ("letter", "dry-bean")
 SMOOTHED = ("pmed1", "pmed3", "pmed5", "pmed7", "pmed9")
 ROUND_CAP = 4  # plain rounds, as a multiple of the smoothed ones
 REACH_ROUNDS = 2_000
-ACCURACY_TABLES = ("diabetes", "ecoli", "ionosphere", "wisconsin", "credit")
-ACCURACY_SECONDS = 3
+ACCURACY_TABLES = ("diabetes", "ecoli", "ionosphere", "wisconsin")
+ACCURACY_SECONDS = 2
 ACCURACY_SIZE = 20
 
 

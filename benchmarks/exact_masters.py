@@ -86,7 +86,8 @@ def measure_groups(seed: int) -> list[dict]:
 
 def page_groups(runs: pd.DataFrame) -> list[str]:
     method = (
-        f"Logistic regression on {GROUP_ROWS:,} rows of adult, as means of {len(SEEDS)} splits. The four groups are each "
-        f"sex with each class. Selections have at most {GROUP_SIZE} rows, and the last two score on the training labels."
+        f"Logistic regression on {GROUP_ROWS:,} rows of adult, as means of {len(SEEDS)} splits. The four groups are "
+        f"each sex with each class. Selections have at most {GROUP_SIZE} rows, and the last two score on the training "
+        "labels."
     )
     return [method, markdown(runs.groupby("method", sort=False).mean())]

@@ -41,7 +41,7 @@ class Clusters:
         """Each row goes to its nearest centre."""
         nearest = neighbours.nearest(centres)
         costs = np.bincount(nearest, neighbours.paid(centres), len(neighbours))
-        return cls(centres, Columns.from_mask(nearest == centres[:, None]), costs[centres])
+        return cls(centres, Columns.from_mask(nearest == centres[:, None]), costs[centres].astype(float))
 
     @classmethod
     def at_duals(cls, centres: Ints, neighbours: Neighbours, duals: Floats) -> Clusters:

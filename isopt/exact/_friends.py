@@ -52,7 +52,7 @@ class _FriendsFirst(CompactProblem):
 class NearestNeighbor(_FriendsFirst):
     def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
         super().__init__(neighbours, data, k)
-        self.prices = np.zeros(len(data))
+        self.prices: Floats = np.zeros(len(data))
         self.grain = grain_of(self.weights)
         np.multiply(self._is_enemy, self.weights[:, None], out=neighbours.costs)  # the distances are done with
 
@@ -109,7 +109,7 @@ class Consistent(_FriendsFirst):
 
     def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
         """The smallest of a few condensed and reduced subsets, or all rows if there is no time for one."""
-        best = np.arange(len(shares))
+        best: Ints = np.arange(len(shares))
         with clock.stoppable():
             for _ in range(_CONDENSINGS):
                 preference = shares + 0.3 * rng.random(len(shares))

@@ -50,7 +50,9 @@ class Centres:
 
     def best(self, worths: Floats) -> Ints:
         """The open centres, and the free ones of least worth."""
-        wanted = np.argpartition(worths[self.free], self.n_wanted - 1)[: self.n_wanted] if self.n_wanted else []
+        if not self.n_wanted:
+            return self.open
+        wanted = np.argpartition(worths[self.free], self.n_wanted - 1)[: self.n_wanted]
         return np.concatenate([self.open, self.free[wanted]])
 
     def fixed(self, duals: Floats, worths: Floats, to_beat: float) -> Centres:

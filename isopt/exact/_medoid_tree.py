@@ -89,7 +89,8 @@ class MedoidBrancher:
     def split(self, driver: Driver) -> list[Problem]:
         assert driver.solution is not None
         primal = driver.solution.primal
-        shares = np.bincount(driver.store.columns.centres[: len(primal)], primal, len(self._neighbours))
+        shares = np.zeros(len(self._neighbours))
+        np.add.at(shares, driver.store.columns.centres[: len(primal)], primal)
         centres = centres_of(driver.problem)
         self._offer(centres.best(-shares))
         return self._children(driver, centres, shares)

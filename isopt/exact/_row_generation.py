@@ -15,7 +15,7 @@ from isopt._clock import Clock
 from isopt._errors import InfeasibleError, SolverError
 from isopt._types import Floats, Ints
 from isopt.colgen._certificate import Certificate, Ledger, Progress
-from isopt.exact._compact import values_of
+from isopt.exact._compact import Cut, values_of
 from isopt.exact._program import Program, objective_in
 from isopt.solvers import Proof
 from isopt.subsets._rules import SOLVER_SECONDS
@@ -41,7 +41,7 @@ class RowGeneration:
         self._ledger = Ledger("min", self._grain)
         self._best: tuple[float, Ints] = (math.inf, np.empty(0, np.int64))
         self._objectives: dict[bytes, float] = {}
-        self._cuts = dict.fromkeys(self._problem.first_cuts())
+        self._cuts = dict.fromkeys(_shortest(self._problem.first_cuts()))
         self._stop_reason: str | None = None
         self._lines = self._search()
 
@@ -150,9 +150,8 @@ class RowGeneration:
         self._stop_reason = "gap" if self._gap else "solver-limit"
 
     def _add_cuts(self, shares: Floats, solved: ConcreteModel | None) -> bool:
-        new = sorted((cut for cut in self._problem.cuts_at(shares, solved) if cut not in self._cuts), key=_place)
-        count = np.searchsorted(np.cumsum([_place(cut) for cut in new]), _NEW_TERMS) + 1
-        self._cuts.update(dict.fromkeys(new[:count]))
+        new = [cut for cut in self._problem.cuts_at(shares, solved) if cut not in self._cuts]
+        self._cuts.update(dict.fromkeys(_shortest(new)))
         return bool(new)
 
     def _offer_near(self, shares: Floats) -> None:
@@ -179,5 +178,7 @@ class RowGeneration:
         return self._ledger.record(self.incumbent, self._bound, self._clock.elapsed, master)
 
 
-def _place(cut: tuple[int, int]) -> int:
-    return cut[1]
+def _shortest(cuts: list[Cut]) -> list[Cut]:
+    """As many as one round may add. A cut has at most a term for each place before its own."""
+    by_place = sorted(cuts, key=lambda cut: cut[1])
+    return by_place[: np.searchsorted(np.cumsum([place for _, place in by_place]), _NEW_TERMS) + 1]

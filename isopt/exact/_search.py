@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,11 @@ FORMULATIONS = {
     "cover": models.cover,
     "consistent": models.consistent,
     "nearest-neighbor": models.nearest_neighbor,
+}
+_PROBLEMS: dict[str, Callable[[Neighbours, TrainingSet, int], CompactProblem]] = {
+    "medoids": Medoids,
+    "consistent": Consistent,
+    "nearest-neighbor": NearestNeighbor,
 }
 _LARGEST_COST = 1e15  # solvers take much larger ones for infinite
 
@@ -102,8 +107,7 @@ class ExactSearch:
             cover = Cover(neighbours, data, k, task.radius)
             self.radius = cover.radius
             return cover
-        kind = {"medoids": Medoids, "consistent": Consistent, "nearest-neighbor": NearestNeighbor}[task.name]
-        return kind(neighbours, data, k)
+        return _PROBLEMS[task.name](neighbours, data, k)
 
 
 def _without_absent_rows(data: TrainingSet, present: Ints, distance: str) -> TrainingSet:

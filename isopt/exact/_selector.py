@@ -131,9 +131,10 @@ class ExactSelector(Sampler):
         self.radius_ = search.radius
         self._data = None if learner is None else data
         self._target = getattr(y, "name", None)
-        vars(self).pop("estimator_", None)
         if learner is not None:
             self.estimator_ = learner.fit(self.sample_indices_)
+        elif hasattr(self, "estimator_"):
+            del self.estimator_
         return self
 
     def fit_resample(
@@ -157,6 +158,8 @@ class ExactSelector(Sampler):
     @property
     def classifier(self) -> KNearest:
         """The learner by which `evaluate` and `diagnose` judge the rows."""
+        if self.distance == "precomputed":
+            raise IsoptError("Precomputed distances give no model for new rows: pass the table, and name a distance.")
         return KNearest(1, distance=self.distance)
 
     def to_model(self, *, reading: dict[str, Any] | None = None, row_ids: Data = None) -> Model:

@@ -35,10 +35,10 @@ def medoids_master() -> AbstractModel:
     model.instances = Set()
     model.columns = Set()
     model.cost = Param(model.columns)
-    model.serving = Param(model.instances, within=Anything)  # the columns that hold each row
+    model.serving = Set(model.instances)  # the columns that hold each row
     model.k = Param()
     model.open = Set()
-    model.centred_on = Param(model.open, within=Anything)
+    model.centred_on = Set(model.open)
 
     model.x = Var(model.columns, domain=NonNegativeReals)
 

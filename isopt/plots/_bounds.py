@@ -19,8 +19,8 @@ def draw_bounds(history: pd.DataFrame) -> Figure:
     ax.fill_between(steps, values.bound, values.objective, step="post", color=RULE, alpha=0.6, linewidth=0)
     ax.step(steps, values.objective, where="post", color=INK, marker=marker, markersize=3, label="Best solution")
     ax.step(steps, values.bound, where="post", color=AFTER, marker=marker, markersize=3, label="Proven bound")
-    if values.master.notna().any():
-        ax.plot(steps, values.master, "--", color=BEFORE, marker=marker and "x", markersize=4, label="Linear program")
+    if (solved := values.master.notna().to_numpy()).any():
+        ax.plot(steps[solved], values.master[solved], "x--" if marker else "--", color=BEFORE, label="Linear program")
     if (branched := history.node.to_numpy() > 1).any():
         ax.axvline(steps[branched.argmax()] - 0.5, color=BEFORE, linestyle=":", linewidth=1, label="First branch")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))

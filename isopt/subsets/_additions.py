@@ -26,8 +26,8 @@ class Additions:
     ----------
     required, banned
         The rows that every selection must and must not have.
-    integers
-        The user's own integer variables that are not fixed.
+    choices
+        The user's own variables that are not fixed: only the integer ones, if there are any.
     """
 
     def __init__(self, instance: ConcreteModel, column_only: tuple[str, ...], solver: Solver) -> None:
@@ -45,7 +45,8 @@ class Additions:
         self._column_rows = _rows_of(added, instance)
         self._selection_rows = _rows_of(binding, instance)
         self.required, self.banned = _forced_rows(self._selection_rows, self._n_rows)
-        self.integers = [variable for variable in self._column_rows.variables[self._n_rows :] if variable.is_integer()]
+        variables = self._column_rows.variables[self._n_rows :]
+        self.choices = [variable for variable in variables if variable.is_integer()] or variables
 
     def needs_solver(self, as_selection: bool = False) -> bool:
         """Whether the constraints have variables of their own, so that checking a column takes a solve."""
@@ -92,10 +93,14 @@ class Additions:
         """These were solved for, and need no check."""
         self._verdicts.update({(key, False): True for key in columns.keys().tolist()})
 
-    def integer_values(self, solved: ConcreteModel) -> dict[Any, float]:
-        """The values of `integers` in another instance, by name and index."""
-        keys = [(variable.parent_component().name, variable.index()) for variable in self.integers]
-        return {(name, index): round(solved.find_component(name)[index].value or 0) for name, index in keys}
+    def chosen_values(self, solved: ConcreteModel) -> dict[Any, float]:
+        """The values of `choices` in another instance, by name and index."""
+        values = {}
+        for choice in self.choices:
+            name = choice.parent_component().name
+            value = solved.find_component(name)[choice.index()].value or 0
+            values[name, choice.index()] = round(value) if choice.is_integer() else round(value, 9)
+        return values
 
     def _rows(self, as_selection: bool) -> LinearRows:
         return self._selection_rows if as_selection else self._column_rows
@@ -117,7 +122,7 @@ def objective_term(instance: ConcreteModel, ranks: Floats) -> tuple[Floats, bool
 def fix(instance: ConcreteModel, values: Mapping[Any, float]) -> None:
     """Fix variables that are given by their component's name and their index."""
     for (name, index), value in values.items():
-        instance.find_component(name)[index].fix(value)
+        instance.find_component(name)[index].fix(value, skip_validation=True)
 
 
 def _rows_of(components: list[Any], instance: ConcreteModel) -> LinearRows:

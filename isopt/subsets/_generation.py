@@ -108,7 +108,7 @@ class ColumnGeneration:
         if solution is None or search.clock.reason is None:
             solution = problem.master.solve(search.columns, search.scores, Clock())
         members = np.argsort(-solution.primal, kind="stable")[: np.count_nonzero(solution.primal > 1e-6)]
-        rows = [search.columns[j].astype(np.int64) for j in members]
+        rows: list[Ints] = [search.columns[j].astype(np.int64) for j in members]
         weights = solution.primal[members] / solution.primal[members].sum()
         objective = problem.objective
         return Committee([objective.learner.fit(own) for own in rows], rows, weights, objective.data.classes)

@@ -93,7 +93,7 @@ class ReweightingPricer:
 
 
 class RegionPricer:
-    """For constraints with integer variables of the user's own, which few sampled columns satisfy.
+    """For constraints with variables of the user's own, which few sampled columns satisfy.
 
     A solve of the price-out model gives those variables values. Once they are fixed, what is left is a region with
     constraints on the rows alone, which the pricer searches at full speed.
@@ -144,7 +144,7 @@ class RegionPricer:
         instance = rules.whole_instance(self._wishes(context), min(context.budget, rules.column_cap))
         if rules.solver.solve(instance, context.clock.solver_limit(SOLVER_SECONDS)) not in ("optimal", "feasible"):
             return None
-        values = rules.additions.integer_values(instance)
+        values = rules.additions.chosen_values(instance)
         if tuple(values.values()) in self._tried:
             return None
         self._tried.add(tuple(values.values()))
@@ -176,7 +176,7 @@ def _seeds(rules: Rules, solved: Ints, context: SubsetContext) -> Columns:
 def with_nested_searches(pricer: Pricer, problem: SubsetProblem) -> Pricer:
     """The pricer, inside those that the user's formulations call for."""
     rules = problem.feasibility
-    if rules.additions is not None and rules.additions.integers and not rules.exhaustive:
+    if rules.additions is not None and rules.additions.choices and not rules.exhaustive:
         pricer = RegionPricer(pricer)
     if problem.master.parts is not None and not rules.exhaustive:
         pricer = ReweightingPricer(pricer)

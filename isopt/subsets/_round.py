@@ -94,6 +94,8 @@ class Round:
             f"  priced with G = {self.column_size} and {self.cuts} cuts; checked {self.columns_checked} columns, "
             f"admitted {len(self.admitted)}",
         ]
+        if self.bound is not None:
+            lines.append(f"  bound   {self.bound:.6g}, which the full master cannot pass")
         if len(self.columns):
             lines.append("  estimated     score  reduced cost  admitted  rows")
         for j in dict.fromkeys([0, *np.argsort(-self.reduced_costs, kind="stable")[:4]] if len(self.columns) else []):

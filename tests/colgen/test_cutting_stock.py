@@ -8,7 +8,7 @@ import pyomo.environ as pyo
 import pytest
 from scipy.optimize import linprog
 
-from isopt.colgen import ColumnStore, Driver, Problem, RestrictedMaster
+from isopt.colgen import ColumnStore, Driver, Problem, RestrictedMaster, Stopping
 from isopt.solvers import get_solver
 from tests.solvers.support import every_solver, installed
 
@@ -85,3 +85,40 @@ def test_cutting_stock_reaches_its_known_optimum(name):
     assert rounds[-1].solution.objective == pytest.approx(optimum)
     assert rounds[-1].bound == pytest.approx(optimum)
     assert all(context.bound <= optimum + 1e-4 for context in rounds)
+
+
+class Enumerating:
+    """Gives the best reduced cost, and leaves the bound to the driver."""
+
+    patterns = Patterns(np.array([cuts for cuts in product(range(8), repeat=4) if 0 < cuts @ WIDTHS <= ROLL]))
+
+    def price(self, context):
+        reduced_costs = context.reduced_costs(self.patterns)
+        context.prove(reduced_costs.min(), most_columns=context.solution.objective)
+        yield self.patterns.take([reduced_costs.argmin()])
+
+
+def seeded_driver(stopping=None, smoothing=0.0):
+    problem = Problem(OneRollEach(), FitsTheRoll(), FewestRolls(get_solver("highs")), sense="min")
+    store = ColumnStore(Patterns(np.empty((0, len(WIDTHS)), int)))
+    driver = Driver(problem, store, Enumerating(), stopping, smoothing=smoothing)
+    driver.seed(Patterns(np.diag(ROLL // WIDTHS)))
+    return driver
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.5, 0.9])
+def test_smoothed_duals_give_valid_bounds_and_reach_the_same_optimum(smoothing):
+    driver = seeded_driver(smoothing=smoothing)
+    rounds = [step.context for step in driver]
+    assert any(context.is_smoothed for context in rounds) == (smoothing > 0)
+    assert all(context.dual_objective == pytest.approx(context.duals["ordered"] @ ORDERS) for context in rounds)
+    assert all(context.bound <= 452.25 + 1e-6 for context in rounds)
+    assert (driver.solution.objective, driver.bound.value) == pytest.approx((452.25, 452.25))
+    assert driver.stop_reason == "no-improving-column"
+
+
+def test_the_driver_stops_at_a_gap():
+    driver = seeded_driver(Stopping(gap=0.3))
+    list(driver)
+    assert driver.stop_reason == "gap" and 0 < driver.gap <= 0.3
+    assert driver.bound.value < 452.25 < driver.solution.objective

@@ -135,6 +135,18 @@ def test_the_search_finds_the_one_good_choice_of_a_users_binaries(settings):
     assert selector.estimator_.score(X[site == 5], y[site == 5]) == 1
 
 
+def test_columns_are_solved_for_under_continuous_variables_of_the_users_own():
+    model = price_out_problem().model
+    model.off = pyo.Var(model.classes, domain=pyo.NonNegativeReals)
+    model.above = pyo.Constraint(model.classes, rule=lambda m, c: sum(m.a[i] for i in m.rows_of[c]) - 4 <= m.off[c])
+    model.below = pyo.Constraint(model.classes, rule=lambda m, c: 4 - sum(m.a[i] for i in m.rows_of[c]) <= m.off[c])
+    model.nearly_even = pyo.Constraint(rule=lambda m: sum(m.off.values()) <= 1)
+    settings = {"pool": "sampled", "pool_size": 60, "n_initial": 4, "column_size": 13}
+    checked = ColumnGenerationSelector(price_out=PriceOut(model), **QUICK | settings).start(X, y).step().columns
+    assert len(checked) > 60
+    assert all(abs(np.bincount(y[rows], minlength=3) - 4).sum() <= 1 for rows in checked)
+
+
 @pytest.mark.parametrize(("master", "max_size"), [("packing", None), ("best-column", 3), ("budget", None)])
 def test_the_exact_pricer_proves_the_full_masters_optimum(master, max_size):
     settings = {"master": master, "max_size": max_size, "n_initial": 3, "random_state": 0}

@@ -53,3 +53,20 @@ def test_the_written_scores_are_those_of_one_nearest_neighbour(name, count):
     for j in instance.columns:
         rows = list(instance.members[j])
         assert instance.score[j] == KNeighborsClassifier(1).fit(X[rows], y[rows]).score(X, y)
+
+
+def test_the_p_median_instance_has_its_stated_optimum_and_relaxation(pyomo_solve, tmp_path):
+    assert pyomo_solve("p_median", "p_median")[0] == 20
+    (tmp_path / "relaxed.dat").write_text((ROOT / "models" / "p_median.dat").read_text() + "param integer := 0;\n")
+    assert pyomo_solve("p_median", tmp_path / "relaxed")[0] == pytest.approx(19)
+
+
+def test_the_medoids_master_has_true_costs_and_duals_that_add_up(pyomo_solve):
+    objective, chosen, rows = pyomo_solve("medoids_master", "medoids_master", "--solver-suffix=dual")
+    assert (objective, chosen) == (20, {"x[c0_013]": 1, "x[c2_245]": 1})
+    assert sum(row["Dual"] * (2 if name == "at_most_k" else 1) for name, row in rows.items()) == pytest.approx(20)
+
+    points = example("models/p_median.py", "model").create_instance(str(ROOT / "models" / "p_median.dat"))
+    master = example("models/medoids_master.py", "model").create_instance(str(ROOT / "models" / "medoids_master.dat"))
+    for j in master.columns:
+        assert master.cost[j] == sum(points.distance[i, int(j[1])] for i in range(6) if j in master.serving[i])
