@@ -1,7 +1,7 @@
 """The exact formulations and the worked masters: python -m benchmarks.exact [--only PART ...] [--jobs N]
 
-The parts p-median, compact and large run against the clock, and need an idle machine. With `--only page`, nothing is
-run. Writes benchmarks/results/exact.md, and keeps the section of any part that has no records here.
+The parts p-median, compact and large report times, and need an idle machine. Reach and accuracy have time limits too.
+With `--only page`, nothing is run. Writes benchmarks/results/exact.md, and keeps the section of a part without records.
 """
 
 import argparse
@@ -155,7 +155,7 @@ def page_reach(runs: pd.DataFrame) -> list[str]:
     method = (
         f"The master's objective for one nearest neighbour on the first rows of diabetes, with {SECONDS} s on HiGHS, "
         'from the dissertation\'s ranks and from `pricer="nearest-neighbor"`. The best-column master has '
-        "`max_size=3`, and the packing master no limit."
+        "`max_size=3`, and the packing master no limit. The seconds are by the clock, so a busy machine proves less."
     )
     return [method, markdown(runs.set_index(["master", "rows"]).sort_index(), 3)]
 

@@ -50,7 +50,7 @@ class NearestNeighborPricer:
         problem = context.problem
         rules = problem.feasibility
         n_rows = context.n_rows
-        fewest_errors = NearestNeighbor(self._neighbours, problem.objective.data, rules.column_cap)
+        fewest_errors = NearestNeighbor(self._neighbours, problem.objective.data, problem.widest_column)
         fewest_errors.charge(n_rows * context.row_prices)
         is_constrained = rules.is_custom or rules.floors.any()
         constraints = (lambda: rules.constraints(as_selection=False)) if is_constrained else None

@@ -91,7 +91,7 @@ def make_problem(objective: Objective, settings: Settings, clock: Clock) -> Subs
         min_per_class=settings.min_per_class,
         column_size=None if isinstance(settings.column_size, str) else settings.column_size,
         price_out=settings.price_out,
-        exhaustive=settings.pool == "exact",
+        exhaustive=settings.pool == "exact" or settings.pricer == "nearest-neighbor",
     )
     rules = Rules(data, limits, solver, clock)
     scale = scale_of(objective)
@@ -132,6 +132,7 @@ def make_method(problem: SubsetProblem, settings: Settings) -> Method:
         combination=_step("combine", settings.combine, _COMBINATIONS, "combine"),
         stopping=Stopping(settings.max_rounds, settings.restarts),
         n_initial=settings.n_initial,
+        searches_regions=settings.preset != "bennette",
     )
 
 

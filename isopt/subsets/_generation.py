@@ -36,13 +36,14 @@ class Method:
     combination: Combination
     stopping: Stopping
     n_initial: int | None = None
+    searches_regions: bool = True  # under constraints with variables of their own
 
 
 def started_driver(problem: SubsetProblem, method: Method, clock: Clock, rng: np.random.Generator) -> Driver:
     """A driver whose master has its initial columns."""
     _check_term(problem.feasibility, method.pricer)
     store = SubsetStore(problem.n_rows, keeps_all=problem.master.has_terms)
-    pricer = with_nested_searches(method.pricer, problem)
+    pricer = with_nested_searches(method.pricer, problem, method.searches_regions)
     driver = Driver(problem, store, pricer, method.stopping, clock=clock, rng=rng, make_context=SubsetContext)
     seed_master(driver, Search(driver, method.n_initial), method.initial)
     driver.take_up(replace(problem, master=problem.master.shifted_for(store.columns, store.scores)))

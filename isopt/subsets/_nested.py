@@ -173,10 +173,10 @@ def _seeds(rules: Rules, solved: Ints, context: SubsetContext) -> Columns:
     return Columns.join(known.take(rules.allow(known)), mended)
 
 
-def with_nested_searches(pricer: Pricer, problem: SubsetProblem) -> Pricer:
+def with_nested_searches(pricer: Pricer, problem: SubsetProblem, searches_regions: bool) -> Pricer:
     """The pricer, inside those that the user's formulations call for."""
     rules = problem.feasibility
-    if rules.additions is not None and rules.additions.choices and not rules.exhaustive:
+    if searches_regions and rules.additions is not None and rules.additions.choices and not rules.exhaustive:
         pricer = RegionPricer(pricer)
     if problem.master.parts is not None and not rules.exhaustive:
         pricer = ReweightingPricer(pricer)

@@ -94,8 +94,11 @@ class Rules:
         return Rules(self._data, replace(self._limits, fixed=values), self.solver, self._clock)
 
     def constraints(self, as_selection: bool = True) -> ConcreteModel:
-        """An instance over all rows with no objective, whose constraints are those on a selection or on a column."""
-        instance = self.whole_instance(np.zeros(len(self._data)), self.max_size)
+        """An instance over all rows with no objective, whose constraints are those on a selection or on a column.
+
+        It has no limit on the size.
+        """
+        instance = self.whole_instance(np.zeros(len(self._data)), len(self._data))
         for name in self._formulation.column_only if as_selection else ():
             instance.component(name).deactivate()
         for objective in instance.component_objects(Objective):

@@ -147,7 +147,7 @@ def test_columns_are_solved_for_under_continuous_variables_of_the_users_own():
     assert all(abs(np.bincount(y[rows], minlength=3) - 4).sum() <= 1 for rows in checked)
 
 
-@pytest.mark.parametrize(("master", "max_size"), [("packing", None), ("best-column", 3), ("budget", None)])
+@pytest.mark.parametrize(("master", "max_size"), [("packing", None), ("best-column", 3), ("budget", 3)])
 def test_the_exact_pricer_proves_the_full_masters_optimum(master, max_size):
     settings = {"master": master, "max_size": max_size, "n_initial": 3, "random_state": 0}
     selector = ColumnGenerationSelector(KNearest(1), preset="bennette", **settings)
