@@ -65,6 +65,10 @@ class Guard:
             return self._pooled(outcomes + more, allowance)
         return held_out
 
+    def release_folds(self) -> None:
+        """Each holds a copy of most of the table."""
+        vars(self).pop("_folds", None)
+
     @cached_property
     def _folds(self) -> list[_Fold]:
         data = self._data

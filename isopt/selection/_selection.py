@@ -105,6 +105,8 @@ class _Selection:
         except KeyboardInterrupt:
             self.clock.reason = "interrupted"
             return chooser.choose(rows)
+        finally:
+            self._guard.release_folds()
 
     def wind_up(self, choice: Choice) -> tuple[SelectionResult, Any, Committee | None]:
         """Fit the model and gather the figures. Those that there is no time left for are NaN."""

@@ -83,7 +83,8 @@ def _kept(result: SelectionResult) -> str:
         return f"Kept all {result.n_rows:,} rows, because {result.kept_all_because}."
     kept = len(result.sample_indices)
     why = f", because {result.rejected_size:,} did worse than all rows" if result.rejected_size else ""
-    return f"Kept {kept:,} of {result.n_rows:,} rows ({kept / result.n_rows:.1%}){why}."
+    share = f"{kept / result.n_rows:.1%}" if kept >= result.n_rows / 1_000 else "under 0.1%"
+    return f"Kept {kept:,} of {result.n_rows:,} rows ({share}){why}."
 
 
 def _ending(result: SelectionResult) -> str:
