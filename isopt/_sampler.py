@@ -47,7 +47,6 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
     ) -> tuple[Data, Data]:
         """Choose the rows to keep, and return them as the same kinds of object as X and y, which may be one-hot."""
         labels = _without_one_hot(y)
-        self._check_resampled_target(labels)
         self.fit(X, labels, groups=groups, row_data=row_data, **weights_argument(sample_weight))
         self.sampling_strategy_ = getattr(self, "sampling_strategy", "all")
         return take_rows(X, self.sample_indices_), take_rows(y, self.sample_indices_)
@@ -80,9 +79,6 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
         tags.input_tags = _InputTags(allow_nan=True, sparse=True)
         tags.target_tags = TargetTags(required=True)
         return tags
-
-    def _check_resampled_target(self, y: Data) -> None:
-        """Refuse a target that `fit` takes, and that imbalanced-learn's samplers do not."""
 
 
 def check_selector(selector: Any) -> None:

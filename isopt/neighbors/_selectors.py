@@ -13,7 +13,6 @@ from isopt._sampler import Sampler
 from isopt._types import Bools, Data, Ints
 from isopt.classifiers._nearest.estimator import check_n_neighbors
 from isopt.data._encoding import take_rows
-from isopt.data._target import Target
 from isopt.data._training import TrainingSet
 from isopt.neighbors._drop import ENN, select_rows
 
@@ -50,9 +49,6 @@ class _NeighborSelector(Sampler):
         self.sample_indices_ = kept
         self.sample_weight_ = take_rows(data.weights, kept)
         return self
-
-    def _check_resampled_target(self, y: Data) -> None:
-        Target.of(y).require_variety()
 
     def _thinned_classes(self, data: TrainingSet) -> Bools:
         """Whether each class may lose rows."""

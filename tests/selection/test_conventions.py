@@ -25,7 +25,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*kept no row", "ignore:A column
 
 
 def expected_failures(selector):
-    return {"check_samplers_nan": "no row with a blank is worth keeping"} if isinstance(selector, DropSelector) else {}
+    failures = {}
+    if isinstance(selector, DropSelector | EditedNeighborsSelector):
+        failures["check_samplers_one_label"] = "they thin a single class too"
+    if isinstance(selector, DropSelector):
+        failures["check_samplers_nan"] = "no row with a blank is worth keeping"
+    return failures
 
 
 SELECTORS = [quick(max_rounds=0, max_size=0.5), DropSelector(), EditedNeighborsSelector()]
