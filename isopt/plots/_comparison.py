@@ -1,4 +1,4 @@
-"""All rows against the kept rows: classes, principal components, errors and odds ratios."""
+"""All rows against the kept rows: classes, principal components, errors and effects."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,14 +24,17 @@ def draw_class_counts(classes: Sequence[Any], before: Ints, after: Ints) -> figu
     return finished(ax)
 
 
-def draw_odds_ratios(terms: Sequence[Any], before: Floats, after: Floats) -> figure.Figure:
-    ax, lines = _named_lines("Odds ratio", terms), np.arange(len(terms))
-    before, after = np.clip([before, after], 1e-12, 1e12)
-    ax.axvline(1, color=INK, linewidth=0.8)
+def draw_effects(names: Sequence[Any], before: Floats, after: Floats, are_ratios: bool) -> figure.Figure:
+    ax = _named_lines("Odds ratio" if are_ratios else "Change in the prediction", names, longest=44)
+    lines = np.arange(len(names))
+    if are_ratios:
+        before, after = np.clip([before, after], 1e-12, 1e12)
+    ax.axvline(int(are_ratios), color=INK, linewidth=0.8)
     ax.hlines(lines, before, after, color=BEFORE, linewidth=1)
     ax.plot(before, lines, "o", color=BEFORE, markerfacecolor="white", label="All rows")
     ax.plot(after, lines, "o", color=AFTER, label="Kept rows")
-    log_x_axis(ax)
+    if are_ratios:
+        log_x_axis(ax)
     return finished(ax)
 
 
@@ -78,9 +81,9 @@ def draw_confusion(classes: Sequence[Any], before: Ints, after: Ints, rows: str)
     return whole
 
 
-def _named_lines(x_label: str, names: Sequence[Any]) -> Axes:
+def _named_lines(x_label: str, names: Sequence[Any], longest: int = 28) -> Axes:
     ax = new_axes(x_label, "", (5.6, 1.2 + 0.24 * len(names)))
-    ax.set_yticks(range(len(names)), [plain(name) for name in names])
+    ax.set_yticks(range(len(names)), [plain(name, longest) for name in names])
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.yaxis.grid(False)
     return ax

@@ -1,5 +1,8 @@
 """How column generation went: the master, the pricing and the score at each column size."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -25,12 +28,18 @@ def draw_pricing(rounds: Ints, reduced_cost: Floats, columns_added: Ints) -> Fig
     return finished(ax)
 
 
-def draw_size_curve(sizes: Ints, scores: Floats, selected: tuple[int, float], all_rows: float) -> Figure:
-    ax = new_axes("Rows in the column", "Best search score")
-    ax.plot(sizes, scores, ".", color=BEFORE, label="Best of each size")
-    ax.step(sizes, np.maximum.accumulate(scores), where="post", color=BEFORE, linewidth=0.8)
-    ax.axhline(all_rows, color=INK, linestyle="--", linewidth=1, label="All rows")
-    ax.plot(*selected, "D", color=AFTER, label="Kept rows")
+def draw_size_curve(
+    sizes: Ints, scores: Floats, selected: tuple[int, float], all_rows: float, shown: Callable[[Any], Any]
+) -> Figure:
+    """`shown` turns signed scores into those that people know, such as a positive loss."""
+    ax = new_axes("Rows in the subset", "Best search score")
+    size, score = selected
+    ax.plot(sizes, shown(scores), ".", color=BEFORE, label="Best of each size")
+    ax.step(sizes, shown(np.fmax.accumulate(scores)), where="post", color=BEFORE, linewidth=0.8)
+    if np.isfinite(all_rows):
+        ax.axhline(shown(all_rows), color=INK, linestyle="--", linewidth=1, label="All rows")
+    ax.plot(size, shown(score), "D", color=AFTER, label="Kept rows")
+    ax.set_xlim(0.8 * sizes.min(initial=size), 1.25 * sizes.max(initial=size))
     log_x_axis(ax)
     return finished(ax)
 

@@ -14,7 +14,7 @@ from isopt.data._encoding import Schema, as_frame
 
 _SPARSE_COLUMNS, _SPARSE_CELLS = 1_000, 20_000_000  # the most of a sparse matrix that is made dense
 _STATISTICS = ("mean", "min", "max", "missing")
-_MISSING = "(missing)"
+MISSING = "(missing)"
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,17 @@ class Attributes:
     def nominal_summary(self, kept: Bools) -> pd.DataFrame:
         lines = []
         for name, column in self.nominal.items():
-            levels = [*column.cat.categories, _MISSING]
+            levels = [*column.cat.categories, MISSING]
             codes = column.cat.codes.to_numpy(int) % len(levels)
             before, after = (np.bincount(rows, minlength=len(levels)) for rows in (codes, codes[kept]))
             lines += [(name, *line) for line in zip(levels, before, after, strict=True) if line[1]]
         counts = pd.DataFrame(lines, columns=["attribute", "level", "before", "after"])
         return counts.assign(share_before=counts["before"] / len(kept), share_after=counts["after"] / kept.sum())
+
+    def absent_levels(self, kept: Bools) -> pd.DataFrame:
+        summary = self.nominal_summary(kept)
+        absent = summary[(summary["after"] == 0) & (summary["level"] != MISSING)]
+        return absent[["attribute", "level"]].assign(rows=absent["before"]).reset_index(drop=True)
 
     def standardised(self) -> Floats:
         """Numeric values in standard deviations from the mean of all rows. Missing and constant ones are 0."""

@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from isopt._types import Bools, Floats, Ints
 from isopt.scoring._splits import sample_rows
-from isopt.study._diagnostics_attributes import Attributes
+from isopt.study._diagnostics.attributes import Attributes
 
 MOST_ROWS = 4_000
 _MOST_WORK = 2e9  # pairs of rows times attributes: wide tables get a smaller sample

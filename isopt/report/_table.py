@@ -1,0 +1,59 @@
+"""A table of text, and how values are written in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+MOST_LINES = 200
+NONE = "\N{EN DASH}"
+_MOST_CHARACTERS = 200
+_MOST_NAMED = 10
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    lines: Sequence[Sequence[str]]
+    labels: int = 1  # the leading columns, which name a line
+    groups: Sequence[tuple[str, int]] = ()  # headings above the other columns, with the columns that each spans
+    notes: list[str] = field(default_factory=list)  # what is left out
+    marked: Collection[int] = ()  # the lines that stand out
+
+
+def number(value: float) -> str:
+    if pd.isna(value):
+        return NONE
+    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e12 else f"{value:z.4g}"
+
+
+def count(rows: float) -> str:
+    """A row that has a missing value, or several neighbours, counts in parts."""
+    return f"{rows:,.0f}" if rows >= 10 else f"{round(rows, 1):g}"
+
+
+def percent(share: float) -> str:
+    return NONE if pd.isna(share) else f"{share:.1%}"
+
+
+def span(low: float, high: float, write: Callable[[float], str] = percent) -> str:
+    return NONE if pd.isna(low) else f"{write(low)} to {write(high)}"
+
+
+def text(value: Any) -> str:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    written = f"{value:.15g}" if isinstance(value, float) else str(value)
+    return written if len(written) <= _MOST_CHARACTERS else f"{written[:_MOST_CHARACTERS]}…"
+
+
+def listed(names: Sequence[Any]) -> str:
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(map(text, names[:_MOST_NAMED])) + more
+
+
+def cut(which: str, shown: int, total: int, what: str) -> list[str]:
+    return [f"Showing the {which} {shown:,} of the {total:,} {what}."] if shown < total else []

@@ -1,0 +1,180 @@
+"""`diagnose`, and the figures of what it finds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from isopt._errors import IsoptError
+from isopt._types import Array, Data
+from isopt.colgen import SelectionResult
+from isopt.pareto._point import Point
+from isopt.plots import _comparison, _predictions, _search
+from isopt.plots._style import Figure as NotebookFigure
+from isopt.plots._style import any_glyph, shortened
+from isopt.study._diagnostics.errors import class_in_focus
+from isopt.study._diagnostics.findings import Findings
+from isopt.study._diagnostics.models import is_logistic
+from isopt.study._diagnostics.parts import Parts
+from isopt.study._diagnostics.run import run_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_PLOTTED_CLASSES = 60
+_PLOTTED_EFFECTS = 24
+_PLOTTED_PER_ATTRIBUTE = 6
+
+
+def diagnose(
+    selector: Any,
+    X: Data,
+    y: Data,
+    *,
+    X_test: Data = None,
+    y_test: Data = None,
+    sample_weight_test: Data = None,
+    groups: Data = None,
+    row_data: Data = None,
+    sample_weight: Data = None,
+    point: Point | None = None,
+) -> Diagnostics:
+    """Compare all rows with the kept rows, and the models fitted on each.
+
+    Parameters
+    ----------
+    selector
+        A fitted selector, or a front. DROP and ENN are judged by `KNearest` with their own `n_neighbors`.
+    X, y
+        The rows that the selection was made from.
+    X_test, y_test, sample_weight_test
+        Rows that took no part in it. Without them, held-out figures come from cross-validation.
+    groups, row_data, sample_weight
+        As they were given to `fit`. Column generation and fronts remember their groups and weights.
+    point
+        The point of a front to analyse, by default its knee.
+    """
+    test = {"X_test": X_test, "y_test": y_test, "sample_weight_test": sample_weight_test}
+    per_row = {"groups": groups, "row_data": row_data, "sample_weight": sample_weight}
+    return Diagnostics(run_of(selector, X, y, point=point, **test, **per_row))
+
+
+class Diagnostics(Findings):
+    """Each analysis is computed when first asked for. "Before" is all rows, and "after" the kept rows.
+
+    An analysis that does not apply is None, or NaN for a number, and asking for its plot raises `IsoptError`.
+    """
+
+    def __repr__(self) -> str:
+        return f"<Diagnostics: {len(self.sample_indices):,} of {self.n_rows:,} rows kept>"
+
+    def plot_class_counts(self) -> Figure:
+        """The rows of each class, or of the 60 largest."""
+        counts = _of_classes(None if self._data.is_numeric else self.class_counts)
+        counts = counts.nlargest(_PLOTTED_CLASSES, "before").sort_index()
+        return _comparison.draw_class_counts(counts["class"].tolist(), *counts[["before", "after"]].to_numpy().T)
+
+    def plot_components(self) -> Figure:
+        """Kept and dropped rows on the first two principal components."""
+        points = self._points
+        places, shares = self._projection
+        classes = self._data.classes.tolist()
+        labels = self._data.strata[points.rows]
+        return _comparison.draw_components(places, labels, points.kept, classes or ["All values"], shares)
+
+    def plot_confusion(self) -> Figure:
+        """Both confusion matrices."""
+        before, after = _of_classes(self.confusion)
+        return _comparison.draw_confusion(before.index.tolist(), before.to_numpy(), after.to_numpy(), self.judged_on)
+
+    def plot_tree(self, *, before: bool = False, max_depth: int | None = None) -> Figure:
+        """The C4.5 tree from the kept rows, with its leaves' rates on all rows. With `before`, that from all rows."""
+        parts = Parts.of(self.estimators.before if before else self.estimators.after)
+        if not (parts.kind and parts.kind.rules):
+            raise IsoptError("Only the built-in 'tree' classifier is drawn: for scikit-learn's, read leaves.")
+        notes = None if before else self._leaf_notes()
+        with any_glyph():
+            width, height = parts.final.plot(max_depth, notes=notes).get_size_inches()
+            figure = NotebookFigure(figsize=(width, height))
+            return parts.final.plot(max_depth, figure.add_axes((0, 0, 1, 1)), notes)
+
+    def plot_effects(self) -> Figure:
+        """The first lines of `effects`."""
+        if self.effects is None or self.effects.empty:
+            raise IsoptError("This model has no effects to plot: read leaves for a tree, and neighborhoods for kNN.")
+        lines = self.effects.groupby("attribute").head(_PLOTTED_PER_ATTRIBUTE).head(_PLOTTED_EFFECTS)
+        names = lines["attribute"].map(lambda name: shortened(name, 20)) + ": " + lines["change"]
+        if len(self._data.classes) > 2:
+            names += " (" + lines["class"].astype(str) + ")"
+        amounts = lines[["before", "after"]].to_numpy(float).T
+        return _comparison.draw_effects(names.tolist(), *amounts, are_ratios=not self._data.is_numeric)
+
+    def plot_odds_ratios(self) -> Figure:
+        """`plot_effects`, for a logistic regression."""
+        if not is_logistic(self.estimators.after):
+            raise IsoptError("Only a logistic regression has odds ratios: select with the 'logistic' classifier.")
+        return self.plot_effects()
+
+    def plot_calibration(self) -> Figure:
+        """Observed rates against calibrated probabilities."""
+        bands = _of_classes(self.calibration)
+        return _predictions.draw_calibration(*bands[["stated", "observed", "low", "high"]].to_numpy().T)
+
+    def plot_predictions(self) -> Figure:
+        """Predicted against actual values."""
+        return _predictions.draw_predictions(*self._numbers("actual", "predicted"))
+
+    def plot_residuals(self) -> Figure:
+        """Residuals against predicted values."""
+        return _predictions.draw_residuals(*self._numbers("predicted", "residual"))
+
+    def plot_master(self) -> Figure:
+        """The master's objective and the best column's score, round by round."""
+        return _search.draw_master(*self._rounds("master_objective", "best_score"))
+
+    def plot_pricing(self) -> Figure:
+        """The best reduced cost of each round, and whether it admitted columns."""
+        return _search.draw_pricing(*self._rounds("best_reduced_cost", "columns_added"))
+
+    def plot_size_curve(self) -> Figure:
+        """The best search score at each column size, against the score of all rows."""
+        result = self._searched()
+        sizes = result.size_curve["size"].to_numpy()
+        scores = result.size_curve["score"].to_numpy()
+        selected = len(self.sample_indices), result.search_score
+        shown = self._run.metric.wording.shown
+        return _search.draw_size_curve(sizes, scores, selected, result.all_rows_search_score, shown)
+
+    def _leaf_notes(self) -> Sequence[str]:
+        assert self.leaves is not None
+        focus = class_in_focus(self._data)
+        counted = "right" if focus is None else shortened(focus, 14)
+        notes = []
+        commonest = Parts.of(self.estimators.after).final.leaves()["prediction"]
+        for leaf, own in zip(self.leaves.itertuples(), commonest, strict=True):
+            note = f"{leaf.training_rate:.0%} of {leaf.training_rows:,.0f} {counted}"
+            note = "no rows" if pd.isna(leaf.training_rate) else note
+            notes.append(note if leaf.prediction == own else f"by the costs {shortened(leaf.prediction, 14)}; {note}")
+        return notes
+
+    def _numbers(self, *columns: str) -> list[Array]:
+        if self.residuals is None:
+            raise IsoptError("Only a numeric target has residuals: for classes, use plot_confusion.")
+        return [self.residuals[name].to_numpy() for name in columns]
+
+    def _searched(self) -> SelectionResult:
+        if self.result is None:
+            raise IsoptError("This selection has no search to plot: only a ColumnGenerationSelector records one.")
+        return self.result
+
+    def _rounds(self, *columns: str) -> list[Array]:
+        history = self._searched().history
+        return [history["round"].to_numpy(int), *(history[name].to_numpy(float) for name in columns)]
+
+
+def _of_classes(analysis: Any) -> Any:
+    if analysis is None:
+        raise IsoptError("Only a classifier has this plot: for a numeric target, use plot_residuals.")
+    return analysis
