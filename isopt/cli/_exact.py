@@ -5,12 +5,16 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
+import typer
+
 from isopt._errors import IsoptError
 from isopt.cli._options import (
     AllRows,
+    ErrorsBy,
     Json,
     Output,
     Reading,
+    Report,
     Solving,
     Weights,
     given,
@@ -18,12 +22,14 @@ from isopt.cli._options import (
     own,
 )
 from isopt.cli._paths import check_picture, write_picture
+from isopt.cli._reporting import Reporter
 from isopt.cli._solvers import chosen_solver, solver_file
 from isopt.cli._tables import Tables, shows_progress
 from isopt.cli._user_code import blaming, definitions
 
 
 def exact(
+    context: typer.Context,
     reading: Reading,
     solving: Solving,
     formulation: Annotated[
@@ -42,6 +48,8 @@ def exact(
     output: Output = None,
     all_rows: AllRows = False,
     plot: Annotated[Path | None, own("FILE", "Draw both bounds over time, as .png, .svg or .pdf.")] = None,
+    report: Report = None,
+    errors_by: ErrorsBy = None,
     trace: Annotated[bool, own(None, "Print both bounds as they close, on standard error.", "--trace")] = False,
     as_json: Json = False,
 ) -> None:
@@ -57,16 +65,19 @@ def exact(
         raise IsoptError(f"The {formulation} formulation needs classes: leave out --no-target, or use medoids.")
     if all_rows and output is None:
         raise IsoptError("--all-rows adds to the output: give --output too.")
+    if report is not None and no_target:
+        raise IsoptError("--report judges a model, which needs a target: leave out --no-target, or use --plot.")
     own_model = Path(formulation) if formulation.lower().endswith(".py") else None
     code = {"formulation": own_model, "constraints": constraints, "solver": solver_file(solving)}
     tables = Tables(
         reading,
-        {"output": output, "plot": plot},
+        {"output": output, "plot": plot, "report": report},
         numeric_target=None if formulation == "medoids" else False,
         has_target=not no_target,
         weights=weights,
         code=code,
     )
+    reporter = Reporter(tables, errors_by, context.obj, solving.seed)
     from isopt.exact import ExactSelector
 
     selector = ExactSelector(
@@ -86,6 +97,8 @@ def exact(
     rows = selector.sample_indices_
     proof = selector.certificate_
     written = tables.write_rows(rows, all_rows=all_rows)
+    files = given(formulation=own_model, price_out=constraints)
+    written += reporter.write(selector, files)
     if plot is not None:
         written.append(write_picture(plot, proof.plot()))
     if as_json:

@@ -10,6 +10,7 @@ from isopt._errors import InfeasibleError, IsoptError
 from isopt.cli._job import Job
 from isopt.cli._options import (
     AllRows,
+    ErrorsBy,
     Formulation,
     Goal,
     Json,
@@ -25,6 +26,7 @@ from isopt.cli._options import (
     own,
 )
 from isopt.cli._paths import check_picture, write_picture
+from isopt.cli._reporting import Reporter
 
 
 def front(
@@ -46,6 +48,7 @@ def front(
     model: Model = None,
     plot: Annotated[Path | None, own("FILE", "Draw the front, as .png, .svg or .pdf.")] = None,
     report: Report = None,
+    errors_by: ErrorsBy = None,
     test: Test = None,
     as_json: Json = False,
 ) -> None:
@@ -64,6 +67,7 @@ def front(
     check_picture(plot)
     rules = Method(min_per_class=min_per_class, formulation=formulation)
     job = Job(reading, goal, running, rules, test=test, output=output, model=model, plot=plot, report=report)
+    reporter = Reporter(job, errors_by, context.obj, running.seed)
     size = _size(pick, len(job.table.y))
     parameters = job.parameters()
     with job.working():
@@ -80,7 +84,7 @@ def front(
     written = [f"Picked the point with {point.size:,} row{'s' * (point.size > 1)} ({rule})."]
     written += job.write_model(point)
     written += job.write_rows(point.sample_indices, all_rows=all_rows)
-    written += job.write_report(found, context.obj)
+    written += reporter.write(found, job.from_files, point)
     if plot is not None:
         written.append(write_picture(plot, found.plot(**job.held_out)))
     if as_json:

@@ -43,6 +43,9 @@ class Job(Tables):
         self._running = running
         self._method = method
         self._code = {"formulation": method.formulation, "solver": solver_file(running)}
+        self.from_files: dict[str, Path] = {}  # the parameters that a user's files define
+        if running.solver.lower().endswith(".py"):
+            self.from_files["solver"] = Path(running.solver)
         self.learner = chosen_learner(goal.classifier, goal.param)
         self.is_numeric = is_numeric(self.learner)
         if self.is_numeric and goal.costs is not None:
@@ -82,6 +85,7 @@ class Job(Tables):
                 if name in formulation and getattr(self._method, name):
                     raise IsoptError(f"{path} defines a {name} of its own: leave out --{name}.")
             parameters |= formulation
+            self.from_files |= dict.fromkeys(formulation, path)
         return parameters
 
     def selector(self, **overrides: Any) -> ColumnGenerationSelector:
@@ -121,16 +125,3 @@ class Job(Tables):
         path = self.outputs["model"]
         chosen.save_model(path, reading=self.table.reading)
         return [f"Wrote the model to {path}. To apply it: isopt predict {shlex.quote(str(path))} FILE --explain"]
-
-    def write_report(self, result: Any, words: list[str]) -> list[str]:
-        """Write the report if it was asked for, and say so. `words` is the command line."""
-        if "report" not in self.outputs:
-            return []
-        from isopt.report import write_report
-
-        path = self.outputs["report"]
-        has_seed = any(word.partition("=")[0] == "--seed" for word in words)
-        command = shlex.join(["isopt", *words, *([] if has_seed else ["--seed", str(self._running.seed)])])
-        details = {"title": self.table.path.name, "notes": self.reading_notes(), "command": command}
-        write_report(path, result, self.table.X, self.table.y, **self.held_out, **details)
-        return [f"Wrote the report to {path}"]

@@ -30,6 +30,7 @@ Json = Annotated[bool, own(None, "Print one JSON object instead of text.", "--js
 Test = Annotated[Path | None, own("FILE", "Held-out rows to score on. They take no part in the selection.")]
 Output = Annotated[Path | None, own("FILE", "Write the kept rows, with all their columns.", "--output", "-o")]
 Report = Annotated[Path | None, own("FILE", "Write an HTML page that explains the result.")]
+ErrorsBy = Annotated[list[str] | None, own("COLS", "Show errors in --report for each group of these columns.")]
 Checkpoint = Annotated[Path | None, own("FILE", "Save finished work here, so that the same command resumes.")]
 Model = Annotated[Path | None, own("FILE", "Save the kept rows' model as JSON, for isopt predict.")]
 RowValues = Annotated[

@@ -10,6 +10,7 @@ from isopt._errors import IsoptError, unknown_choice
 from isopt.cli._job import Job
 from isopt.cli._options import (
     AllRows,
+    ErrorsBy,
     Goal,
     Json,
     Method,
@@ -22,6 +23,7 @@ from isopt.cli._options import (
     Test,
     own,
 )
+from isopt.cli._reporting import Reporter
 from isopt.cli._scores import test_scores
 
 
@@ -36,6 +38,7 @@ def select(
     all_rows: AllRows = False,
     model: Model = None,
     report: Report = None,
+    errors_by: ErrorsBy = None,
     test: Test = None,
     as_json: Json = False,
     trace: Annotated[bool, own(None, "Print each round's solution, duals, ranks and columns.", "--trace")] = False,
@@ -55,6 +58,7 @@ def select(
     job = Job(
         reading, goal, running, method, test=test, model_folder=write_models, output=output, model=model, report=report
     )
+    reporter = Reporter(job, errors_by, context.obj, running.seed)
     trace_to = sys.stderr if as_json else sys.stdout
 
     def show(finished: Any) -> None:
@@ -69,7 +73,7 @@ def select(
     written = job.write_model(selector)
     columns = {"row_value": selector.row_values_} if row_values else None
     written += job.write_rows(selector.sample_indices_, columns, all_rows)
-    written += job.write_report(selector, context.obj)
+    written += reporter.write(selector, job.from_files)
     scores, sentence = test_scores(job, selector)
     if as_json:
         job.print_json(selector.result_.to_json(), test=scores)

@@ -11,6 +11,7 @@ from isopt.cli._job import Job
 from isopt.cli._learner import new_estimator, parameter_names, plain_value
 from isopt.cli._options import (
     Checkpoint,
+    ErrorsBy,
     Goal,
     Json,
     Method,
@@ -24,6 +25,7 @@ from isopt.cli._options import (
     given,
     own,
 )
+from isopt.cli._reporting import Reporter
 from isopt.cli._scores import test_scores
 
 _OF_LEARNER = "classifier__"
@@ -79,6 +81,7 @@ def tune(
     output: Output = None,
     model: Model = None,
     report: Report = None,
+    errors_by: ErrorsBy = None,
     test: Test = None,
     as_json: Json = False,
 ) -> None:
@@ -91,6 +94,7 @@ def tune(
     job = Job(
         reading, goal, running, method, test=test, checkpoint=checkpoint, output=output, model=model, report=report
     )
+    reporter = Reporter(job, errors_by, context.obj, running.seed)
     selector = job.selector()
     values = _grid(grid, selector, goal.classifier)
     if isinstance(job.learner, str) and any(name.startswith(_OF_LEARNER) for name in values):
@@ -100,7 +104,7 @@ def tune(
     with job.working():
         found = isopt.tune(selector, job.table.X, job.table.y, **design, **_shared(job, running))
     best = found.selector
-    written = job.write_model(best) + job.write_rows(best.sample_indices_) + job.write_report(best, context.obj)
+    written = job.write_model(best) + job.write_rows(best.sample_indices_) + reporter.write(best, job.from_files)
     scores, sentence = test_scores(job, best)
     if as_json:
         job.print_json(found.to_json(), result=json.loads(best.result_.to_json()), test=scores)

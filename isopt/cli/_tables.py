@@ -21,6 +21,7 @@ class Tables:
     per_row : the keywords of a selector's `fit`.
     test_weights : the test table's, if it has the column of weights too.
     times : each row's place in time, or None.
+    python_lines : those that read the table as the command did.
     held_out : the keywords that hand the test table to the library.
     """
 
@@ -46,16 +47,16 @@ class Tables:
 
         keep = listed(reading.keep)
         roles = [reading.id, reading.groups, weights, None if time_order in keep else time_order]
-        self.table = read_table(
-            reading.file,
+        how = given(
             target=reading.target,
             nominal=listed(reading.nominal),
             ignore=[*listed(reading.ignore), *filter(None, roles)],
             keep=keep,
             numeric_target=numeric_target,
-            has_target=has_target,
-            **given(**{field.name: getattr(reading, field.name) for field in fields(Spelling)}),
+            has_target=None if has_target else False,
+            **{field.name: getattr(reading, field.name) for field in fields(Spelling)},
         )
+        self.table = read_table(reading.file, **how)
         if "output" in self.outputs:
             self.table.check_output(self.outputs["output"])
         self.test = None if test is None else self.table.read_like(test)
@@ -70,6 +71,15 @@ class Tables:
             row_data=self.table.row_data,
             sample_weight=self.table.weights(weights) if weights else None,
         )
+        arguments = "".join(f", {name}={value!r}" for name, value in how.items() if value not in ([], ()))
+        self.python_lines = [
+            f"table = isopt.read_table({str(reading.file)!r}{arguments})",
+            "X = table.X",
+            "y = table.y",
+            *([f"groups = table.row_data[{self._column(reading.groups).name!r}]"] if reading.groups else []),
+            *([f"sample_weight = table.weights({weights!r})"] if weights else []),
+            *([f"times = table.times({time_order!r})"] if time_order else []),
+        ]
 
     def reading_notes(self) -> str:
         lines = self.table.summary().splitlines()

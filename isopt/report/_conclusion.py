@@ -30,7 +30,7 @@ def conclusion(held_out: Judgement) -> Conclusion:
     report = held_out.report
     baseline = report.baseline
     if baseline and (not baseline.low > 0 or is_slight(run.metric.name, baseline.before, baseline.after)):
-        amount = "no" if baseline.change <= 0 else "hardly"
+        amount = "no" if baseline.change <= 0 else "hardly" if baseline.low > 0 else "not clearly"
         return Conclusion(
             f"Do not rely on this model: it does {amount} better than always predicting {constant_words(run)}."
         )
@@ -56,11 +56,13 @@ def grounds(held_out: Judgement) -> list[str]:
     sentences = [_kept(run)]
     if run.is_cut_short:
         sentences.append("The run was cut short, so a longer one may do better.")
-    if lost := np.delete(run.data.classes, run.data.strata[run.rows]).tolist() if not run.data.is_numeric else []:
+    if lost := np.setdiff1d(run.data.classes, run.data.y[run.rows]).tolist():
         sentences.append(f"Classes lost, and never predicted: {listed(lost)}.")
     if held_out.unjudged_because:
         sentences.append(f"The kept rows' held-out score was not estimated, because {held_out.unjudged_because}.")
-    elif not (run.keeps_all or np.isnan(held_out.report.change)):
+    elif np.isnan(held_out.report.change):
+        sentences.append(f"The held-out rows give {run.metric.wording.words} no value, as when they lack a class.")
+    elif not run.keeps_all:
         sentences += [*_changes(held_out), *_side_effects(held_out)]
     if run.certificate is not None:
         sentences.append(f"{run.certificate.summary()} That proof is about the training rows alone.")
@@ -98,10 +100,13 @@ def _side_effects(held_out: Judgement) -> list[str]:
     run = held_out.run
     has_costs = costs_of(run.models.after) is not None
     sentences = side_effects(held_out.report, run.metric.name, len(run.data.classes), has_costs)
+    if not sentences and run.result and run.result.guard:  # few test rows may miss what the guard has seen
+        sentences = side_effects(run.result.guard, run.metric.name, len(run.data.classes), has_costs)
+        sentences = [f"In cross-validation: {sentence}" for sentence in sentences]
     return sentences if run.result or run.front else [f"{sentence.rpartition(': ')[0]}." for sentence in sentences]
 
 
 def _worse_figures(held_out: Judgement) -> str:
-    openings = {"AUC": "AUC", "Log loss": "the quality of the raw probabilities", "Recall": "a class's recall"}
+    openings = {"AUC falls": "AUC", "Log loss rises": "the raw probabilities", "Recall falls": "a class's recall"}
     said = _side_effects(held_out)
-    return " and in ".join(words for start, words in openings.items() if any(one.startswith(start) for one in said))
+    return " and in ".join(words for start, words in openings.items() if any(start in one for one in said))

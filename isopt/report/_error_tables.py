@@ -11,6 +11,7 @@ from isopt.report._words import constant_words, learner_noun
 from isopt.scoring._metrics import METRICS
 from isopt.scoring._predictions import Predictions
 from isopt.study._diagnostics.judgement import Judgement, quietly
+from isopt.study._diagnostics.parts import Parts
 from isopt.study._diagnostics.run import Run
 
 _MOST_GROUPS = 40
@@ -104,7 +105,7 @@ def group_errors(errors: pd.DataFrame) -> Table:
 
 
 def costs(run: Run) -> Table | None:
-    if (matrix := costs_of(run.models.after)) is None:
+    if (matrix := costs_of(Parts.of(run.models.after).decider)) is None:
         return None
     shown = matrix.iloc[:_MOST_GROUPS, :_MOST_GROUPS]
     lines = [[text(name), *map(number, amounts)] for name, *amounts in shown.itertuples()]

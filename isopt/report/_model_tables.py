@@ -101,7 +101,7 @@ def missing_values(found: Diagnostics) -> Table:
 def cases(found: Diagnostics, run: Run, target: Any) -> Table:
     """Suspect rows come first, so that none is cut off."""
     data = run.data
-    doubts = _doubts(found.suspects, data.is_numeric)
+    doubts = _doubts(found.suspects, len(data.classes))
     shown: Ints = run.rows[np.argsort(~np.isin(run.rows, list(doubts)), kind="stable")][:_MOST_CASES]
     X = take_rows(data.X, shown)
     frame = as_frame(X[:, :_MOST_ATTRIBUTES] if sparse.issparse(X) else X).iloc[:, :_MOST_ATTRIBUTES]
@@ -120,10 +120,12 @@ def cases(found: Diagnostics, run: Run, target: Any) -> Table:
     return Table(header, list(zip(*columns, strict=True)), 2, notes=notes, marked=range(len(doubts)))
 
 
-def _doubts(suspects: pd.DataFrame | None, is_numeric: bool) -> dict[int, str]:
+def _doubts(suspects: pd.DataFrame | None, n_classes: int) -> dict[int, str]:
     if suspects is None:
         return {}
-    write = number if is_numeric else text
+    if n_classes == 2:
+        return dict.fromkeys(suspects.index, " (suspect)")
+    write = text if n_classes else number
     return {row: f" (suspect: likely {write(likely)})" for row, likely in suspects["likely_label"].items()}
 
 

@@ -66,7 +66,7 @@ def write_report(
     setup
         Python lines that define `X` and `y`, to go before those that repeat the run.
     """
-    check_writable(Path(path))
+    check_writable(Path(path).expanduser())
     test = {"X_test": X_test, "y_test": y_test, "sample_weight_test": sample_weight_test}
     per_row = {"groups": groups, "row_data": row_data, "sample_weight": sample_weight}
     run = run_of(selector, X, y, point=point, **test, **per_row)

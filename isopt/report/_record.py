@@ -31,10 +31,17 @@ def data_hash(data: TrainingSet) -> str:
         cells = sparse.coo_array(data.X.sorted_indices())
         frame = pd.DataFrame({"row": cells.row, "column": cells.col, "value": cells.data})
     else:
-        frame = as_frame(data.X)
+        frame = as_frame(data.X).apply(_plain)
     for part in (frame.columns.astype(str), frame, pd.Series(data.y)):
         digest.update(pd.util.hash_pandas_object(part, index=False, categorize=False).to_numpy("<u8").tobytes())
     return digest.hexdigest()
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """Whichever type holds them, equal values are to give an equal hash."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float)
+    return column.astype(str).where(column.notna(), "\0")
 
 
 def parameters(run: Run) -> dict[str, Any]:
@@ -48,7 +55,9 @@ def script(run: Run, setup: str) -> Script:
     """`setup` is the user's own first lines."""
     source = Source()
     arguments = changed_arguments(run.call.function, run.call.arguments)
-    written = [f"{name}={_written(source, name, value)}" for name, value in arguments.items()]
+    defined = {line.partition(" = ")[0] for line in setup.splitlines()}
+    values = {name: name if name in defined else _written(source, name, value) for name, value in arguments.items()}
+    written = [f"{name}={value}" for name, value in values.items()]
     per_row = _per_row(run)
     inputs = [f"{name}={name}" for name in per_row]
     try:
@@ -65,7 +74,6 @@ def script(run: Run, setup: str) -> Script:
         body = [_call(f"front = {function}", [*written, "X=X", "y=y", *inputs]), f"point = {point}"]
     imports = "\n".join(f"import {module}" for module in sorted(source.imports))
     lines = "\n\n".join(filter(None, [imports, setup.strip(), "\n".join(body)]))
-    defined = {line.partition(" = ")[0] for line in setup.splitlines()}
     return Script(lines, [name for name in ("X", "y", *per_row, *source.needs) if name not in defined])
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 MOST_LINES = 200
 NONE = "\N{EN DASH}"
 _MOST_CHARACTERS = 200
+_PAPER_CHARACTERS = 120
 _MOST_NAMED = 10
 
 
@@ -22,6 +23,18 @@ class Table:
     groups: Sequence[tuple[str, int]] = ()  # headings above the other columns, with the columns that each spans
     notes: list[str] = field(default_factory=list)  # what is left out
     marked: Collection[int] = ()  # the lines that stand out
+
+    @property
+    def is_wider_than_paper(self) -> bool:
+        widths = [max(map(len, column)) for column in zip(self.header, *self.lines, strict=True)]
+        return sum(widths) + len(widths) > _PAPER_CHARACTERS
+
+    @property
+    def cell_names(self) -> list[str]:
+        """For the columns after the labels, where a line is shown without the header."""
+        above = [name for name, n_columns in self.groups for _ in range(n_columns)]
+        names = self.header[self.labels :]
+        return [f"{group} · {name}" for group, name in zip(above, names, strict=True)] if above else list(names)
 
 
 def number(value: float) -> str:

@@ -12,6 +12,7 @@ import isopt
 from isopt.classifiers import NaiveBayes
 from isopt.cli import _demo
 from isopt.cli._options import Goal, Method
+from tests.report.support import executed
 
 from .conftest import CHEAP, EVEN_ROWS, SETTINGS
 
@@ -151,6 +152,28 @@ def test_the_report_holds_the_command_that_repeats_the_run(shell):
     assert shell(f"select fruit.csv {CHEAP} --report report.html").status == 0
     page = Path("report.html").read_text(encoding="utf-8")
     assert f"isopt select fruit.csv {CHEAP} --report report.html --seed 0" in page
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"select fruit.csv {CHEAP} --classifier knn --param k=1 --costs plum=3 --groups farm --formulation even.py",
+        "exact fruit.csv --ignore farm --max-size 5",
+    ],
+)
+def test_the_reports_python_lines_repeat_a_run_from_the_shell(shell, line):
+    Path("even.py").write_text(EVEN_ROWS)
+    ran = shell(f"{line} --report report.html --errors-by farm,ripe --json")
+    assert ran.status == 0, ran.err
+    document = json.loads(ran.out)
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert executed(page)["selector"].sample_indices_.tolist() == document["sample_indices"]
+    assert "Error rates by farm" in page and "First define" not in page
+
+
+def test_a_mistaken_group_column_is_named_before_the_run(shell):
+    assert "'farm'" in shell("select fruit.csv --report report.html --errors-by fram").err
+    assert "give --report too" in shell("select fruit.csv --errors-by farm").err
 
 
 def test_demo_compares_all_selected_and_random_rows(shell, monkeypatch):

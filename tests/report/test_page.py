@@ -13,68 +13,102 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-import isopt
-from isopt import ColumnGenerationSelector, EditedNeighborsSelector, IsoptError, pareto_front, write_report
-from isopt.study import _diagnostics_geometry as geometry
+from isopt import EditedNeighborsSelector, IsoptError, pareto_front, write_report
+from isopt.classifiers import Logistic
+from isopt.exact import ExactSelector
+from isopt.report import _model_tables
+from isopt.study._diagnostics import geometry
+from tests.report.support import halves, keeping, section, sections, select, words
 
-CHEAP = {"max_rounds": 1, "pool_size": 4, "n_initial": 4, "guard": False, "score_on": "training", "random_state": 0}
 MARKUP = "\"><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
 SYMBOLS = "$\\x$ <b> 果\x01"
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 
 
-@pytest.fixture
-def report(tmp_path):
-    def write(*arguments, **options):
-        write_report(tmp_path / "report.html", *arguments, **options)
-        return (tmp_path / "report.html").read_text(encoding="utf-8")
-
-    return write
-
-
-def select(classifier, X, y, **settings):
-    return ColumnGenerationSelector(classifier, **CHEAP | settings).fit(X, y)
-
-
-def words(page):
-    return " ".join(html.unescape(re.sub("<[^>]*>", " ", page.partition("<body>")[2])).split())
-
-
-def sections(page):
-    return re.findall(r'<section id="(\w+)"', page)
-
-
-def test_the_page_leads_with_the_verdict_and_says_how_to_repeat_the_run(mixed, report):
-    X, y = mixed[0][:80], mixed[1][:80]
-    X_test, y_test = mixed[0][80:], mixed[1][80:]
-    selector = select("logistic", X, y, max_size=30, guard=True, random_state=None)
+def test_the_page_opens_with_held_out_figures_and_ends_with_the_appendix(mixed, report):
+    X, X_test, y, y_test = halves(*mixed)
+    selector = select("logistic", X, y, max_size=30, guard=True)
     page = report(selector, X, y, X_test=X_test, y_test=y_test, notes="Read as CSV.", command="isopt select a.csv")
-    text = words(page)
-    assert sections(page) == [
-        "verdict",
-        "classes",
-        "attributes",
-        "overlap",
-        "errors",
-        "model",
-        "search",
-        "rows",
-        "settings",
-    ]
+    assert sections(page) == ["verdict", "model", "calibration", "errors", "gaps", "rows", "settings", "appendix"]
     assert re.findall(r'href="#(\w+)"', page) == sections(page)[1:]
-    assert f"{selector.result_.verdict()} On the 40 test rows" in text
-    assert f"{selector.estimator_.score(X_test, y_test):.1%} with the kept rows" in text
-    for phrase in ("Test confusion matrix", "not estimates for the population", "Read as CSV.", "isopt select a.csv"):
-        assert phrase in text
-    assert ", ".join(map(str, selector.sample_indices_)) in text
+    opening = section(page, "verdict")
+    assert f"Always the commonest class {(y_test == y.mode()[0]).mean():.1%}" in opening
+    assert f"All 80 rows {Logistic().fit(X, y).score(X_test, y_test):.1%}" in opening
+    assert f"kept rows {selector.estimator_.score(X_test, y_test):.1%}" in opening
+    assert "tuned on all rows" in opening and "training" not in opening.lower()
+    assert selector.result_.verdict() in section(page, "appendix")
+    for phrase in ("not estimates for the population", "Read as CSV.", "isopt select a.csv", "C=1.0", "SHA-256"):
+        assert phrase in words(page)
+    assert all(name in section(page, "rows") for name in X.index[selector.sample_indices_])
     assert all(source.startswith("data:") for source in re.findall(r'src="([^"]*)"', page))
-    repeat = eval(re.search(r"isopt\.ColumnGenerationSelector\(.*?\)", text)[0], {"isopt": isopt})
-    np.testing.assert_array_equal(repeat.fit(X, y).sample_indices_, selector.sample_indices_)
+
+
+def test_a_kept_row_with_a_flipped_label_is_marked_and_comes_first(report):
+    X = pd.DataFrame({"size": np.arange(80.0)}, index=[f"case-{row}" for row in range(80)])
+    y = np.where(X["size"] < 40, "small", "large")
+    y[70] = "small"
+    selector = keeping([5, 60, 70], X)
+    assert "Class size case-70 small (suspect) 70 case-5 small 5" in section(report(selector, X, y), "rows")
+
+
+def test_a_tree_under_costs_shows_calibrated_leaves_groups_and_its_guide(mixed, report):
+    X, y = mixed[0], mixed[1].replace({"plum": "pear"})
+    selector = select("tree", X, y, costs=[[0, 1], [4, 0]], score_on="teacher", max_size=40, guard=True)
+    page = report(selector, X, y, errors_by=["colour"])
+    assert "Always the least costly class" in section(page, "verdict")
+    assert "Lower is better" in section(page, "verdict")
+    assert "An ensemble of other models, fitted on all training rows, guided the choice" in section(page, "model")
+    assert all(rule in section(page, "model") for rule in selector.estimator_.estimator_.leaves()["rule"])
+    rarer = selector.calibrated_.classes_.tolist().index(y.value_counts().idxmin())
+    assert all(f"{risk:.1%}" in section(page, "model") for risk in selector.calibrated_.cell_probabilities_[:, rarer])
+    assert "Error rates by colour" in section(page, "errors")
+    assert "goes down every branch" in section(page, "gaps")
+
+
+def test_a_numeric_target_gets_residuals_in_place_of_classes(mixed, report):
+    X, X_test, y, y_test = halves(mixed[0].drop(columns="weight"), 1000 * mixed[0]["weight"])
+    selector = select("linear", X, y, max_size=30)
+    page = report(selector, X, y, X_test=X_test, y_test=y_test, errors_by="ripe", renders=True)
+    rmse = np.mean((selector.estimator_.predict(X_test) - y_test) ** 2) ** 0.5
+    assert f"kept rows {rmse:.4g}" in section(page, "verdict")
+    for phrase in ("Always the mean", "Predicted against actual", "Residuals", "Mean residual"):
+        assert phrase in words(page)
+    assert "calibration" not in sections(page)
+
+
+def test_an_exact_selection_shows_its_certificate(mixed, report):
+    selector = ExactSelector(max_size=6, random_state=0).fit(*mixed)
+    opening = section(report(selector, *mixed), "verdict")
+    assert selector.certificate_.summary() in opening
+    assert "120 rows held out in 3 cross-validation folds" in opening
+    with pytest.raises(IsoptError, match="no model to judge"):
+        report(selector, mixed[0], None)
+
+
+def test_a_run_that_ended_before_its_first_column_is_called_unchecked(mixed, report):
+    selector = select("knn", *mixed, time_limit=1e-9, max_size=20, score_on="teacher", guard=True)
+    page = report(selector, *mixed, renders=True)
+    assert section(page, "verdict").startswith("This model is unchecked")
+    assert "kept rows not estimated" in section(page, "verdict")
+    assert "new rows will fare worse" in section(page, "errors")
+    assert not re.search(r"\bnan\b", words(page))
+
+
+def test_a_polars_frame_gives_the_page_of_its_pandas_twin(mixed, report):
+    polars = pytest.importorskip("polars")
+    X, y = mixed[0].reset_index(drop=True), mixed[1].reset_index(drop=True)
+    twin = polars.DataFrame({name: [None if pd.isna(v) else v for v in X[name].tolist()] for name in X})
+    pages = [
+        report(select("naive-bayes", table, target, max_size=30), table, target, errors_by=["ripe"])
+        for table, target in [(X, y), (twin, polars.Series("fruit", y.tolist()))]
+    ]
+    assert words(pages[0]) == words(pages[1])
 
 
 def test_a_long_table_is_cut_and_says_so(report, monkeypatch):
     monkeypatch.setattr(geometry, "MOST_ROWS", 100)
+    monkeypatch.setattr(_model_tables, "_MOST_CASES", 200)
     y = np.arange(450) % 45
     X = pd.DataFrame(np.tile(y[:, None], 35)).add_prefix("a").assign(town=[f"town {label}" for label in y])
     text = words(report(EditedNeighborsSelector().fit(X, y), X, y))
@@ -89,7 +123,7 @@ def test_sparse_input_with_a_users_classifier_and_no_rounds(report):
     y = np.arange(40) % 2
     X = sparse.random(40, 35, density=0.3, random_state=0, format="coo")
     text = words(report(select(LogisticRegression(), X, y, max_rounds=0), X, y))
-    for phrase in ("no pricing round", "Training confusion matrix", "Odds ratios", "x34"):
+    for phrase in ("no round of improvement", "Confusion matrix", "Odds ratios", "x34"):
         assert phrase in text
 
 
@@ -104,7 +138,7 @@ def test_a_run_that_kept_all_rows_says_why(report):
     X, y = np.eye(3), [0, 1, 2]
     text = words(report(select("naive-bayes", X, y), X, y, X_test=X, y_test=y))
     assert "Kept all 3 rows, because" in text
-    assert "On the 3 test rows, accuracy is 100.0%." in text
+    assert "The kept rows (all) 100.0%" in text
 
 
 def test_a_handful_of_test_rows_settles_nothing(report):
@@ -113,18 +147,19 @@ def test_a_handful_of_test_rows_settles_nothing(report):
         selector = EditedNeighborsSelector().fit(X, y)
     text = words(report(selector, X, y, X_test=[[1.4]], y_test=["a"]))
     assert "Classes lost, and never predicted: b." in text
-    assert "So few test rows cannot settle" in text
+    assert "So few held-out rows cannot settle" in text
 
 
-def test_a_front_comes_before_the_analyses_of_its_knee(mixed, report):
+def test_a_front_is_reported_at_its_knee_or_at_a_chosen_point(mixed, report):
     X, y = mixed
     front = pareto_front("knn", X[:80], y[:80], method="drop-ensemble", n_members=3, random_state=0)
     page = report(front, X[:80], y[:80], X_test=X[80:], y_test=y[80:])
     knee = front.knee()
-    assert sections(page)[:3] == ["verdict", "front", "classes"]
     assert f"keeps {knee.size} of 80 rows" in words(page)
     line = f"{knee.size} (knee) {knee.size / 80:.1%} {knee.score:.1%} {knee.estimator.score(X[80:], y[80:]):.1%}"
     assert line in words(page)
+    other = next(point for point in front.points if point is not knee)
+    assert f"chosen point keeps {other.size} of 80 rows" in words(report(front, X[:80], y[:80], point=other))
 
 
 def test_a_missing_folder_is_named(mixed, tmp_path):
@@ -152,7 +187,7 @@ def test_users_text_stays_text_in_the_page_and_its_pictures(awkward_page):
     assert MARKUP in words(page)
     pictures = [ElementTree.fromstring(base64.b64decode(data)) for data in re.findall('base64,([^"]*)', page)]
     showing = [picture for picture in pictures if "$\\x$ <b> 果" in "".join(picture.itertext())]
-    assert len(showing) == 4  # the classes, the components and both trees
+    assert len(showing) == 3  # the tree, the classes and the components
 
 
 # The page allows no script of its own, so the measuring is done from a frame around it. Its policy is

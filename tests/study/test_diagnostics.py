@@ -13,8 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from isopt import ColumnGenerationSelector, DropSelector, EditedNeighborsSelector, IsoptError, diagnose, pareto_front
 from isopt.classifiers import C45Tree, KNearest, Logistic
-from isopt.study import _diagnostics_geometry as geometry
-from isopt.study._diagnostics_models import odds_ratios
+from isopt.study._diagnostics import geometry
+from isopt.study._diagnostics.models import odds_ratios
 
 CHEAP = {"max_rounds": 1, "pool_size": 4, "n_initial": 4, "guard": False, "score_on": "training", "random_state": 0}
 

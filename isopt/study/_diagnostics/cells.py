@@ -42,8 +42,8 @@ def leaves(run: Run, calibrated: CalibratedClassifier | None) -> pd.DataFrame | 
         shares = partial(_passing_through, tree, nodes)
     else:
         return None
-    if isinstance(run.models.after, LeastCostClassifier):
-        table["prediction"] = _least_costly(run.models.after, tree.classes_, probabilities)
+    if parts.decider is not None:
+        table["prediction"] = _least_costly(parts.decider, run.data.take(run.rows), tree.classes_, probabilities)
     return _with_rates(table.rename_axis("leaf"), shares, run, calibrated)
 
 
@@ -96,11 +96,12 @@ def _cell_means(reached: Any, rows: TrainingSet, values: Array) -> Floats:
     return np.bincount(reached.col, weights * values, reached.shape[1]) / np.where(totals > 0, totals, np.nan)
 
 
-def _least_costly(model: LeastCostClassifier, known: Array, probabilities: Floats) -> Array:
+def _least_costly(model: LeastCostClassifier, kept: TrainingSet, known: Array, probabilities: Floats) -> Array:
     """What the model decides in each leaf, which may not be the leaf's commonest class."""
     of_all_classes = np.zeros((len(model.classes_), len(probabilities)))
     of_all_classes[np.searchsorted(model.classes_, known)] = probabilities.T
-    rule = cost_rule(model, model.costs_, np.asarray(model.class_shares))
+    shares = pd.Series(kept.class_shares, kept.classes).reindex(model.classes_, fill_value=0)
+    rule = cost_rule(model, model.costs_, shares.to_numpy())
     return model.classes_[least_cost(rule.smoothed(of_all_classes)[None], rule.costs)[0]]
 
 

@@ -15,7 +15,6 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from isopt._types import Data, Floats, Ints
-from isopt.classifiers._least_cost import inner_model
 from isopt.data._encoding import as_frame, take_rows
 from isopt.data._frames import like
 from isopt.data._training import TrainingSet
@@ -68,19 +67,20 @@ def _probes(attributes: Attributes) -> Iterator[_Probe]:
     for name, column in attributes.numeric.items():
         known = column.dropna().sort_values()
         if known.nunique() > 1:
-            last = len(known) - 1
-            lower = last // 4
-            upper = last - lower
-            if known.iloc[lower] == known.iloc[upper]:
-                lower = 0
-                upper = last
-            tried = known.iloc[[lower, upper, 0, last, last // 2]]
+            tried = pd.concat([_quartiles(known), known.iloc[[0, -1, len(known) // 2]]])
             yield _Probe(str(name), tried.index.to_numpy(), tried.to_numpy(), deviation=known.std())
     for name, column in attributes.nominal.items():
         counts = column.value_counts().head(_MOST_LEVELS)
         if len(counts) > 1:
             rows = np.array([(column == level).to_numpy().argmax() for level in counts.index])
             yield _Probe(str(name), rows, counts.index.tolist(), counts.to_numpy() / counts.sum())
+
+
+def _quartiles(ordered: pd.Series) -> pd.Series:
+    """The lower and the upper. Where one value fills both, they are those of the distinct values."""
+    quarter = len(ordered) // 4
+    found = ordered.iloc[[quarter, -1 - quarter]]
+    return found if found.nunique() > 1 else _quartiles(ordered.drop_duplicates())
 
 
 def _probing_rows(X: Data, probes: list[_Probe]) -> Data:
@@ -105,14 +105,15 @@ def _probing_rows(X: Data, probes: list[_Probe]) -> Data:
 
 def _scores(model: Any, X: Data, others: list[Any], reference: Any) -> Floats:
     """Rows x others: the log odds against the reference class, or the predicted number. NaN for a lost class."""
-    model = inner_model(model)
     if reference is None:
         return np.reshape(model.predict(X), (-1, 1)).astype(float)
-    if isinstance(Parts.of(model).final, LogisticRegression):  # whose probabilities round to 0 and 1
-        logs = np.column_stack([np.zeros(X.shape[0]), model.decision_function(X)])[:, -len(model.classes_) :]
+    parts = Parts.of(model)
+    if isinstance(parts.final, LogisticRegression):  # whose probabilities round to 0 and 1
+        decisions = parts.final.decision_function(parts.prepared(X))
+        logs = np.column_stack([np.zeros(X.shape[0]), decisions])[:, -len(parts.final.classes_) :]
     else:
-        logs = np.log(np.clip(model.predict_proba(X), 1e-300, 1))
-    by_class = pd.DataFrame(logs, columns=model.classes_).reindex(columns=[reference, *others]).to_numpy()
+        logs = np.log(np.clip(parts.final.predict_proba(parts.prepared(X)), 1e-300, 1))
+    by_class = pd.DataFrame(logs, columns=parts.final.classes_).reindex(columns=[reference, *others]).to_numpy()
     return by_class[:, 1:] - by_class[:, :1]
 
 

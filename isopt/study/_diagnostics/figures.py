@@ -154,7 +154,7 @@ class Diagnostics(Findings):
         notes = []
         commonest = Parts.of(self.estimators.after).final.leaves()["prediction"]
         for leaf, own in zip(self.leaves.itertuples(), commonest, strict=True):
-            note = f"{leaf.training_rate:.0%} of {leaf.training_rows:,.0f} {counted}"
+            note = f"{counted}: {leaf.training_rate:.0%} of {leaf.training_rows:,.0f}"
             note = "no rows" if pd.isna(leaf.training_rate) else note
             notes.append(note if leaf.prediction == own else f"by the costs {shortened(leaf.prediction, 14)}; {note}")
         return notes

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from isopt._types import Data
 from isopt.classifiers._kind import LearnerKind
-from isopt.classifiers._least_cost import inner_model
+from isopt.classifiers._least_cost import LeastCostClassifier, inner_model
 from isopt.classifiers._registry import kind_of
 
 
@@ -19,20 +19,23 @@ class Parts:
     steps: tuple[Any, ...]  # that transform X on its way to `final`
     final: Any
     prefix: str  # of `final`'s parameters, in the whole model's `set_params`
+    decider: LeastCostClassifier | None  # which turns `final`'s probabilities into decisions
 
     @classmethod
     def of(cls, model: Any) -> Parts:
         steps: list[Any] = []
         prefix = ""
-        while isinstance(model, Pipeline) or inner_model(model) is not model:
+        decider = None
+        while isinstance(model, Pipeline | LeastCostClassifier):
             if isinstance(model, Pipeline):
                 steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
                 name, model = model.steps[-1]
             else:
                 name = "estimator"
+                decider = model
                 model = inner_model(model)
             prefix += f"{name}__"
-        return cls(tuple(steps), model, prefix)
+        return cls(tuple(steps), model, prefix, decider)
 
     @property
     def kind(self) -> LearnerKind | None:

@@ -11,10 +11,12 @@ from sklearn.base import clone, is_regressor
 from isopt._errors import IsoptError
 from isopt._sampler import classifier_of
 from isopt._types import Data, Ints
+from isopt.classifiers import KNearestRegressor
 from isopt.classifiers._least_cost import costs_of
 from isopt.colgen import Certificate, SelectionResult
 from isopt.data._training import TrainingSet
 from isopt.data._weights import fit_weighted
+from isopt.exact._selector import has_fractions
 from isopt.pareto._front import Front, origin_of
 from isopt.pareto._point import Point, attached
 from isopt.scoring._learner import Learner
@@ -77,6 +79,7 @@ def run_of(
     """`per_row` are `groups`, `row_data` and `sample_weight`."""
     if (X_test is None) != (y_test is None):
         raise IsoptError("X_test and y_test go together: pass both or neither.")
+    source = getattr(source, "selector_", source)
     if isinstance(source, Front):
         run = _of_front(source, point, X, y, per_row)
     elif point is not None:
@@ -144,6 +147,8 @@ def _of_other_selector(selector: Any, X: Data, y: Data, per_row: dict[str, Data]
             "read certificate_.summary(), or select from attributes and a target."
         )
     choice = unfrozen(getattr(selector, "estimator_", classifier_of(selector)))
+    if certificate is not None and has_fractions(y):  # medoids may have been chosen without it
+        choice = KNearestRegressor(1, distance=selector.distance)
     data = TrainingSet.of(X, y, **per_row, numeric=is_regressor(choice))
     rows = selector.sample_indices_
     _check_table(rows[-1] < len(data) and data.X.shape[1] == selector.n_features_in_, data)

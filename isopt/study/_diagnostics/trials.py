@@ -22,7 +22,7 @@ from isopt.study._diagnostics.run import Run
 _FOLDS = 3
 _FEWEST_ROWS = 15
 _JUDGED_ROWS = 21_000  # over all folds
-_LONGEST_REPEATED = 30.0  # seconds of the run itself
+_LONGEST_REPEATED = 120.0  # seconds of the run itself
 
 
 class Unjudged(Exception):
