@@ -240,7 +240,7 @@ class ExactSelector(Sampler):
         is_medoids = self._name == "medoids"
         if y is None and is_medoids:
             y = np.zeros(X.shape[0] if hasattr(X, "shape") else len(np.atleast_1d(X)), int)
-        is_numeric = _has_fractions(y)
+        is_numeric = has_fractions(y)
         if is_numeric and not is_medoids:
             raise IsoptError(f"The target is continuous, and {self._name!r} needs classes: bin it, or use 'medoids'.")
         data = TrainingSet.of(X, y, groups, row_data, sample_weight, is_numeric)
@@ -257,7 +257,7 @@ class ExactSelector(Sampler):
         return row_count(self.max_size, len(data))
 
 
-def _has_fractions(y: Data) -> bool:
+def has_fractions(y: Data) -> bool:
     values = np.asarray(y)
     is_floating = values.ndim > 0 and infer_dtype(values.ravel()) in ("floating", "mixed-integer-float")
     return is_floating and bool((pd.to_numeric(values.ravel()) % 1 > 0).any())
