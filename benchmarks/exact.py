@@ -8,7 +8,6 @@ import argparse
 import re
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -23,12 +22,11 @@ from isopt.classifiers._nearest.distances import distance_matrix
 from isopt.colgen import Driver, Stopping
 from isopt.data._training import TrainingSet
 from isopt.exact import ExactSelector
-from isopt.exact._clusters import centres_of
 
 SECONDS = 60
 LARGE_TABLES = ("letter", "dry-bean")
-SMOOTHED = ("pmed1", "pmed3", "pmed5", "pmed7", "pmed9")
-ROUND_CAP = 4  # plain rounds, as a multiple of the smoothed ones
+SMOOTHED = ("pmed5", "pmed3", "pmed1")  # a plain run on a larger one takes many minutes
+ROUND_CAP = 3  # plain rounds, as a multiple of the smoothed ones
 REACH_ROUNDS = 2_000
 ACCURACY_TABLES = ("diabetes", "ecoli", "ionosphere", "wisconsin")
 ACCURACY_SECONDS = 2
@@ -106,8 +104,8 @@ def page_large(runs: pd.DataFrame) -> list[str]:
 def _rounds(name: str, smoothing: float, heuristics: bool, most: int) -> tuple[int, float]:
     """The rounds at the root until the master is within 0.1% of the bound, and the gap that is left."""
     tree = _medoids(name, heuristics=heuristics, time_limit=None).start(p_median.distances(name)).tree
-    root = replace(tree.driver.problem, master=p_median.KeptInHighs(centres_of(tree.driver.problem)))
-    driver = Driver(root, tree.driver.store, tree.driver.pricer, Stopping(most, gap=1e-3), smoothing=smoothing)
+    root = tree.driver
+    driver = Driver(root.problem, root.store, root.pricer, Stopping(most, gap=1e-3), smoothing=smoothing)
     tree.brancher.prepare(driver)
     return sum(1 for _ in driver), driver.gap
 
@@ -120,7 +118,7 @@ def measure_smoothing(name: str) -> list[dict]:
 
 
 def page_smoothing(runs: pd.DataFrame) -> list[str]:
-    runs = runs.set_index("name").reindex(SMOOTHED).dropna()
+    runs = runs.set_index("name")
     over = np.where(runs.gap > 1e-3, "over ", "")
     table = {
         "plain": over + runs.plain.map("{:,}".format),
@@ -131,7 +129,7 @@ def page_smoothing(runs: pd.DataFrame) -> list[str]:
     }
     method = (
         "Rounds at the root until the master is within 0.1% of the bound, from random medoids. A plain run is stopped "
-        f"at {ROUND_CAP} times the smoothed run's rounds. The master stays in HiGHS between rounds, to save time."
+        f"at {ROUND_CAP} times the smoothed run's rounds."
     )
     return [method, markdown(pd.DataFrame(table))]
 

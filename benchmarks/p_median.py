@@ -1,4 +1,4 @@
-"""OR-Library's p-median instances, from the folder p-median of the benchmarks' data, and two ways to solve them."""
+"""OR-Library's p-median instances, from the folder p-median of the benchmarks' data, and their compact MIP."""
 
 import highspy
 import numpy as np
@@ -7,11 +7,6 @@ from scipy import sparse
 from scipy.sparse.csgraph import shortest_path
 
 from benchmarks.datasets import DATA
-from isopt._clock import Clock
-from isopt.colgen import MasterSolution
-from isopt.exact._clusters import Clusters, MedoidMaster
-from isopt.exact._lagrangian import Centres
-from isopt.solvers import get_solver
 
 
 def optima() -> pd.DataFrame:
@@ -40,7 +35,8 @@ def compact_mip(costs: np.ndarray, k: int, seconds: float) -> tuple[float, float
     lower = np.concatenate([np.ones(n), np.full(n * n, -np.inf), [k]])
     upper = np.concatenate([np.ones(n), np.zeros(n * n), [k]])
 
-    highs = _quiet_highs()
+    highs = highspy.Highs()
+    highs.setOptionValue("output_flag", False)
     highs.setOptionValue("time_limit", float(seconds))
     highs.setOptionValue("mip_rel_gap", 0.0)
     n_variables = n * n + n
@@ -51,31 +47,3 @@ def compact_mip(costs: np.ndarray, k: int, seconds: float) -> tuple[float, float
     highs.run()
     info = highs.getInfo()
     return info.objective_function_value, max(np.ceil(info.mip_dual_bound - 1e-6), 0)
-
-
-class KeptInHighs(MedoidMaster):
-    """The root's master, kept in the solver from round to round. It makes thousands of rounds affordable."""
-
-    def __init__(self, centres: Centres) -> None:
-        super().__init__(get_solver("highs"), centres)
-        self._n_rows = len(centres.states)
-        self._highs = _quiet_highs()
-        for _ in range(self._n_rows):
-            self._highs.addRow(1, np.inf, 0, [], [])
-        self._highs.addRow(-np.inf, centres.k, 0, [], [])
-
-    def solve(self, columns: Clusters, scores: np.ndarray, clock: Clock) -> MasterSolution:
-        for j in range(self._highs.getNumCol(), len(columns)):
-            rows = np.append(columns.members[j], self._n_rows)
-            self._highs.addCol(scores[j], 0, np.inf, len(rows), rows, np.ones(len(rows)))
-        self._highs.run()
-        solution = self._highs.getSolution()
-        served, at_most_k = np.split(np.array(solution.row_dual), [self._n_rows])
-        duals = {"served": served, "at_most_k": at_most_k, "opened": np.zeros(self._n_rows)}
-        return MasterSolution(self._highs.getObjectiveValue(), np.array(solution.col_value), duals, None)
-
-
-def _quiet_highs() -> highspy.Highs:
-    highs = highspy.Highs()
-    highs.setOptionValue("output_flag", False)
-    return highs

@@ -81,6 +81,8 @@ class MedoidBrancher:
         """Seed the clusters of the solution that is nearest to the incumbent at this node."""
         centres = centres_of(driver.problem).best(-1.0 * self._neighbours.mask(self.rows))
         driver.seed(Clusters.around(centres, self._neighbours))
+        # The first master's duals are wild, and a poor point to smooth towards. Duals of 0 prove a bound of 0.
+        driver.prove(Bound(0.0, {"served": np.zeros(len(self._neighbours))}, 0.0))
 
     def hear(self, step: Step) -> None:
         """The k centres that priced best are a solution too."""

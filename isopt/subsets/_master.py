@@ -119,14 +119,17 @@ class SubsetMaster(RestrictedMaster):
         """The position of the column that does best as the only one, with the objective, unless none is permitted."""
         if not len(columns):
             return None
+        entered = self._entered(scores)
+        lift = -2 * float(entered.min(initial=0.0))  # so that no poor score is clipped into a better one
         try:
-            instance = self._final_instance(columns, self._entered(scores), self.budget)
+            instance = self._final_instance(columns, entered + lift, self.budget)
         except InfeasibleError:
             return None
         instance.add_component("isopt_one_column", Constraint(expr=quicksum(instance.x.values()) == 1))
         if self.solver.solve(instance, SOLVER_SECONDS) not in ("optimal", "feasible"):
             return None
-        return int(np.argmax([x.value for x in instance.x.values()])), value(objective_of(instance))
+        position = int(np.argmax([x.value for x in instance.x.values()]))
+        return position, value(objective_of(instance)) - self._score_weight * lift
 
     def reference_weights(self, duals: Mapping[str, Floats]) -> Floats:
         """What the duals and the objective give for getting each reference row right."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pyomo.core import AbstractModel, Constraint, maximize
+from pyomo.core import AbstractModel, BuildAction, Constraint, maximize
 
 from isopt._errors import IsoptError
 from isopt._types import Floats
@@ -44,8 +44,9 @@ class MasterObjective:
 
     def __init__(self, model: AbstractModel, row_data: pd.DataFrame, budget: int) -> None:
         self._model = model.clone()
-        for constraint in list(self._model.component_objects(Constraint, descend_into=False)):
-            self._model.del_component(constraint)
+        if not model.component_map(BuildAction):  # which might refer to the constraints
+            for constraint in list(self._model.component_objects(Constraint, descend_into=False)):
+                self._model.del_component(constraint)
         self._row_data = row_data
         self._budget = budget
 

@@ -83,6 +83,23 @@ def test_a_direct_term_is_in_the_reduced_costs_and_the_row_prices():
     assert reduced_costs.max() == pytest.approx(0) and reduced_costs[primal.argmax()] == pytest.approx(0)
 
 
+def test_a_term_may_be_added_by_a_build_action_that_also_writes_constraints():
+    master = best_column_master()
+    model = master.model
+    model.cost = pyo.Param(model.instances)
+    model.spent = pyo.Var()
+    model.paid = pyo.ConstraintList()
+
+    @model.BuildAction()
+    def charge(m):
+        m.paid.add(spending(m) - m.spent <= 0)
+        m.total_score.expr -= 0.5 * m.spent
+
+    master = master.with_coefficients(lambda columns, row_data: {"paid": columns.total(row_data["cost"])})
+    selector = ColumnGenerationSelector(master=master, max_rounds=2, **QUICK).fit(X, y, row_data=FACTS)
+    assert FACTS.cost[selector.sample_indices_].sum() == 0
+
+
 def price_out_with(term):
     model = price_out_problem().model
     model.cost = pyo.Param(model.instances)
