@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from isopt import ExactSelector, InfeasibleError, IsoptError, SelectedClassifier, evaluate, load_model, models
+from isopt import ExactSelector, InfeasibleError, IsoptError, SelectedClassifier, diagnose, evaluate, load_model, models
 from isopt._clock import Clock
 from isopt.solvers import get_solver
 from tests.exact.brute_force import objective, optimum
@@ -43,6 +43,7 @@ def test_it_serves_wherever_a_selector_does(mixed, tmp_path):
     model = SelectedClassifier(selector).fit(X, y)
     selector.fit(X, y).save_model(tmp_path / "model.json")
     assert (load_model(tmp_path / "model.json").predict(X) == model.predict(X)).all()
+    assert diagnose(selector, X, y).class_counts.after.sum() == 6
     assert "accuracy" in evaluate(selector, X, y, folds=2).summary()
 
 
