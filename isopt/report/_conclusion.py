@@ -9,7 +9,8 @@ import numpy as np
 from isopt.classifiers._least_cost import costs_of
 from isopt.report._table import listed
 from isopt.report._words import constant_words, learner_noun
-from isopt.selection._verdict import is_slight, side_effects
+from isopt.selection._guard_report import GuardReport
+from isopt.selection._verdict import fallen_recalls, is_slight, side_effects
 from isopt.study._diagnostics.judgement import Judgement
 from isopt.study._diagnostics.run import Run
 
@@ -41,7 +42,7 @@ def conclusion(held_out: Judgement) -> Conclusion:
     if report.high < 0:
         return Conclusion(f"All rows do better: use {kept} only if so few rows are worth the loss.")
     if _side_effects(held_out):
-        return Conclusion(f"Use {kept} only if you accept the loss in {_worse_figures(held_out)}.")
+        return Conclusion(f"Use {kept} only if you accept {_price(held_out)}.")
     if _tuning_wins(held_out):
         return Conclusion(
             f"Use {kept} only if you need few rows: tuning the {learner_noun(run)} on all rows does better."
@@ -85,7 +86,8 @@ def _changes(held_out: Judgement) -> list[str]:
     wording = held_out.run.metric.wording
     change = wording.change(report.change, report.low, report.high)
     sentences = [f"Against all rows, they change held-out {wording.words} by {change}."]
-    if gain := _tuning_wins(held_out) and held_out.gain_from_tuning:
+    gain = held_out.gain_from_tuning
+    if gain and gain.low > 0 and not np.isclose(gain.estimate, -report.change):  # else tuning changed nothing
         change = wording.change(-gain.estimate, -gain.high, -gain.low)
         sentences.append(f"Against the tuned {learner_noun(held_out.run)}, they change it by {change}.")
     return sentences
@@ -98,15 +100,30 @@ def _tuning_wins(held_out: Judgement) -> bool:
 def _side_effects(held_out: Judgement) -> list[str]:
     """The settings that would protect these figures belong to searches, so other selectors' pages leave them out."""
     run = held_out.run
-    has_costs = costs_of(run.models.after) is not None
-    sentences = side_effects(held_out.report, run.metric.name, len(run.data.classes), has_costs)
-    if not sentences and run.result and run.result.guard:  # few test rows may miss what the guard has seen
-        sentences = side_effects(run.result.guard, run.metric.name, len(run.data.classes), has_costs)
-        sentences = [f"In cross-validation: {sentence}" for sentence in sentences]
+    report = _harmed(held_out)
+    sentences = _harms(run, report)
+    if report is not held_out.report:
+        return [f"In cross-validation: {sentence}" for sentence in sentences]
     return sentences if run.result or run.front else [f"{sentence.rpartition(': ')[0]}." for sentence in sentences]
 
 
-def _worse_figures(held_out: Judgement) -> str:
-    openings = {"AUC falls": "AUC", "Log loss rises": "the raw probabilities", "Recall falls": "a class's recall"}
-    said = _side_effects(held_out)
-    return " and in ".join(words for start, words in openings.items() if any(start in one for one in said))
+def _harmed(held_out: Judgement) -> GuardReport:
+    """The figures in which to look for side effects: few test rows may miss what the guard has seen."""
+    run = held_out.run
+    guard = run.result.guard if run.result else None
+    return held_out.report if guard is None or _harms(run, held_out.report) else guard
+
+
+def _harms(run: Run, report: GuardReport) -> list[str]:
+    has_costs = costs_of(run.models.after) is not None
+    return side_effects(report, run.metric.name, len(run.data.classes), has_costs)
+
+
+def _price(held_out: Judgement) -> str:
+    """The side effects, in a reader's words."""
+    report = _harmed(held_out)
+    fallen = [label for label, _ in fallen_recalls(report)]
+    classes = f"class {listed(fallen)}" if len(fallen) == 1 else f"{len(fallen):,} classes"
+    prices = {"AUC": "a lower AUC", "Log loss": "worse raw probabilities", "Recall": f"more errors on {classes}"}
+    said = _harms(held_out.run, report)
+    return " and ".join(price for start, price in prices.items() if any(one.startswith(start) for one in said))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from isopt.classifiers._least_cost import costs_of
-from isopt.report._table import MOST_LINES, NONE, Table, count, cut, number, percent, span, text
+from isopt.report._table import MOST_LINES, NONE, Table, count, cut, number, percent, probability, span, text
 from isopt.report._words import constant_words, learner_noun
 from isopt.scoring._metrics import METRICS
 from isopt.scoring._predictions import Predictions
@@ -28,7 +28,8 @@ def scores(held_out: Judgement) -> Table:
     ]
     lines = []
     for name, (score, *ends) in zip(names, held_out.scores.to_numpy(), strict=True):
-        interval = span(*sorted(ends, key=wording.shown), wording.score)
+        low, high = sorted(ends, key=wording.shown)
+        interval = span(low, high, wording.score)
         lines.append([name, "not estimated" if np.isnan(score) else wording.score(score), interval])
     heading = wording.words[:1].upper() + wording.words[1:]
     return Table(["Model", heading, "95% interval"], lines, marked=[len(lines) - 1])
@@ -61,7 +62,7 @@ def _figures(models: dict[str, Predictions], metrics: dict[str, str]) -> Table:
 
 def calibration(bands: pd.DataFrame) -> Table:
     lines = [
-        [percent(band.stated), count(band.rows), percent(band.observed), span(band.low, band.high)]
+        [probability(band.stated), count(band.rows), percent(band.observed), span(band.low, band.high)]
         for band in bands.itertuples()
     ]
     return Table(["Calibrated probability", "Rows", "Observed", "95% interval"], lines)

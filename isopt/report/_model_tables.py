@@ -10,7 +10,7 @@ from scipy import sparse
 
 from isopt._types import Ints
 from isopt.data._encoding import as_frame, take_rows
-from isopt.report._table import MOST_LINES, NONE, Table, count, cut, listed, number, percent, text
+from isopt.report._table import MOST_LINES, NONE, Table, count, cut, listed, number, percent, probability, text
 from isopt.study._diagnostics import Diagnostics
 from isopt.study._diagnostics.attributes import MISSING
 from isopt.study._diagnostics.errors import class_in_focus
@@ -53,7 +53,7 @@ def _cells(table: pd.DataFrame, names: list[str], header: list[str], run: Run, n
             header = [*header, "Rows", rate]
             groups.append((heading, 2))
     if not is_numeric:
-        columns.append(list(map(percent, table["probability"])))
+        columns.append(list(map(probability, table["probability"])))
         header = [*header, "Probability"]
         groups.append(("Calibrated", 1))
     return Table(header, list(zip(*columns, strict=True)), 2, groups, notes)

@@ -71,7 +71,7 @@ class Source:
             return f"isopt.study.TimeSplit(times, n_splits={value.n_splits})"
         if inspect.isclass(value) or inspect.isroutine(value):
             return self.name_of(value)
-        if isinstance(value, np.ufunc) and getattr(np, value.__name__, None) is value:
+        if isinstance(value, np.ufunc) and hasattr(np, value.__name__):
             self.imports.add("numpy")
             return f"numpy.{value.__name__}"
         if repr(value).startswith("make_scorer("):

@@ -8,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 
+from isopt.use import _words
+
 MOST_LINES = 200
 NONE = "\N{EN DASH}"
 _MOST_CHARACTERS = 200
@@ -52,6 +54,11 @@ def percent(share: float) -> str:
     return NONE if pd.isna(share) else f"{share:.1%}"
 
 
+def probability(chance: float) -> str:
+    """A calibrated one never reads as certain."""
+    return NONE if pd.isna(chance) else _words.percent(chance)
+
+
 def span(low: float, high: float, write: Callable[[float], str] = percent) -> str:
     return NONE if pd.isna(low) else f"{write(low)} to {write(high)}"
 
@@ -59,8 +66,14 @@ def span(low: float, high: float, write: Callable[[float], str] = percent) -> st
 def text(value: Any) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return ""
-    written = f"{value:.15g}" if isinstance(value, float) else str(value)
+    written = _digits(value) if isinstance(value, float) else str(value)
     return written if len(written) <= _MOST_CHARACTERS else f"{written[:_MOST_CHARACTERS]}…"
+
+
+def _digits(value: float) -> str:
+    """All that a person would have typed, and fewer of a computed value."""
+    is_typed = float(f"{value:.10g}") == value or abs(value) >= 1e6
+    return f"{value:.15g}" if is_typed else f"{value:.6g}"
 
 
 def listed(names: Sequence[Any]) -> str:

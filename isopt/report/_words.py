@@ -62,7 +62,7 @@ def constant_words(run: Run) -> str:
 
 def model_name(run: Run) -> str:
     parts = Parts.of(run.models.after)
-    words = parts.kind and _OF_KINDS.get(parts.kind.name)
+    words = _OF_KINDS.get(parts.kind.name) if parts.kind else None
     return words.name if words else type(parts.final).__name__
 
 
@@ -73,7 +73,7 @@ def preparation(run: Run) -> str:
 
 def missing_values(run: Run) -> str:
     parts = Parts.of(run.models.after)
-    words = parts.kind and _OF_KINDS.get(parts.kind.name)
+    words = _OF_KINDS.get(parts.kind.name) if parts.kind else None
     if words is None:
         own = f"{model_name(run)} treats missing values and unseen levels by its own rules, or refuses them."
     elif words.missing:
@@ -81,6 +81,8 @@ def missing_values(run: Run) -> str:
     else:
         own = _BY_DISTANCE.get(parts.final.distance, "Under this distance, a missing number is refused.")
         own += " A level that no kept row has differs equally from all of them."
+    if words is not None:
+        own += " A level that no training row has, such as a misspelt one, counts as missing."
     if not parts.steps:
         return own
     return f"The Pipeline's steps ({preparation(run)}) come first, and may fill in missing values. After them: {own}"

@@ -131,7 +131,7 @@ def side_effects(guard: GuardReport, metric: str, n_classes: int, has_costs: boo
             "a higher soundness or metric='neg_log_loss' protects it, and calibrated_ corrects the probabilities."
         )
 
-    if fallen := _fallen_recalls(guard):
+    if fallen := fallen_recalls(guard):
         named = [f"{label} from {recall.before:.1%} to {recall.after:.1%}" for label, recall in fallen]
         if len(named) > _NAMED_CLASSES:
             named[_NAMED_CLASSES:] = [f"{len(named) - _NAMED_CLASSES} more"]
@@ -143,7 +143,7 @@ def side_effects(guard: GuardReport, metric: str, n_classes: int, has_costs: boo
     return sentences
 
 
-def _fallen_recalls(guard: GuardReport) -> list[tuple[object, Comparison]]:
+def fallen_recalls(guard: GuardReport) -> list[tuple[object, Comparison]]:
     """The largest fall first. Among many classes some fall by chance, so the intervals widen with their number."""
     widening = stats.norm.isf(0.025 / max(len(guard.recalls), 1)) / stats.norm.isf(0.025)
     fallen = [

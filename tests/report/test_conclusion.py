@@ -25,3 +25,13 @@ def test_the_conclusion_follows_the_test_rows(rows, noise, expected):
     is_flipped[list(rows)] = False
     run = run_of(keeping(rows, X), X, TRUTH ^ is_flipped, X_test=X + 0.1, y_test=TRUTH)
     assert conclusion(Judgement.held_out(run)).sentence.startswith(expected)
+
+
+def test_a_gain_in_accuracy_does_not_hide_more_errors_on_one_class():
+    """The kept rows are never wrong on class 0, which the noise of all rows harms, and they miss half of class 1."""
+    truth = (X[:, 0] >= 300).astype(int)
+    is_flipped = (np.arange(400) % 3 == 1) & (truth == 0)
+    run = run_of(keeping([290, 399], X), X, truth ^ is_flipped, X_test=X + 0.1, y_test=truth)
+    held_out = Judgement.held_out(run)
+    assert held_out.report.low > 0
+    assert conclusion(held_out).sentence.endswith("only if you accept a lower AUC and more errors on class 1.")

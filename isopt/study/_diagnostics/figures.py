@@ -108,8 +108,8 @@ class Diagnostics(Findings):
         names = lines["attribute"].map(lambda name: shortened(name, 20)) + ": " + lines["change"]
         if len(self._data.classes) > 2:
             names += " (" + lines["class"].astype(str) + ")"
-        amounts = lines[["before", "after"]].to_numpy(float).T
-        return _comparison.draw_effects(names.tolist(), *amounts, are_ratios=not self._data.is_numeric)
+        before, after = lines[["before", "after"]].to_numpy(float).T
+        return _comparison.draw_effects(names.tolist(), before, after, are_ratios=not self._data.is_numeric)
 
     def plot_odds_ratios(self) -> Figure:
         """`plot_effects`, for a logistic regression."""

@@ -153,7 +153,7 @@ def group_columns(run: Run, choice: Data) -> list[pd.Series]:
             )
         return [column for _, column in pd.DataFrame(choice).items()]
     names = choice if isinstance(choice, Sequence | pd.Index) and not isinstance(choice, str) else [choice]
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for table in (judged.row_data, as_frame(judged.X)) if len(names) else ():
         columns |= {str(name): column for name, column in table.items()}
     for name in map(str, names):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ class Trial:
     positions: Ints  # of the judged rows in their table
     on_all_rows: Any
     on_kept_rows: Any = None
-    rows: Ints | None = None  # kept of `training`
+    rows: Ints = field(default_factory=lambda: np.empty(0, int))  # kept of `training`
 
 
 def on_whole(run: Run, judged: TrainingSet) -> Trial:
@@ -106,15 +106,16 @@ def _select_again(run: Run, part: TrainingSet, training: Ints) -> tuple[Ints, An
     per_row = {"groups": part.groups, "row_data": part.row_data, **weights_argument(part.weights)}
     if arguments.get("cv") is not None:
         arguments["cv"] = cv_within(reusable(arguments["cv"]), training, run.data)
-    made = run.call.function(**arguments, **({"X": part.X, "y": part.y} | per_row if run.front else {}))
     if run.front is not None:
-        _stop_if_interrupted(made.stop_reason)
-        point = made.knee() if run.point is run.front.knee() else made.at(len(run.rows))
+        front = run.call.function(X=part.X, y=part.y, **arguments, **per_row)
+        _stop_if_interrupted(front.stop_reason)
+        point = front.knee() if run.point is run.front.knee() else front.at(len(run.rows))
         return point.sample_indices, point.estimator
-    rows = made.fit(part.X, part.y, **per_row).sample_indices_
-    if ending := getattr(made, "result_", None) or getattr(made, "certificate_", None):
+    selector = run.call.function(**arguments).fit(part.X, part.y, **per_row)
+    if ending := getattr(selector, "result_", None) or getattr(selector, "certificate_", None):
         _stop_if_interrupted(ending.stop_reason)
-    return rows, made.estimator_ if hasattr(made, "estimator_") else run.learner_of(part, seed=0).fit(rows)
+    rows = selector.sample_indices_
+    return rows, run.learner_of(part, seed=0).fit(rows)
 
 
 def _stop_if_interrupted(stop_reason: str) -> None:
