@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from isopt._errors import IsoptError
+from isopt._limits import MAX_CLASSES
 from isopt._types import Array, Data, Ints
 from isopt.data._encoding import encode_labels, encode_numbers
+
+_MOST_CLASSES = 20  # of whole numbers that seldom repeat
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,3 +61,12 @@ class Target:
             return Target(self.classes, self.labels[rows])
         present, labels = np.unique(self.labels[rows], return_inverse=True)
         return Target(self.classes[present], labels.astype(np.int32))
+
+
+def looks_numeric(y: Data) -> bool:
+    """Where no learner says what a target is: fractions are numbers, and so are whole numbers that seldom repeat."""
+    numbers = np.asarray(pd.Series(np.ravel(y)).infer_objects())
+    if numbers.dtype.kind not in "iuf":
+        return False
+    most_classes = np.clip(len(numbers) // 5, _MOST_CLASSES, MAX_CLASSES)
+    return bool((np.abs(numbers - np.round(numbers)) > 0).any() or len(np.unique(numbers)) > most_classes)

@@ -10,7 +10,7 @@ import numpy as np
 
 from isopt import models
 from isopt._clock import Clock
-from isopt._errors import IsoptError
+from isopt._errors import InfeasibleError, IsoptError
 from isopt._types import Ints
 from isopt.colgen import BranchAndPrice, Certificate, Progress
 from isopt.data._training import TrainingSet
@@ -68,6 +68,11 @@ class ExactSearch:
     ) -> None:
         self._positions = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
         if len(self._positions) < len(data):
+            on_all_rows = _rules(data, task, solver, clock)
+            if on_all_rows is not None and np.delete(on_all_rows.required, self._positions).any():
+                raise InfeasibleError(
+                    "A row of weight 0 counts as absent, yet a constraint keeps it: give it a weight."
+                )
             data = _without_absent_rows(data, self._positions, task.distance)
         rules = _rules(data, task, solver, clock)
         is_by_distance = task.name in ("medoids", "cover")

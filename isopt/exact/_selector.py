@@ -24,6 +24,7 @@ from isopt._types import Data
 from isopt.classifiers import KNearest, KNearestRegressor
 from isopt.classifiers._nearest.distances import DISTANCES
 from isopt.data._encoding import take_rows
+from isopt.data._target import looks_numeric
 from isopt.data._training import TrainingSet
 from isopt.exact._medoid_tree import Effort
 from isopt.exact._neighbours import check_size
@@ -240,7 +241,7 @@ class ExactSelector(Sampler):
         is_medoids = self._name == "medoids"
         if y is None and is_medoids:
             y = np.zeros(X.shape[0] if hasattr(X, "shape") else len(np.atleast_1d(X)), int)
-        is_numeric = has_fractions(y)
+        is_numeric = looks_numeric(y) if is_medoids else _has_fractions(y)
         if is_numeric and not is_medoids:
             raise IsoptError(f"The target is continuous, and {self._name!r} needs classes: bin it, or use 'medoids'.")
         data = TrainingSet.of(X, y, groups, row_data, sample_weight, is_numeric)
@@ -257,7 +258,7 @@ class ExactSelector(Sampler):
         return row_count(self.max_size, len(data))
 
 
-def has_fractions(y: Data) -> bool:
+def _has_fractions(y: Data) -> bool:
     values = np.asarray(y)
     is_floating = values.ndim > 0 and infer_dtype(values.ravel()) in ("floating", "mixed-integer-float")
     return is_floating and bool((pd.to_numeric(values.ravel()) % 1 > 0).any())

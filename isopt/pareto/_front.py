@@ -97,6 +97,8 @@ class Front:
 
         The scores of a loss are negative, so give one below them.
         """
+        if wording_of(self.metric).is_loss and (best := self.at(self.n_rows).score) <= worst_score:
+            raise IsoptError(f"The best point scores {best:.4g}, and so spans no area: pass a worst_score below that.")
         objectives = np.array([(point.size / self.n_rows, -point.score) for point in self.points])
         return float(HV(ref_point=np.array([1.0, -worst_score]))(objectives))
 

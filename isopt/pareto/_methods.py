@@ -85,9 +85,8 @@ def pareto_front(
     _check(max_reference_rows, time_limit, n_jobs)
     data = TrainingSet.of(X, y, groups, row_data, sample_weight, numeric=is_numeric(classifier))
     data.require_two_classes()
-    if data.is_numeric and (costs is not None or options.get("min_per_class") or isinstance(search, DropEnsemble)):
-        name = "costs" if costs is not None else "min_per_class" if isinstance(search, Sweep) else "The DROP5 ensemble"
-        raise IsoptError(f"{name} has no meaning for a numeric target: leave it out, or use a classifier.")
+    if data.is_numeric:
+        _refuse_what_needs_classes(search, costs)
     seed = as_seed(random_state)
     largest = row_count(max_size, len(data))
     clock = Clock(time_limit)
@@ -158,6 +157,17 @@ def _method(method: str, options: dict[str, Any], solver: Any) -> Method:
     if "weight_cutoff" in given and "weighting" not in given:
         raise IsoptError("weight_cutoff has no use without weighting: leave it out, or set weighting='keep'.")
     return METHODS[method](**given)
+
+
+def _refuse_what_needs_classes(search: Method, costs: Any) -> None:
+    given = {
+        "costs": costs is not None,
+        "min_per_class": getattr(search, "min_per_class", 0),
+        "soundness": getattr(search, "soundness", None),
+        "The DROP5 ensemble": isinstance(search, DropEnsemble),
+    }
+    if names := [name for name, is_given in given.items() if is_given]:
+        raise IsoptError(f"{names[0]} has no meaning for a numeric target: leave it out, or use a classifier.")
 
 
 def _check(max_reference_rows: int | None, time_limit: float | None, n_jobs: int | None) -> None:

@@ -13,13 +13,14 @@ from isopt.colgen._driver import Driver, Stopping
 from isopt.colgen._pricer import Pricer
 from isopt.data._columns import Columns
 from isopt.pareto._point import Point
-from isopt.pareto._sweep_steps import GainRanking, GivenColumns, seed_columns, thinned_out
+from isopt.pareto._sweep_steps import GainRanking, GivenColumns, seed_columns
 from isopt.pareto._task import Found, Task, nothing_fits
 from isopt.selection._assembly import make_solver, scale_of
 from isopt.subsets._archive import Archive
 from isopt.subsets._combine import BestColumn
 from isopt.subsets._generation import Method, started_driver
 from isopt.subsets._marginal import MarginalLimits, MarginalPricer
+from isopt.subsets._marginal_model import thinned_out
 from isopt.subsets._master import SubsetMaster
 from isopt.subsets._pools import exchange_pool
 from isopt.subsets._problem import SubsetProblem
@@ -58,7 +59,7 @@ class Sweep:
     def run(self, task: Task) -> Found:
         problem = self._problem(task)
         rules = problem.feasibility
-        least = max(len(rules.floors), int(rules.floors.sum()), int(rules.required.sum()))
+        least = max(len(rules.floors), rules.fewest_rows)
         ladder = budgets(task.n_rows, least, task.max_size)
         ranking = GainRanking()
 
@@ -97,7 +98,7 @@ class Sweep:
             pass
         if objective.marginals is None or (best := search.best()) is None:
             return True
-        for column in thinned_out(objective, best.rows, search.problem.feasibility, below):
+        for column in thinned_out(search.problem, best.rows, np.ones(task.n_rows), below):
             search.clock.check()
             search.remember(column)
         is_filled = len(best.rows) > _UNFILLED * budget or budget <= _FULL_POOL_ROWS

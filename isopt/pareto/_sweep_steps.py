@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +9,10 @@ from scipy import stats
 
 from isopt._types import Floats, Ints
 from isopt.data._columns import Columns
-from isopt.scoring._objective import Objective
-from isopt.subsets._rules import Rules
 from isopt.subsets._search import Search
 
 _TRUST_POWERS = (0, 2, 8)  # from no regard for the teacher's opinion of a row to a strong one
 _MEMORY = 0.5  # of the ranks, from one round to the next
-_THINNING = 0.08  # the share of a column that leaves between two points
 
 
 def seed_columns(trusted: Floats, core: Ints, sizes: Ints, rng: np.random.Generator) -> Columns:
@@ -27,17 +23,6 @@ def seed_columns(trusted: Floats, core: Ints, sizes: Ints, rng: np.random.Genera
         keys[core] += 1e3 * (number % 2)
         columns.append(np.argpartition(keys, -size)[-size:])
     return Columns.of(columns, len(trusted))
-
-
-def thinned_out(objective: Objective, rows: Ints, rules: Rules, least: int) -> Iterator[Columns]:
-    """Ever smaller columns above `least` rows, each without the rows of the last that were worth least."""
-    strata = objective.data.strata
-    while objective.marginals is not None and len(rows) - (count := max(int(_THINNING * len(rows)), 1)) > least:
-        lost = objective.marginals.values(rows, np.empty(0, int)).lost
-        has_spare = np.bincount(strata[rows], minlength=len(rules.floors)) > rules.floors
-        may_leave = has_spare[strata[rows]] & ~rules.required[rows]
-        rows = np.delete(rows, np.argsort(np.where(may_leave, lost, np.inf), kind="stable")[:count])
-        yield Columns.of([rows], len(strata))
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ from isopt.subsets._rules import Limits, Rules
 from isopt.subsets._sizes import Sizes
 
 _DEFAULT_BUDGET_ROWS = 2_000
+_USED_UP = 0.8
 _DEFAULT_FEE = 2e-5  # on the metric's scale: a point of accuracy for 500 rows
 _SCALE_ROWS = 10_000
 _MOST_HARM = 0.01  # on that scale: the most that the default fee excuses, however many rows it saves
@@ -99,10 +100,15 @@ def make_problem(objective: Objective, settings: Settings, clock: Clock) -> Subs
     unit = scale if data.is_numeric else 1.0  # so that the target's units never meet a solver's tolerances
     master = SubsetMaster(settings.master, data.row_data, solver, rules.max_size, fee, unit, objective)
     if settings.max_size is None and (master.has_budget or settings.pricer == "marginal"):
-        least = max(rules.floors.sum(), rules.required.sum(), 1)
-        master = master.with_budget(int(max(min(len(data) // 2, _DEFAULT_BUDGET_ROWS), least)))
+        master = master.with_budget(_default_budget(len(data), rules.fewest_rows))
     most_harm = _MOST_HARM * scale if _has_default_fee(settings) else math.inf
     return SubsetProblem(objective, rules, master, most_harm=most_harm)
+
+
+def _default_budget(n_rows: int, fewest: int) -> int:
+    """Half of the rows, up to a limit. Where the constraints would use that up, it counts beyond what they need."""
+    budget = max(min(n_rows // 2, _DEFAULT_BUDGET_ROWS), 1)
+    return budget if fewest < _USED_UP * budget else fewest + min((n_rows - fewest) // 2, _DEFAULT_BUDGET_ROWS)
 
 
 def scale_of(objective: Objective) -> float:

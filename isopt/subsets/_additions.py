@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from pyomo.core import ConcreteModel, Constraint, Objective
+from scipy import sparse
 
 from isopt._errors import IsoptError
 from isopt._types import Bools, Floats, Ints
@@ -70,6 +71,26 @@ class Additions:
             values = (members @ matrix[part].T).toarray()
             hold &= ((values >= lower[part]) & (values <= upper[part])).all(axis=1)
         return hold
+
+    def upper_limits(self) -> tuple[sparse.csr_array, Floats]:
+        """The constraints on several rows and no other variable, as `matrix @ a <= limits`."""
+        rows = self._column_rows
+        matrix = rows.matrix[:, : self._n_rows]
+        is_plain = (np.diff(rows.matrix[:, self._n_rows :].indptr) == 0) & (np.diff(matrix.indptr) > 1)
+        above = np.flatnonzero(is_plain & np.isfinite(rows.upper))
+        below = np.flatnonzero(is_plain & np.isfinite(rows.lower))
+        stacked = sparse.csr_array(sparse.vstack([matrix[above], -matrix[below]]))
+        return stacked, np.concatenate([rows.upper[above], -rows.lower[below]])
+
+    def fewest_rows(self) -> int:
+        """The most that any one of those constraints needs."""
+        matrix, limits = self.upper_limits()
+        lines = (np.sort(matrix[[k]].data) for k in np.flatnonzero(limits < 0))
+        needs = (
+            np.argmax(np.cumsum(line) <= limit + 1e-7) + 1
+            for line, limit in zip(lines, limits[limits < 0], strict=True)
+        )
+        return int(max(needs, default=0))
 
     def verdict(self, key: int, as_selection: bool) -> bool | None:
         """Whether the column with this key satisfies all constraints, if that is known."""

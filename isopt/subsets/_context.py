@@ -58,3 +58,14 @@ class SubsetContext(PricingContext):
     def row_prices(self) -> Floats:
         """What each row must buy, in the score's units: what the raw duals charge for it, and the fee."""
         return self.problem.master.row_prices(self.duals) + self.problem.master.fee
+
+    @cached_property
+    def prices_within_budget(self) -> Floats:
+        """`row_prices` for a search that keeps to the budget itself, and so owes nothing for that constraint.
+
+        Its dual would favour columns that are best mixed with larger ones, and only a single column is returned.
+        """
+        master = self.problem.master
+        if "within_budget" not in master.formulation.search_only:
+            return self.row_prices
+        return master.row_prices(self.duals | {"within_budget": np.zeros(1)}) + master.fee

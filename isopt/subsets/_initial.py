@@ -47,9 +47,10 @@ def seed_master(driver: Driver, search: Search, method: InitialColumns) -> None:
             return
         driver.seed(Columns.of([rules.nearest_feasible(rows, search.rng)], search.n_rows))
     if not len(search.columns):
+        sizes_to_raise = "max_size" if search.problem.objective.data.is_numeric else "max_size or min_per_class"
         raise InfeasibleError(
-            "No initial column has a score, because the classifier fails on each or the metric is not finite: "
-            "raise max_size or min_per_class, or check the metric."
+            "No initial column has a score, because the learner fails on each or the metric cannot take its "
+            f"predictions: raise {sizes_to_raise}, or choose another metric."
         )
 
 

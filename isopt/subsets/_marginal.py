@@ -13,13 +13,15 @@ from isopt.classifiers._marginals import LocalSearch, Terms
 from isopt.data._columns import Columns
 from isopt.subsets._context import SubsetContext
 from isopt.subsets._exchange import exchanges
-from isopt.subsets._marginal_model import Neighbourhood
+from isopt.subsets._marginal_model import Neighbourhood, marginals_of, thinned_out
+from isopt.subsets._marginal_tolls import Tolls
 from isopt.subsets._sizes import Sizes
 
 _FIRST_CHANGES = 2  # one swap
 _STEPS = 12  # along the values in a round, where the learner's own search cannot be used
 _SOLVER_STEPS = 4  # the same, where each takes a solve
 _STEP_COLUMNS = 16
+_TOLLED_SEARCHES = 5  # by the learner in a round, while the tolls for the user's constraints are found
 _SCORED_EVERY = 16  # of the columns that the learner's search passes through
 _EXCHANGE_COLUMNS = 200  # tried on their true scores in a round, where the values only stand in for those
 _TINY_ROWS = 40  # up to here, one row changes a model too much for its value to guide the search alone
@@ -38,7 +40,8 @@ class MarginalPricer:
     """Each round solves the price-out model around the best column, then lets the learner search on from there.
 
     That search solves the same problem step after step, with fresh values for each. It knows the size limit, the
-    floors and forced rows. Under other constraints, its result is mended by the model, and the steps are taken here.
+    floors and forced rows. It meets other constraints as tolls on the rows. The model mends what it still breaks, and
+    then the steps are taken here.
     """
 
     def __init__(self, limits: MarginalLimits) -> None:
@@ -57,7 +60,7 @@ class MarginalPricer:
 
     def _batches(self, context: SubsetContext) -> Iterator[Columns]:
         objective = context.problem.objective
-        marginals = objective.marginals
+        marginals = marginals_of(context.problem)
         terms = self._terms(context)
         best = _Best(context, terms)
         is_fresh_start = self._n_known in (0, len(context.columns))  # the first round, or a restart
@@ -74,6 +77,8 @@ class MarginalPricer:
             yield from self._learners_search(marginals, context, best, terms, from_nothing=is_fresh_start)
         if len(best.rows) and (self._is_obstructed or not isinstance(marginals, LocalSearch)):
             yield from self._steps(context, best, terms)
+        if context.problem.master.is_custom:
+            yield from _within_master(context, terms)
         if context.problem.feasibility.needs_solver:
             return
         if context.n_rows <= _TINY_ROWS:
@@ -90,7 +95,7 @@ class MarginalPricer:
         max_size = context.budget if sizes is None else min(sizes.column_size(context), context.budget)
         max_size = max(max_size, int(rules.floors.sum()), int(rules.required.sum()))
         return Terms(
-            _prices_within_budget(context), candidates, rules.required, context.search.labels, rules.floors, max_size
+            context.prices_within_budget, candidates, rules.required, context.search.labels, rules.floors, max_size
         )
 
     def _around(self, context: SubsetContext, rows: Ints, terms: Terms) -> Neighbourhood:
@@ -111,18 +116,27 @@ class MarginalPricer:
     ) -> Iterator[Columns]:
         before = best.worth
         start = np.empty(0, int) if from_nothing else best.rows
-        found = Columns.of([], context.n_rows)
-        for rows in _thinned(learner.improve(start, terms, context.rng), context.clock):
-            found = Columns.of([rows], context.n_rows)
-            best.offer(found)
-            yield found
+        additions = context.problem.feasibility.additions
+        tolls = None if additions is None else Tolls(*additions.upper_limits(), context.problem.master.unit)
+        tolled = terms
+        for _ in range(_TOLLED_SEARCHES):
+            found = Columns.of([], context.n_rows)
+            for rows in _thinned(learner.improve(start, tolled, context.rng), context.clock):
+                found = Columns.of([rows], context.n_rows)
+                best.offer(found)
+                yield found
+            if tolls is None or not len(found):
+                break
+            if not context.feasible(found)[0]:
+                self._is_obstructed = True
+                mended = self._around(context, found[0], terms).nearest_feasible()
+                best.offer(mended)
+                yield mended
+            if not tolls.adjust(found[0]):
+                break
+            tolled = replace(terms, prices=terms.prices + tolls.prices)
         if best.worth - before < _WORTH_REPEATING * context.problem.master.unit:
             self._settled_at = terms.prices
-        if len(found) and context.problem.feasibility.is_custom and not context.feasible(found)[0]:
-            self._is_obstructed = True
-            mended = self._around(context, found[0], terms).nearest_feasible()
-            best.offer(mended)
-            yield mended
 
     def _steps(self, context: SubsetContext, best: _Best, terms: Terms) -> Iterator[Columns]:
         needs_solver = context.problem.feasibility.needs_solver
@@ -136,15 +150,17 @@ class MarginalPricer:
                 yield nearby
 
 
-def _prices_within_budget(context: SubsetContext) -> Floats:
-    """The rows' prices for a search that keeps to the budget itself, and so owes nothing for that constraint.
-
-    Its dual would favour columns that are best mixed with larger ones, and only a single column is returned.
-    """
-    master = context.problem.master
-    if "within_budget" not in master.formulation.search_only:
-        return context.row_prices
-    return master.row_prices(context.duals | {"within_budget": np.zeros(1)}) + master.fee
+def _within_master(context: SubsetContext, terms: Terms) -> Iterator[Columns]:
+    """The master's solution may mix in a column that it would not permit alone: thin that out until it does."""
+    problem = context.problem
+    used = np.flatnonzero(context.solution.primal > 1e-9)
+    if not len(used) or problem.permits([rows := context.columns[used[context.scores[used].argmax()]]]):
+        return
+    for column in thinned_out(problem, rows, terms.prices - problem.master.fee):
+        context.clock.check()
+        if problem.permits([column[0]]):
+            yield column
+            return
 
 
 def _thinned(path: Iterator[Ints], clock: Clock) -> Iterator[Ints]:

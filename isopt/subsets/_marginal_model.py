@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 from pyomo.core import ConcreteModel
 
 from isopt._types import Floats, Ints
-from isopt.classifiers._marginals import Terms
+from isopt.classifiers._marginals import Marginals, Terms
 from isopt.data._columns import Columns
 from isopt.subsets._context import SubsetContext, Trace
+from isopt.subsets._problem import SubsetProblem
 from isopt.subsets._ranking import scaled
 from isopt.subsets._rules import SOLVER_SECONDS, Anchor, chosen_rows
 
 _VALUED_CANDIDATES = 100
 _MODEL_ROWS = 300  # beyond these, the most valuable rows of the column stay fixed
 _SAMPLES_PER_COLUMN = 12  # exchanges drawn for each one that is wanted, since constraints refuse many
+_THINNING = 0.08  # the share of a column that leaves at a time
 _LEAST_GAIN = 1e-6  # in the master's units
 
 
@@ -35,7 +39,7 @@ class Neighbourhood:
         drawn = context.rng.choice(terms.candidates, n_drawn, replace=False)
         candidates = np.setdiff1d(drawn, anchor)
         self._rows = np.concatenate([anchor, candidates])
-        values = context.problem.objective.marginals.values(anchor, candidates)
+        values = marginals_of(context.problem).values(anchor, candidates)
         self._values = np.nan_to_num(np.concatenate(values), posinf=0, neginf=0)
         self._gains = self._values - terms.prices[self._rows]
         self._prices = terms.prices / context.problem.master.unit  # as the model counts them
@@ -118,3 +122,24 @@ class Neighbourhood:
         for i in np.setdiff1d(everything, self._rows).tolist():
             instance.a[i].bounds = (0, 0)
         return instance, everything[:0]
+
+
+def marginals_of(problem: SubsetProblem) -> Marginals:
+    marginals = problem.objective.marginals
+    assert marginals is not None, "only learners that have marginal values get this pricer"
+    return marginals
+
+
+def thinned_out(problem: SubsetProblem, rows: Ints, prices: Floats, least: int = 0) -> Iterator[Columns]:
+    """Ever smaller columns above `least` rows, each without the rows of the last that were worth least per price."""
+    rules = problem.feasibility
+    strata = problem.objective.data.strata
+    while len(rows) - (count := max(int(_THINNING * len(rows)), 1)) > least:
+        has_spare = np.bincount(strata[rows], minlength=len(rules.floors)) > rules.floors
+        may_leave = np.flatnonzero(has_spare[strata[rows]] & ~rules.required[rows] & (prices[rows] > 0))
+        if not len(may_leave):
+            return
+        lost = marginals_of(problem).values(rows, np.empty(0, int)).lost
+        worth = lost[may_leave] / prices[rows[may_leave]]
+        rows = np.delete(rows, may_leave[np.argsort(worth, kind="stable")[:count]])
+        yield Columns.of([rows], problem.n_rows)

@@ -63,7 +63,7 @@ class _InnerSearch:
     def _context(self, driver: Driver, solution: MasterSolution) -> SubsetContext:
         context = SubsetContext(driver, solution)
         if self.prices is not None:
-            context.row_prices = self.prices
+            context.row_prices = context.prices_within_budget = self.prices
         return context
 
 

@@ -59,7 +59,8 @@ class Rules:
         self.max_size = row_count(limits.max_size, len(data))
         self.column_size = limits.column_size
         self.column_cap = min(self.max_size, limits.column_size or self.max_size)
-        self.floors = np.minimum(limits.min_per_class, data.stratum_counts)
+        present = data.strata if data.weights is None else data.strata[data.weights > 0]
+        self.floors = np.minimum(limits.min_per_class, np.bincount(present, minlength=len(data.stratum_counts)))
         self.required = np.zeros(len(data), bool)
         self.banned = np.zeros(len(data), bool)
         self.is_custom = limits.price_out is not None
@@ -84,6 +85,12 @@ class Rules:
     def needs_solver(self) -> bool:
         """Whether the user's constraints have variables of their own, so that checking a column takes a solve."""
         return self.additions is not None and self.additions.needs_solver()
+
+    @property
+    def fewest_rows(self) -> int:
+        """A column needs at least so many."""
+        by_constraints = 0 if self.additions is None else self.additions.fewest_rows()
+        return int(max(self.floors.sum(), self.required.sum(), by_constraints, 1))
 
     @property
     def has_term(self) -> bool:

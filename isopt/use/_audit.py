@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 
 from isopt._checks import as_seed
 from isopt._errors import IsoptError, unknown_choice
-from isopt._limits import MAX_CLASSES
 from isopt._types import Array, Bools, Data, Floats, Ints
 from isopt.data._encoding import Schema, take_rows
+from isopt.data._target import looks_numeric
 from isopt.data._training import TrainingSet
 from isopt.scoring._splits import folds, sample_rows
 from isopt.scoring._synthetic import Features
@@ -26,7 +26,7 @@ _LEAST_ROWS = 10
 _SUSPECT_ODDS = 3.0  # how much likelier another class must be than a suspect label
 _SUSPECT_DEVIATION = 5.0
 _TAIL_DEGREES = 6  # of Student's t, for real errors have heavier tails than normal ones
-_MOST_CLASSES = 20  # of whole numbers that seldom repeat
+_FEWEST_OTHERS = 5
 _SPREAD_BAND = 200  # rows of like predictions, whose errors show how far off such rows usually are
 
 
@@ -51,7 +51,7 @@ def audit(X: Data, y: Data, groups: Data = None, random_state: Any = None, *, ta
     """
     if task is not None and task not in _TASKS:
         raise unknown_choice("task", task, _TASKS)
-    data = TrainingSet.of(X, y, groups, numeric=_looks_numeric(y) if task is None else task == "regression")
+    data = TrainingSet.of(X, y, groups, numeric=looks_numeric(y) if task is None else task == "regression")
     if len(data) < _LEAST_ROWS:
         raise IsoptError(f"The audit judges each row by the others, and has only {len(data)}: give it {_LEAST_ROWS}.")
     if data.groups is not None and not np.ptp(data.groups):
@@ -64,14 +64,6 @@ def audit(X: Data, y: Data, groups: Data = None, random_state: Any = None, *, ta
     columns = _judged_numbers(data.labels, held_out) if data.is_numeric else _judged_labels(data, held_out)
     columns["conflict"] = _conflicts(_twins(data.X, features), data.labels)
     return pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
-
-
-def _looks_numeric(y: Data) -> bool:
-    numbers = np.asarray(pd.Series(np.ravel(y)).infer_objects())
-    if numbers.dtype.kind not in "iuf":
-        return False
-    most_classes = np.clip(len(numbers) // 5, _MOST_CLASSES, MAX_CLASSES)
-    return bool((np.abs(numbers - np.round(numbers)) > 0).any() or len(np.unique(numbers)) > most_classes)
 
 
 def _held_out(data: TrainingSet, features: Features, rng: np.random.Generator) -> Floats:
@@ -127,8 +119,16 @@ def _judged_numbers(numbers: Floats, expected: Floats) -> dict[str, Any]:
         "label_probability": 2 * stats.t.sf(np.abs(deviations), _TAIL_DEGREES),
         "likely_label": expected,
         "deviation": deviations,
-        "suspect": np.abs(deviations) > _SUSPECT_DEVIATION,
+        "suspect": (np.abs(deviations) > _SUSPECT_DEVIATION)
+        & (np.abs(errors) > _SUSPECT_DEVIATION * _rare_spread(numbers, errors)),
     }
+
+
+def _rare_spread(numbers: Floats, errors: Floats) -> float:
+    """Where most rows share one value, such as 0, their small errors say nothing of the other rows' usual error."""
+    is_other = numbers != np.median(numbers)
+    is_inflated = _FEWEST_OTHERS <= np.count_nonzero(is_other) < len(numbers) / 2
+    return float(np.median(np.abs(errors[is_other])) / stats.norm.ppf(0.75)) if is_inflated else 0.0
 
 
 def _spread(errors: Floats) -> float:

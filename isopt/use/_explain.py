@@ -48,6 +48,8 @@ def explain(model: Any, X: Data) -> pd.DataFrame:
         selection; `explanation`, in words; `flags`, as in `Model.flags`; and the columns of the learner's own
         that docs/using.md lists.
     """
+    if isinstance(getattr(model, "estimator_", None), Pipeline):  # a selector of rows for one
+        model = model.estimator_
     if isinstance(model, Pipeline):
         return _through_pipeline(model, X)
     parts = _parts_of(model)

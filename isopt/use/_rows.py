@@ -19,6 +19,9 @@ def aligned(parts: Parts, X: Data) -> Data:
     if not hasattr(X, "columns") or sparse.issparse(X):
         return X
     frame = as_frame(X)
+    as_text = [str(name) for name in frame.columns]
+    if names is None and sorted(as_text) == sorted(parts.schema.names):  # such as whole numbers for names
+        return frame.iloc[:, [as_text.index(name) for name in parts.schema.names]]
     if names is None or not any(isinstance(name, str) for name in frame.columns):
         return frame
     if missing := [name for name in names if name not in frame.columns]:

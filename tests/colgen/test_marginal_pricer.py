@@ -6,7 +6,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from isopt import ColumnGenerationSelector, IsoptError, score_columns
 from isopt.classifiers import KNearest
-from isopt.models import best_column_master
+from isopt.models import PriceOut, best_column_master, price_out_problem
 from isopt.solvers import get_solver
 from tests.solvers.support import blobs, example
 
@@ -116,3 +116,50 @@ def test_under_a_users_constraint_it_beats_the_best_of_many_random_columns():
 def test_a_learner_without_marginal_values_is_told_so():
     with pytest.raises(IsoptError, match="Only the built-in learners"):
         selector(GaussianNB(), pricer="marginal").fit(X, y)
+
+
+def stripes():
+    """A table that needs many rows."""
+    X = np.random.default_rng(0).normal(size=(400, 2))
+    return (
+        X,
+        (np.floor(1.5 * X[:, 0]) + np.floor(X[:, 1])).astype(int) % 3,
+        pd.DataFrame({"cost": np.arange(400) % 7 + 1}),
+    )
+
+
+def constrained(rule):
+    model = price_out_problem().model
+    model.cost = pyo.Param(model.instances)
+    model.added = pyo.Constraint(rule=rule)
+    return PriceOut(model)
+
+
+def test_a_limit_on_a_group_of_rows_does_about_as_well_as_banning_each():
+    X, y, facts = stripes()
+    few_dear = constrained(lambda m: sum(m.a[i] for i in m.instances if m.cost[i] > 1) <= 3)
+    banning = example("models/forced_rows.py", "price_out")
+    limited = selector("knn", price_out=few_dear, max_size=40).fit(X, y, row_data=facts)
+    banned = selector("knn", price_out=banning, max_size=40).fit(X, y, row_data=facts.assign(must_drop=facts.cost > 1))
+    assert (facts.cost[limited.sample_indices_] > 1).sum() <= 3
+    assert limited.result_.search_score > banned.result_.search_score - 0.03
+
+
+def test_a_constraint_that_needs_half_the_rows_leaves_room_to_search():
+    X, y, facts = stripes()
+    at_least = constrained(lambda m: sum(m.a.values()) >= 201)
+    done = selector(price_out=at_least, max_rounds=2).fit(X, y, row_data=facts)
+    assert len(done.sample_indices_) >= 201
+    assert done.result_.search_score > 0.97
+
+
+def test_a_masters_budget_is_nearly_used_up():
+    X, y, facts = stripes()
+    done = selector(master=costed_master(50)).fit(X, y, row_data=facts)
+    assert 40 <= facts.cost[done.sample_indices_].sum() <= 50
+
+
+def test_a_class_of_weight_zero_gets_no_row():
+    labels = np.where(np.arange(N_ROWS) == 3, 9, y)
+    done = selector(max_size=10).fit(X, labels, sample_weight=labels != 9)
+    assert 3 not in done.sample_indices_

@@ -72,7 +72,9 @@ def test_exchanges_reach_the_best_column_that_brute_force_finds(monkeypatch):
     X, y = rng.normal(size=(24, 2)), np.arange(24) % 2
     best = score_columns("knn", X, y, list(combinations(range(24), 5))).max()
     options = {"score_on": "training", "guard": False, "max_size": 5, "column_size": 5, "pool_size": 200}
-    result = ColumnGenerationSelector("knn", pool="refining", max_rounds=10, random_state=0, **options).fit(X, y).result_
+    result = (
+        ColumnGenerationSelector("knn", pool="refining", max_rounds=10, random_state=0, **options).fit(X, y).result_
+    )
     assert result.training_score >= best
     assert result.columns_scored < comb(24, 5) / 10
 

@@ -14,9 +14,9 @@ from isopt._types import Data, Ints
 from isopt.classifiers import KNearestRegressor
 from isopt.classifiers._least_cost import costs_of
 from isopt.colgen import Certificate, SelectionResult
+from isopt.data._target import looks_numeric
 from isopt.data._training import TrainingSet
 from isopt.data._weights import fit_weighted
-from isopt.exact._selector import has_fractions
 from isopt.pareto._front import Front, origin_of
 from isopt.pareto._point import Point, attached
 from isopt.scoring._learner import Learner
@@ -147,7 +147,7 @@ def _of_other_selector(selector: Any, X: Data, y: Data, per_row: dict[str, Data]
             "read certificate_.summary(), or select from attributes and a target."
         )
     choice = unfrozen(getattr(selector, "estimator_", classifier_of(selector)))
-    if certificate is not None and has_fractions(y):  # medoids may have been chosen without it
+    if certificate is not None and looks_numeric(y):  # medoids may have been chosen without it
         choice = KNearestRegressor(1, distance=selector.distance)
     data = TrainingSet.of(X, y, **per_row, numeric=is_regressor(choice))
     rows = selector.sample_indices_
