@@ -62,7 +62,7 @@ def _select(preset: str, classifier: str, dataset: str, seed: int) -> dict:
         **{"train_before": result.all_rows_training_score, "train_after": result.training_score},
         **{"test_before": before.score(X_test, y_test), "test_after": after.score(X_test, y_test)},
         "random": clone(after).fit(X.iloc[np.sort(random)], y.iloc[np.sort(random)]).score(X_test, y_test),
-        **{"kept": len(random) / len(X), "guard": result.guard and vars(result.guard)},
+        **{"kept": len(random) / len(X), "guard": result.guard and {"change": result.guard.change}},
         **{"leaves_before": getattr(before, "n_leaves_", None), "leaves_after": getattr(after, "n_leaves_", None)},
     }
 
