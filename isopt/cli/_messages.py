@@ -13,7 +13,16 @@ _FLAGS = {field.name: "--" + field.name.replace("_", "-") for group in (Goal, Me
     **{"folds": "--folds", "choose_by": "--choose-by", "method": "--method", "tolerance": "--within"},
     **{"sample_weight": "--weights", "max_nodes": "--max-nodes", "gap": "--gap", "radius": "--radius"},
 }
-_PHRASES = {" or False (--no-header)": " or --no-header", "pass row_data with": "give the table"}
+_PHRASES = {
+    " or False (--no-header)": " or --no-header",
+    "pass row_data with": "give the table",
+    "a higher soundness": "a higher --soundness",
+    "calibrated_ corrects": "isopt predict corrects",
+    "' or costs": "' or --costs",
+    "setting costs": "setting --costs",
+    "cv gives no split": "--time-order gives no split",
+    "or other splits.": "or more distinct times.",
+}
 _PARTS = re.compile(
     rf"""
       (?<!\w)(?:'[^']*'|"[^"]*")                    # a user's own text stays as it is
@@ -38,6 +47,12 @@ def in_shell_words(message: str) -> str:
     for in_python, in_shell in _PHRASES.items():
         message = message.replace(in_python, in_shell)
     return _PARTS.sub(reworded, message)
+
+
+def summary_of(result: Any) -> str:
+    """A result's summary, whose verdict names flags."""
+    _, _, figures = result.summary().partition("\n\n")
+    return f"{textwrap.fill(in_shell_words(result.verdict()), 100, break_on_hyphens=False)}\n\n{figures}"
 
 
 def print_error(message: str) -> None:

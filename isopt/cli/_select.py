@@ -8,6 +8,7 @@ import typer
 
 from isopt._errors import IsoptError, unknown_choice
 from isopt.cli._job import Job
+from isopt.cli._messages import summary_of
 from isopt.cli._options import (
     AllRows,
     ErrorsBy,
@@ -78,4 +79,4 @@ def select(
     if as_json:
         job.print_json(selector.result_.to_json(), test=scores)
     else:
-        job.print_text(selector.result_.summary(), sentence, "\n".join(written))
+        job.print_text(summary_of(selector.result_), sentence, "\n".join(written))

@@ -9,6 +9,7 @@ import isopt
 from isopt._errors import IsoptError
 from isopt.cli._job import Job
 from isopt.cli._learner import new_estimator, parameter_names, plain_value
+from isopt.cli._messages import summary_of
 from isopt.cli._options import (
     Checkpoint,
     ErrorsBy,
@@ -110,7 +111,9 @@ def tune(
         job.print_json(found.to_json(), result=json.loads(best.result_.to_json()), test=scores)
     else:
         flags = " ".join(_as_option(name, value) for name, value in found.best_params.items())
-        job.print_text(f"{found.summary()}\nAs options: {flags}", best.result_.summary(), sentence, "\n".join(written))
+        job.print_text(
+            f"{found.summary()}\nAs options: {flags}", summary_of(best.result_), sentence, "\n".join(written)
+        )
 
 
 def _grid(grid: list[str] | None, selector: Any, learner: str) -> dict[str, list[Any]]:

@@ -80,6 +80,7 @@ def as_frame(X: Data) -> pd.DataFrame:
         if X.empty:
             raise IsoptError(f"The table has {len(X)} rows and {X.shape[1]} attributes: it needs some of both.")
         return X
+    check_rectangular(X)
     if sparse.issparse(X):
         if X.shape[0] * X.shape[1] > MAX_CELLS:
             raise IsoptError(
@@ -91,6 +92,13 @@ def as_frame(X: Data) -> pd.DataFrame:
         X = np.array(X, dtype=object)  # numbers beside text stay numbers
     array = check_array(X, dtype=None, ensure_all_finite=False)
     return pd.DataFrame(array, columns=[f"x{j}" for j in range(array.shape[1])], copy=False)
+
+
+def check_rectangular(X: Data) -> None:
+    if sparse.issparse(X) and X.ndim != 2:
+        raise IsoptError(f"X is a sparse array of shape {X.shape}: give it rows and columns, as reshape(-1, 1) does.")
+    if isinstance(X, list | tuple) and len({len(row) for row in X if isinstance(row, list | tuple | np.ndarray)}) > 1:
+        raise IsoptError("The rows of X differ in length: give each the same attributes, with NaN for a missing value.")
 
 
 def encode_labels(y: Data) -> tuple[Array, Ints]:

@@ -41,7 +41,7 @@ class TrainingSet:
         X = _as_table(X)
         target = Target.of(y, numeric)
         facts = pd.DataFrame(index=range(X.shape[0])) if row_data is None else pd.DataFrame(to_pandas(row_data))
-        groups = None if groups is None else one_per_row(groups, "groups")
+        groups = None if groups is None else one_per_row(groups, "groups", tuples=True)
         for name, aligned in {"y": target.labels, "groups": groups, "row_data": facts}.items():
             if aligned is not None and len(aligned) != X.shape[0]:
                 raise IsoptError(f"X has {X.shape[0]:,} rows but {name} has {len(aligned):,}: give one per row.")
@@ -126,11 +126,14 @@ def _as_table(X: Data) -> Data:
         )
     if isinstance(X, pd.DataFrame) and X.columns.has_duplicates:
         raise IsoptError(f"X has two columns called {X.columns[X.columns.duplicated()][0]!r}: rename one.")
-    return _with_short_indices(X.tocsr()) if sparse.issparse(X) else X
+    return as_in_training(X)
 
 
-def _with_short_indices(X: Data) -> Data:
-    """Many of scikit-learn's estimators refuse 64-bit indices."""
+def as_in_training(X: Data) -> Data:
+    """A sparse matrix by rows, and with 32-bit indices, since many of scikit-learn's estimators refuse longer ones."""
+    if not sparse.issparse(X):
+        return X
+    X = X.tocsr()
     if X.indices.dtype == np.int32 or max(X.nnz, *X.shape) > np.iinfo(np.int32).max:
         return X
     return type(X)((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), shape=X.shape)

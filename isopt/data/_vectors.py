@@ -15,15 +15,20 @@ from isopt.data._frames import to_pandas
 _COLLECTIONS = (list, Set, Mapping, np.ndarray, pd.Series)
 
 
-def one_per_row(values: Data, what: str) -> Array:
-    """A one-dimensional array. `what` begins a sentence, as "The target" does."""
+def one_per_row(values: Data, what: str, tuples: bool = False) -> Array:
+    """A one-dimensional array. `what` begins a sentence, as "The target" does. With `tuples`, one is a value."""
     values = to_pandas(values)
     if sparse.issparse(values):
         raise IsoptError(f"{what} is a sparse matrix of shape {values.shape}: give a dense vector, one value per row.")
     if isinstance(values, Set | Mapping | Iterator):
         raise IsoptError(f"{what} is a {type(values).__name__}: give a list or an array, with one value per row.")
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        values = values.tolist()  # which has None for a masked value
     # NumPy would turn a NaN among text into the text "nan", and refuse lists of unequal lengths.
-    array = np.array(values, dtype=object) if isinstance(values, list | tuple) else np.asarray(values)
+    try:
+        array = np.array(values, dtype=object) if isinstance(values, list | tuple) else np.asarray(values)
+    except ValueError:
+        raise IsoptError(f"{what} holds arrays of unequal shapes: give one value per row.") from None
     if array.ndim == 0:
         raise IsoptError(f"{what} is the single value {values!r}: give the column itself, with one value per row.")
     if array.ndim == 2 and array.shape[1] == 1:
@@ -31,7 +36,7 @@ def one_per_row(values: Data, what: str) -> Array:
     if array.ndim > 1:
         raise IsoptError(f"{what} {_describe(array)}.")
     if array.dtype == object and types.infer_dtype(array).startswith(("mixed", "unknown")):
-        several = (*_COLLECTIONS, tuple) if isinstance(values, list | tuple) else _COLLECTIONS
+        several = _COLLECTIONS if tuples and not isinstance(values, list | tuple) else (*_COLLECTIONS, tuple)
         if kind := next((type(value).__name__ for value in array if isinstance(value, several)), None):
             raise IsoptError(
                 f"{what} holds a collection ({kind}) in a row, as multi-label data does: give one value per row."

@@ -97,7 +97,7 @@ def _binary(task: Task, genomes: Array) -> Floats:
 
 def _weighted(task: Task, genomes: Array) -> Floats:
     evaluate, present = task.objective.evaluate, genomes > 0
-    predictions = evaluate.kernel.predict(Columns.from_mask(present), genomes[present])  # type: ignore[call-arg]
+    predictions = evaluate.kernel.predict(Columns.from_mask(present), genomes[present])
     return evaluate.metric.scores(predictions, evaluate.truth)
 
 

@@ -56,7 +56,7 @@ class Point:
         """The estimator with its rows and its calibration, as `load_model` would give it."""
         data = attached(self._learner).data
         details = {"weights": self.weights, "metric": self._metric, "reading": reading, "row_ids": row_ids}
-        return model_of(self.estimator, data, self.sample_indices, **details)  # type: ignore[arg-type]
+        return model_of(self.estimator, data, self.sample_indices, **details)
 
     def save_model(
         self, path: str | PathLike[str], *, reading: dict[str, Any] | None = None, row_ids: Data = None

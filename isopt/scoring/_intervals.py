@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from isopt._types import Array, Floats, Ints
+from isopt._clock import Clock
+from isopt._types import Floats, Ints
 from isopt.scoring._metrics import MetricChoice
 from isopt.scoring._predictions import Predictions
-from isopt.scoring._truth import Truth
 
 _RESAMPLES = 200
+_FEWEST = 20
 _CELLS = 1 << 22  # of draws by rows, held at a time
 
 
@@ -39,44 +40,39 @@ def score_interval(metric: MetricChoice, predictions: Predictions, rng: np.rando
 
 
 def change_interval(
-    metric: MetricChoice, before: Predictions, after: Predictions, rng: np.random.Generator
+    metric: MetricChoice, before: Predictions, after: Predictions, rng: np.random.Generator, clock: Clock | None = None
 ) -> Interval:
     """A bootstrap interval for the change in score between two predictions of the same rows."""
-    return change_intervals([metric], before, after, rng)[0]
+    return change_intervals([metric], before, after, rng, clock)[0]
 
 
 def change_intervals(
-    choices: Sequence[MetricChoice], before: Predictions, after: Predictions, rng: np.random.Generator
+    choices: Sequence[MetricChoice],
+    before: Predictions,
+    after: Predictions,
+    rng: np.random.Generator,
+    clock: Clock | None = None,
 ) -> list[Interval]:
-    """`change_interval` for several metrics, from the same draws."""
+    """`change_interval` for several metrics, from the same draws. There are fewer draws if time runs out."""
     classes = np.union1d(before.classes, after.classes)
     before = before.in_classes(classes)
     after = after.in_classes(classes)
     metrics = [after.metric(choice) for choice in choices]
-    parts = [
-        [after.resampled(metric, times) - before.resampled(metric, times) for metric in metrics]
-        for times in _draws(after, rng)
-    ]
+    parts = []
+    for times in _draws(after, rng, _RESAMPLES if all(metric.is_compiled for metric in metrics) else _FEWEST):
+        parts.append([after.resampled(metric, times) - before.resampled(metric, times) for metric in metrics])
+        if clock is not None and clock.remaining <= 0 and len(parts) * len(times) >= _FEWEST:
+            break
     changes = zip(metrics, np.concatenate(parts, axis=1), strict=True)
     return [_around(after.score(metric) - before.score(metric), drawn) for metric, drawn in changes]
 
 
-def bootstrap_change(
-    metric: MetricChoice, true: Array, before: Array, after: Array, units: Ints, rng: np.random.Generator
-) -> Interval:
-    """`change_interval` for vectors of labels. Rows of one unit are resampled together."""
-    classes, codes = np.unique(np.array([true, before, after]), return_inverse=True)
-    truth = Truth(classes, codes[0])
-    old, new = (Predictions(truth, {"labels": line.astype(np.int16)}, units) for line in codes[1:])
-    return change_interval(metric, old, new, rng)
-
-
-def _draws(predictions: Predictions, rng: np.random.Generator) -> Iterator[Ints]:
+def _draws(predictions: Predictions, rng: np.random.Generator, most: int = _RESAMPLES) -> Iterator[Ints]:
     """Blocks of draws x rows: how many times each row is drawn."""
     units = np.arange(len(predictions)) if predictions.groups is None else predictions.groups
     found, unit_of_row = np.unique(units, return_inverse=True)
     n_units = len(found)
-    step = max(_CELLS // len(units), 1)
+    step = min(max(_CELLS // len(units), 1), most)
     for start in range(0, _RESAMPLES, step):
         drawn = rng.integers(n_units, size=(min(step, _RESAMPLES - start), n_units))
         yield np.array([np.bincount(draw, minlength=n_units)[unit_of_row] for draw in drawn], np.int32)

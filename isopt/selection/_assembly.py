@@ -143,7 +143,7 @@ def make_method(problem: SubsetProblem, settings: Settings) -> Method:
 
 
 def _ranked_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
-    rankings = {
+    rankings: dict[str, Callable[[], Any]] = {
         "frequency": partial(FrequencyRanking, settings.rank_coverage),
         "information": partial(InformationRanking, settings.rank_coverage),
         "regression": RegressionRanking,

@@ -13,6 +13,7 @@ from sklearn.model_selection import PredefinedSplit
 from isopt._checks import check_whole, is_whole
 from isopt._errors import IsoptError
 from isopt._types import Data, Ints
+from isopt.data._frames import to_pandas
 from isopt.data._training import TrainingSet
 from isopt.scoring._splits import folds
 
@@ -30,7 +31,7 @@ class TimeSplit:
     Parameters
     ----------
     times
-        A date, or any value that sorts, for each row.
+        A date, a number or an ordered category for each row. Text must start with the year, as "2024-03-01" does.
     n_splits
         The number of periods. There are fewer where many rows share a time.
     """
@@ -42,7 +43,7 @@ class TimeSplit:
 
     def split(self, X: Data, y: Data = None, groups: Data = None) -> Iterator[Split]:
         """The training and held-out positions of each period, earliest first."""
-        ranks = self._ranks()
+        ranks = _ranks(self.times)
         if len(ranks) != np.shape(X)[0]:
             raise IsoptError(f"There are {len(ranks):,} times for {np.shape(X)[0]:,} rows: give one per row.")
         starts = self._starts(ranks)
@@ -60,15 +61,6 @@ class TimeSplit:
 
     def __repr__(self) -> str:
         return f"TimeSplit(<{len(self.times):,} times>, n_splits={self.n_splits})"
-
-    def _ranks(self) -> Ints:
-        times = pd.Series(self.times)
-        if times.isna().any():
-            raise IsoptError(f"The time of the row at position {times.isna().argmax()} is missing: fill it in.")
-        try:
-            return np.unique(times.to_numpy(), return_inverse=True)[1]
-        except TypeError:
-            raise IsoptError("The times cannot be put in order: give only dates, or only numbers.") from None
 
     def _starts(self, ranks: Ints) -> list[int]:
         """The first time of each period. The earliest time of all is always left to train on."""
@@ -109,11 +101,27 @@ def cv_within(cv: Any, rows: Ints, data: TrainingSet) -> Any:
     It is None when no such split is left.
     """
     if isinstance(cv, TimeSplit):
-        return TimeSplit(np.asarray(cv.times)[rows], cv.n_splits)
+        return TimeSplit(_ranks(cv.times)[rows], cv.n_splits)
     if not isinstance(cv, list | PredefinedSplit):
         return cv
     cut = [[np.flatnonzero(np.isin(rows, part)) for part in split] for split in splits_of(cv, data, seed=0)]
     return [(training, test) for training, test in cut if len(training) and len(test)] or None
+
+
+def _ranks(given: Data) -> Ints:
+    times = pd.Series(to_pandas(given))
+    if times.isna().any():
+        raise IsoptError(f"The time of the row at position {times.isna().argmax()} is missing: fill it in.")
+    if isinstance(times.dtype, pd.CategoricalDtype):
+        times = times.cat.codes if times.cat.ordered else times.astype(times.cat.categories.dtype)
+    try:
+        if pd.api.types.infer_dtype(times) == "string":  # the alphabet is no order in time
+            times = pd.to_datetime(times, format="ISO8601", utc=True)
+        return np.unique(times.to_numpy(), return_inverse=True)[1]
+    except (TypeError, ValueError):
+        raise IsoptError(
+            "The times cannot be put in order: give only dates, as pandas.to_datetime makes them, or only numbers."
+        ) from None
 
 
 def _is_splitter(cv: Any) -> bool:

@@ -117,11 +117,11 @@ class Guard:
         all_rows = Predictions.join([outcome.all_rows for outcome in outcomes])
         selected = Predictions.join([outcome.selected for outcome in outcomes])
         constant = Predictions.join([outcome.constant for outcome in outcomes])
-        report = measure(self._metric, all_rows, selected, len(outcomes), allowance, self._rng)
+        report = measure(self._metric, all_rows, selected, len(outcomes), allowance, self._rng, self._clock)
         if np.isnan(report.change):
             raise Unchecked(f"{self._metric.wording.words} has no value on the held-out rows")
         report = replace(report, _fold_rows=tuple(outcome.rows for outcome in outcomes))
-        return HeldOut(report, self._metric, all_rows, selected, constant, self._rng)
+        return HeldOut(report, self._metric, all_rows, selected, constant, self._rng, self._clock)
 
 
 @dataclass(frozen=True)
@@ -134,11 +134,12 @@ class HeldOut:
     selected: Predictions
     constant: Predictions
     rng: np.random.Generator
+    clock: Clock
 
     def with_baseline(self, kept_all: bool) -> GuardReport:
         """The report, with the model that is returned set against a constant prediction."""
         returned = self.all_rows if kept_all else self.selected
-        return replace(self.report, baseline=compare(self.metric, self.constant, returned, self.rng))
+        return replace(self.report, baseline=compare(self.metric, self.constant, returned, self.rng, self.clock))
 
 
 @dataclass(frozen=True)

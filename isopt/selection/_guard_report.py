@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from isopt._clock import Clock
 from isopt._types import Ints
 from isopt.scoring._intervals import Interval, change_interval, change_intervals
 from isopt.scoring._metrics import Metric, get_metric, recall_of
@@ -84,13 +85,20 @@ def fold_rows_of(report: GuardReport) -> tuple[FoldRows, ...]:
 
 
 def measure(
-    metric: Metric, before: Predictions, after: Predictions, folds: int, allowance: float, rng: np.random.Generator
+    metric: Metric,
+    before: Predictions,
+    after: Predictions,
+    folds: int,
+    allowance: float,
+    rng: np.random.Generator,
+    clock: Clock | None = None,
 ) -> GuardReport:
     """Compare the predictions from all rows with those from the selected rows."""
     classes = before.classes.tolist() if len(before.classes) <= _MOST_RECALLS else []
-    of_probabilities = [] if before.probabilities is None else ["roc_auc_ovr", "neg_log_loss"]
+    ranking = "roc_auc" if len(before.classes) == 2 and before.probabilities is None else "roc_auc_ovr"
+    of_probabilities = [] if before.truth.is_numeric else [ranking, "neg_log_loss"]  # NaN if the model lacks them
     metrics = [metric, *map(get_metric, of_probabilities), *map(recall_of, classes)]
-    intervals = change_intervals(metrics, before, after, rng)
+    intervals = change_intervals(metrics, before, after, rng, clock)
     main, *others = (_compared(*pair, before, after) for pair in zip(metrics, intervals, strict=True))
 
     auc, neg_log_loss = others[:2] if of_probabilities else (None, None)
@@ -110,8 +118,10 @@ def measure(
     )
 
 
-def compare(metric: Metric, before: Predictions, after: Predictions, rng: np.random.Generator) -> Comparison | None:
-    return _compared(metric, change_interval(metric, before, after, rng), before, after)
+def compare(
+    metric: Metric, before: Predictions, after: Predictions, rng: np.random.Generator, clock: Clock | None = None
+) -> Comparison | None:
+    return _compared(metric, change_interval(metric, before, after, rng, clock), before, after)
 
 
 def not_exact(interval: Interval, n_rows: int, score: float) -> Interval:

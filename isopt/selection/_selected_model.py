@@ -17,7 +17,7 @@ from isopt._errors import IsoptError
 from isopt._sampler import check_selector, classifier_of, fill_requests, weights_argument
 from isopt._types import Array, Data, Floats
 from isopt.classifiers._least_cost import class_probabilities
-from isopt.data._training import TrainingSet
+from isopt.data._training import TrainingSet, as_in_training
 from isopt.scoring._learner import Learner, is_numeric
 from isopt.selection._fitted import Fitted, name_of, ready_members
 from isopt.selection._selector import ColumnGenerationSelector
@@ -68,7 +68,7 @@ class _SelectedModel(MetaEstimatorMixin, BaseEstimator):
     def predict(self, X: Data) -> Array:
         """The prediction for each row."""
         check_is_fitted(self)
-        return self.estimator_.predict(X)
+        return self.estimator_.predict(as_in_training(X))
 
     def to_model(self, *, reading: dict[str, Any] | None = None, row_ids: Data = None) -> Model:
         """As the selector's `to_model`."""
@@ -137,7 +137,7 @@ class SelectedClassifier(ClassifierMixin, _SelectedModel):
     def predict_proba(self, X: Data) -> Floats:
         """Those of `estimator_`, in the order of `classes_`. A class with no kept row has probability 0."""
         check_is_fitted(self)
-        return class_probabilities(self.estimator_, X, self.classes_)
+        return class_probabilities(self.estimator_, as_in_training(X), self.classes_)
 
     @available_if(_learner_has("predict_proba"))
     def predict_log_proba(self, X: Data) -> Floats:
@@ -149,7 +149,7 @@ class SelectedClassifier(ClassifierMixin, _SelectedModel):
     def decision_function(self, X: Data) -> Floats:
         """That of `estimator_`, which knows only the classes of the kept rows."""
         check_is_fitted(self)
-        return self.estimator_.decision_function(X)
+        return self.estimator_.decision_function(as_in_training(X))
 
 
 class SelectedRegressor(RegressorMixin, _SelectedModel):

@@ -14,11 +14,18 @@ from isopt.selection._guard_report import Comparison, GuardReport
 
 _SCORES = ("search_score", "all_rows_search_score", "training_score", "all_rows_training_score")
 _COMPARISONS = ("auc", "log_loss", "baseline")
+_SHARE = (-1e-9, 1 + 1e-9)
 _HISTORY = ("round", "master_objective", "best_score", "columns_checked", "columns_added", "best_reduced_cost")
 
 
 def _from_version_1(document: Document) -> Document:
-    return document | {"baseline_training_score": None, "rejected_size": None, "extreme_rows": []}
+    """Version 1 stored a user's function under its bare name, even that of a known metric on another scale."""
+    added: Document = {"baseline_training_score": None, "rejected_size": None, "extreme_rows": []}
+    name = document.get("metric")
+    scores = [score for score in map(document.get, _SCORES) if isinstance(score, int | float)]
+    if isinstance(name, str) and scores and all(not _bounds(name)[0] <= score <= _bounds(name)[1] for score in scores):
+        added["metric"] = f"{name} (own)"
+    return document | added
 
 
 RESULT = Format("result", migrations=(_from_version_1,))
@@ -79,26 +86,29 @@ def _check_together(stored: Fields, found: dict[str, Any]) -> None:
 
 
 def _bounds(metric: str) -> tuple[float, float]:
-    return (-1e-9, 1 + 1e-9) if wording_of(metric).is_share else (-math.inf, math.inf)
+    return _SHARE if wording_of(metric).is_share else (-math.inf, math.inf)
 
 
 def _guard(stored: Fields, bounds: tuple[float, float]) -> GuardReport:
     present = stored.content
     recalls = stored.parts("recalls") if "recalls" in present else []
-    comparisons: dict[str, Any] = {name: _comparison(stored.part(name)) for name in _COMPARISONS if name in present}
+    ranges = {"auc": _SHARE, "log_loss": (0.0, math.inf), "baseline": bounds}
+    comparisons: dict[str, Any] = {
+        name: _comparison(stored.part(name), ranges[name]) for name in _COMPARISONS if name in present
+    }
     return GuardReport(
         stored.number("all_rows_score", *bounds),
         stored.number("selected_score", *bounds),
         *_interval(stored),
         folds=stored.whole("folds", least=1),
         allowance=stored.number("allowance", least=0) if "allowance" in present else 0.0,
-        recalls={recall["class"]: _comparison(recall) for recall in recalls},
+        recalls={recall["class"]: _comparison(recall, _SHARE) for recall in recalls},
         **comparisons,
     )
 
 
-def _comparison(stored: Fields) -> Comparison:
-    return Comparison(stored.number("before"), stored.number("after"), *_interval(stored))
+def _comparison(stored: Fields, bounds: tuple[float, float]) -> Comparison:
+    return Comparison(stored.number("before", *bounds), stored.number("after", *bounds), *_interval(stored))
 
 
 def _interval(stored: Fields) -> tuple[float, float, float]:

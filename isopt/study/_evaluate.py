@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 
 from isopt._checks import as_seed, check_positive, check_whole
 from isopt._errors import IsoptError
@@ -150,7 +151,7 @@ class _Comparison:
 
         for name, rival in (_rivals.rivals(seed, training.is_numeric) if self.rivals else {}).items():
             if hasattr(rival, "predict_proba") or self.costs is None:
-                record[f"test_{name}"] = score_model(
-                    metric, Learner(rival, training, seed, self.costs).on_all_rows, test
-                )
+                with config_context(enable_metadata_routing=False):  # AdaBoost cannot route its weights
+                    fitted = Learner(rival, training, seed, self.costs).on_all_rows
+                    record[f"test_{name}"] = score_model(metric, fitted, test)
         return record

@@ -9,6 +9,7 @@ from isopt.tables._numbers import is_date, is_number
 from isopt.tables._records import Record, is_word, profiles, ragged
 
 _MOST_LINES = 4
+_COPY = re.compile(r"\d+\.[1-9]\d?")  # R's name for a row that was drawn again
 _IMPORT_ID = re.compile(r"""\{['"]ImportId['"]""")  # Qualtrics' last header line
 _NO_NAME = re.compile(r"(open-ended )?response|[(\[].*[)\]]", re.IGNORECASE)  # SurveyMonkey's kind of answer; a unit
 
@@ -129,7 +130,9 @@ def _start_with_names(rows: list[Record]) -> bool:
     """Whether each row's first cell is its own: a running number, a whole number or a word."""
     names = [record.cells[0].strip() for record in rows]
     counted = names == [str(number) for number in range(1, len(names) + 1)]
-    whole = len(names) >= 5 and all(name.isdecimal() for name in names)
+    numbers = [name for name in names if name.isdecimal()]
+    copies = [name for name in names if _COPY.fullmatch(name) and name.partition(".")[0] in numbers]
+    whole = len(names) >= 5 and len(numbers) + len(copies) == len(names)
     return all(names) and len(set(names)) == len(names) and (counted or whole or not any(map(is_number, names)))
 
 

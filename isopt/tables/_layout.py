@@ -154,7 +154,7 @@ def _width(rows: list[list[str]]) -> int:
 def _right_edge(sample: list[Record], width: int) -> int:
     """Where the table ends, if an empty column parts it from a few cells further right, such as remarks or sums."""
     filled = Counter(j for record in sample for j in record.filled)
-    blocks: list[Array] = [list(block) for is_used, block in groupby(range(width), lambda j: j in filled) if is_used]
+    blocks = [list(block) for is_used, block in groupby(range(width), lambda j: j in filled) if is_used]
     heights = [max(filled[j] for j in block) for block in blocks]
     tall = [block for block, height in zip(blocks, heights, strict=True) if height > max(heights) / 2]
     return tall[-1][-1] + 1 if tall and tall[-1] is not blocks[-1] else width
@@ -166,7 +166,7 @@ def _cleared(record: Record, edge: int) -> Record:
 
 
 def _stack(records: Iterator[Record], width: int) -> tuple[Array, Ints]:
-    blocks = [np.empty((0, width), TEXT)]
+    blocks: list[Array] = [np.empty((0, width), TEXT)]
     lines = []
     while block := list(islice(records, _BLOCK_ROWS)):
         for record in block:

@@ -92,8 +92,8 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
     remedy = f"set {option('encoding')} to the file's own, such as cp1252 or utf-16"
     number = 0
     try:
-        with _unpacking(path) as file:
-            for number, line in enumerate(io.TextIOWrapper(file, encoding, newline=""), 1):
+        with _unpacking(path) as file, io.TextIOWrapper(file, encoding, newline="") as text:
+            for number, line in enumerate(text, 1):
                 if "\0" in line:
                     raise IsoptError(f"Line {number} of {path.name} holds a NUL character: remove it, or {remedy}.")
                 yield line

@@ -111,6 +111,7 @@ def test_a_scheduler_that_does_not_answer_is_named(shell, monkeypatch):
         ("pass row_data with such a column.", "give the table such a column."),
         ("raise max_size or min_per_class.", "raise --max-size or --min-per-class."),
         ("The master has no use for pool='cuts'.", "The master has no use for --pool 'cuts'."),
+        ("setting metric='f1' or costs protects it.", "setting --metric 'f1' or --costs protects it."),
         ("Column 'max_size' of runs/max_size.csv", "Column 'max_size' of runs/max_size.csv"),
         ("set `header` to True (--header) or False (--no-header).", "set --header or --no-header."),
     ],

@@ -111,6 +111,9 @@ def test_any_sparse_kind_scores_as_its_dense_copy_does(family, layout):
         (pl.DataFrame({"a": range(4), "b": range(4)}), "2 columns"),
         (pd.Series([[2], [2, 5], [5], [2]]), "multi-label"),
         ([(2,), (2, 5), (5,), (2,)], "multi-label"),
+        (pd.Series([(2,), (2, 5), (5,), (2,)]), "multi-label"),
+        (np.ma.masked_array([0, 1, 0, 1], [0, 0, 0, 1]), "missing"),
+        ([np.ones((2, 2)), np.ones((2, 3))] * 2, "unequal shapes"),
         ([{1}, {2}, {1}, {2}], "multi-label"),
         (pl.Series([[2], [2, 5], [5], [2]]), "multi-label"),
         (np.zeros((4, 2, 2)), "3 dimensions"),
@@ -155,3 +158,11 @@ def test_folds_of_numbers_share_their_spread_whatever_their_units():
 def test_a_constant_target_is_refused_even_if_rows_of_no_weight_differ():
     with pytest.raises(IsoptError, match="constant"):
         TrainingSet.of(np.eye(3), [2.5, 2.5, 7], sample_weight=[1, 1, 0], numeric=True).require_two_classes()
+
+
+@pytest.mark.parametrize(
+    ("X", "message"), [([[1, 2], [1]] * 2, "differ in length"), (sparse.coo_array(np.arange(4)), "rows and")]
+)
+def test_a_table_that_is_no_rectangle_is_refused(X, message):
+    with pytest.raises(IsoptError, match=message):
+        TrainingSet.of(X, [0, 1, 0, 1])

@@ -179,3 +179,10 @@ def test_what_cannot_be_satisfied_says_so():
     quotas = example("models/class_quotas.py", "price_out")
     with pytest.raises(InfeasibleError, match="max_size"):
         ExactSelector(max_size=3, price_out=quotas).fit(X, y)
+
+
+def test_a_constraint_cannot_keep_a_row_that_has_no_weight():
+    price_out = models.price_out_problem()
+    price_out.model.first = pyo.Constraint(rule=lambda m: m.a[0] >= 1)
+    with pytest.raises(InfeasibleError, match="weight 0"):
+        ExactSelector(max_size=2, price_out=price_out).fit(X, y, sample_weight=np.arange(len(X)))

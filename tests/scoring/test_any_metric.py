@@ -116,6 +116,22 @@ def test_a_bare_loss_of_scikit_learns_is_negated():
     assert score(metric=metrics.zero_one_loss) == pytest.approx(score() - 1)
 
 
+@pytest.mark.parametrize("metric", [metrics.mean_absolute_error, get_scorer("neg_mean_absolute_error")])
+def test_a_metric_of_numbers_judges_classes_that_are_grades(metric):
+    X, y = THREE
+    expected = [-np.abs(GaussianNB().fit(X[rows], y[rows]).predict(X) - y).mean() for rows in COLUMNS]
+    assert score_columns(GaussianNB(), X, y, COLUMNS, metric=metric) == pytest.approx(expected)
+
+
+def test_a_users_function_is_not_taken_for_the_metric_whose_name_it_has():
+    def accuracy(y_true, y_score):
+        return 100 * np.mean(y_true == y_score)
+
+    score = partial(score_columns, "logistic", *TWO, COLUMNS)
+    assert score(metric=accuracy) == pytest.approx(100 * score())
+    assert not wording_of(get_metric(accuracy).name).is_share
+
+
 def test_a_loss_that_the_user_has_negated_stays_as_it_is():
     def neg_errors(true, predicted):
         return -np.mean(true != predicted)
@@ -131,7 +147,9 @@ def test_a_loss_that_the_user_has_negated_stays_as_it_is():
         ("tree", TWO, {"metric": make_scorer(metrics.log_loss, response_method="predict_proba")}, "is a loss"),
         ("tree", TWO, {"metric": lambda model, X, y: np.mean(model.predict(X) != y)}, "is a loss"),
         ("linear", NUMBERS, {"metric": lambda true, predicted: np.abs(true - predicted).max()}, "is a loss"),
-        ("tree", TWO, {"metric": lambda y_true, y_score: 0.0}, "predict_proba"),
+        ("tree", TWO, {"metric": lambda model, X, y: 1 - model.score(X, y)}, "is a loss"),
+        (LinearSVC(), TWO, {"metric": lambda model, X, y: metrics.hinge_loss(y, model.decision_function(X))}, "a loss"),
+        ("tree", TWO, {"metric": metrics.top_k_accuracy_score}, "predict_proba"),
         ("tree", THREE, {"metric": lambda true, given: -metrics.log_loss(true, given)}, "predict_proba"),
         (LinearSVC(), TWO, {"metric": "neg_log_loss"}, "needs predict_proba"),
         ("tree", THREE, {"metric": "roc_auc"}, "roc_auc_ovr"),
@@ -142,6 +160,7 @@ def test_a_loss_that_the_user_has_negated_stays_as_it_is():
         ("tree", NUMBERS, {}, "'linear' or 'knn-regressor'"),
         ("tree", TWO, {"metric": "log_loss"}, "did you mean 'neg_log_loss'"),
         ("tree", TWO, {"metric": ["f1", "recall"]}, "one name"),
+        ("tree", TWO, {"metric": metrics.check_scoring(GaussianNB(), ["f1", "recall"])}, "one name"),
         ("tree", TWO, {"metric": "expected_cost"}, "needs costs"),
         ("tree", TWO, {"metric": lambda true, predicted: 1.0, "sample_weight": WEIGHTS}, "takes no sample_weight"),
         (KNeighborsClassifier(), TWO, {"sample_weight": WEIGHTS}, "takes no sample_weight"),

@@ -1,12 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import log_loss, recall_score, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 
 from isopt import ColumnGenerationSelector
+from isopt._clock import Clock
 from isopt.classifiers import KNearest, NaiveBayes
-from isopt.scoring._intervals import bootstrap_change
+from isopt.scoring._intervals import change_interval
+from isopt.scoring._predictions import Predictions
+from isopt.scoring._truth import Truth
 from isopt.selection import _guard
 from isopt.subsets._problem import SubsetProblem
 from tests.selection.support import blobs, quick
@@ -62,7 +66,8 @@ def test_the_interval_matches_the_standard_error_of_paired_differences():
     rng = np.random.default_rng(0)
     true, before, after = np.zeros(2000, int), *(rng.random((2, 2000)) < [[0.3], [0.2]]).astype(int)
     differences = before - after
-    report = bootstrap_change("accuracy", true, before, after, np.arange(2000), rng)
+    old, new = (Predictions(Truth(np.arange(2), true), {"labels": line.astype(np.int16)}) for line in (before, after))
+    report = change_interval("accuracy", old, new, rng)
     assert report.estimate == pytest.approx(differences.mean())
     assert report.high - report.estimate == pytest.approx(1.96 * differences.std() / 2000**0.5, rel=0.15)
 
@@ -119,3 +124,24 @@ def test_folds_stop_once_enough_rows_are_held_out_unless_the_call_is_close(monke
     monkeypatch.setattr(_guard, "_ENOUGH_JUDGED", 30)
     monkeypatch.setattr(_guard, "_is_close_call", lambda report: is_close_call)
     assert quick(guard=True, max_size=12).fit(*blobs()).result_.guard.folds == folds
+
+
+def test_a_classifier_with_margins_alone_gets_an_auc():
+    X, y = np.random.default_rng(0).normal(size=(90, 2)), np.arange(90) % 2
+    guard = quick(RidgeClassifier(), guard=True, max_size=12).fit(X + 3 * y[:, None], y).result_.guard
+    assert guard.auc.before > 0.95
+    assert guard.log_loss is None
+
+
+def test_a_users_metric_is_resampled_less_once_the_time_is_up():
+    calls = []
+
+    def counted(true, predicted):
+        calls.append(1)
+        return np.mean(true == predicted)
+
+    true = np.arange(40) % 2
+    old, new = (Predictions(Truth(np.arange(2), true), {"labels": line}) for line in (true, np.sort(true)))
+    interval = change_interval(counted, old, new, np.random.default_rng(0), Clock(0))
+    assert interval.low < -0.5 < interval.high
+    assert len(calls) < 50

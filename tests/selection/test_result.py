@@ -118,3 +118,9 @@ def test_other_files_are_refused(text, message):
 def test_an_impossible_result_is_refused(change):
     with pytest.raises(IsoptError, match="damaged"):
         SelectionResult.from_json(json.dumps(json.loads((STORED / "result-1.json").read_text()) | change))
+
+
+def test_a_first_version_result_of_a_function_named_accuracy_opens():
+    stored = json.loads((STORED / "result-1.json").read_text())
+    in_percent = {name: 100 * value for name, value in stored.items() if name.endswith("_score")}
+    assert SelectionResult.from_json(json.dumps(stored | in_percent)).training_score == 100 * stored["training_score"]

@@ -163,3 +163,20 @@ def test_a_constraint_that_a_fold_cannot_meet_is_named_as_such():
     assert "constraints cannot be met" in selector.fit(*blobs(), row_data=facts).result_.unchecked_because
     with pytest.raises(IsoptError, match="On a split"):
         evaluate(selector, *blobs(), row_data=facts, folds=3)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.Categorical(["May", "Jan", "Apr", "Feb"], ["Jan", "Feb", "Apr", "May"], ordered=True),
+        ["2024-10-01", "2024-1-31", "2024-9-01", "2024-2-01"],
+    ],
+)
+def test_times_are_in_their_own_order_and_not_the_alphabets(times):
+    [(training, test)] = TimeSplit(times, 1).split(np.zeros(4))
+    assert (training.tolist(), test.tolist()) == ([1, 3], [0, 2])
+
+
+def test_dates_whose_order_is_in_doubt_are_refused():
+    with pytest.raises(IsoptError, match="to_datetime"):
+        list(TimeSplit(["01/02/2024", "02/01/2024"]).split(np.zeros(2)))

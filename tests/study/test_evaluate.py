@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import MultinomialNB
@@ -152,3 +153,15 @@ def test_sparse_rows_reach_the_users_classifier_as_they_are(shown, tmp_path):
 def test_mistakes_are_named(mixed, options, words):
     with pytest.raises(IsoptError, match=words):
         evaluate(ColumnGenerationSelector(**CHEAP), *mixed, **options)
+
+
+def test_rivals_take_weights_alike_when_metadata_is_routed():
+    X, y, weights = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60) % 2, np.arange(60.0) + 1
+
+    def scores():
+        selector = ColumnGenerationSelector(**CHEAP, random_state=0)
+        return evaluate(selector, X, y, sample_weight=weights, n_splits=1, rivals=True).to_frame().filter(like="test_")
+
+    with config_context(enable_metadata_routing=True):
+        routed = scores()
+    assert routed.equals(scores())

@@ -96,6 +96,12 @@ def test_r_puts_no_header_cell_above_its_row_names(file, tmp_path, separator, na
     assert (tmp_path / "kept.txt").read_text() == text_of([rows[0], rows[3]], separator)
 
 
+def test_r_names_a_row_that_was_drawn_again_with_a_suffix(file):
+    names = (f"{i // 2 + 1}{'.1' * (i % 2)}" for i in range(len(POTS)))
+    rows = [NAMES, *([f'"{name}"', *row] for name, row in zip(names, POTS, strict=True))]
+    assert_is_pots(read_table(file(text_of(rows, " "), "a.txt")), "names the rows")
+
+
 def test_a_title_one_word_short_is_not_taken_for_an_r_header(file):
     assert_is_pots(read_table(file("Spring firings\n" + text_of([NAMES, *POTS], " "), "a.txt")), "title")
 

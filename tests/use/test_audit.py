@@ -61,3 +61,9 @@ def test_rows_that_no_others_can_judge_are_refused(mixed):
         audit(X, y, groups=np.zeros(120))
     with pytest.raises(IsoptError, match="only 3"):
         audit(X[:3], y[:3])
+
+
+def test_where_most_values_are_zero_the_others_are_not_suspect_for_that():
+    rng = np.random.default_rng(0)
+    claims = np.where(np.arange(300) % 12 == 0, rng.uniform(50, 150, 300), 0.0)
+    assert not audit(rng.normal(size=(300, 2)), claims, random_state=0)["suspect"].any()

@@ -9,6 +9,7 @@ from sklearn.preprocessing import StandardScaler
 from isopt import IsoptError
 from isopt.classifiers import C45Tree, KNearest, Linear, Logistic, NaiveBayes
 from isopt.use import _explain, audit, explain
+from tests.selection.support import blobs, quick
 from tests.use.models import CLASSIFIERS, COSTS, LEARNERS, make_model
 
 
@@ -125,3 +126,16 @@ def test_a_polars_frame_is_explained_and_audited_as_a_pandas_one_is(mixed):
     found = explain(make_model("knn", frame, y), frame[:, ::-1])
     pd.testing.assert_frame_equal(found, explain(make_model("knn", X, y), X))
     pd.testing.assert_frame_equal(audit(frame, polars.Series(y.tolist()), random_state=0), audit(X, y, random_state=0))
+
+
+def test_a_selector_for_a_pipeline_is_explained_by_its_model():
+    X, y = blobs()
+    selector = quick(make_pipeline(StandardScaler(), NaiveBayes()), max_size=12).fit(X, y)
+    assert explain(selector, X)["prediction"].tolist() == selector.estimator_.predict(X).tolist()
+
+
+def test_columns_named_by_whole_numbers_are_found_in_any_order():
+    X, y = blobs()
+    X.columns = [5, 6, 7]
+    selector = quick(max_size=12).fit(X, y)
+    assert selector.to_model().predict(X[[7, 5, 6]]).tolist() == selector.estimator_.predict(X).tolist()

@@ -77,8 +77,7 @@ def fit(training: Training, rows: Ints, smoothing: Smoothing, model: Model) -> b
     weights = training.weights
     count[:] = 0
     for row in rows:
-        label = np.uint32(labels[np.uint32(row)])
-        count[label] += weights[np.uint32(row)]
+        count[np.uint32(labels[np.uint32(row)])] += weights[np.uint32(row)]
     total = count.sum() + smoothing.alpha * np.count_nonzero(count)
     for label in range(len(count)):
         model.log_prior[label] = np.log((count[label] + smoothing.alpha) / total)

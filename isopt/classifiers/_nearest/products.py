@@ -48,7 +48,7 @@ def points_of(values: Floats, centre: Floats, units: Floats, precision: type) ->
             centred[row, j] = (values[row, j] - centre[j]) * units[j]
         norm = np.dot(centred[row], centred[row])
         norms[row] = norm if norm < _LARGEST_NORM else np.nan
-    return Points(values, centred, norms, 2.0 * (len(units) + 8) * np.finfo(centred.dtype).eps)
+    return Points(values, centred, norms, 2.0 * (len(units) + 8) * float(np.finfo(centred.dtype).eps))
 
 
 def row_keys(units: Floats, table: Points, rows: Ints, queries: Points, left_out: Floats) -> Floats:

@@ -100,7 +100,7 @@ def get_metric(choice: MetricChoice, numeric: bool = False, costs: pd.DataFrame 
         return _named(choice, numeric, costs)
     if type(choice) is type(_SCORERS["accuracy"]):
         return _of_scorer(choice, numeric)
-    if not callable(choice):
+    if not callable(choice) or repr(choice).startswith("MultiMetricScorer"):
         raise IsoptError(f"metric must be one name, scorer or function, not {choice!r}: pass one such as 'roc_auc'.")
     return _of_function(choice, numeric)
 
@@ -136,22 +136,24 @@ def _named(name: str, numeric: bool, costs: pd.DataFrame | None) -> Metric:
 def _of_scorer(scorer: Any, numeric: bool) -> Metric:
     for name, known in _SCORERS.items():
         if repr(known) == repr(scorer) and vars(known) == vars(scorer):
-            return METRICS.get(name) or _named(name, numeric, None)
+            metric = METRICS.get(name) or _named(name, numeric, None)
+            return metric if _suits(metric, numeric) else Scorer(scorer, wording_of(name), numeric=False)
     printed = repr(scorer)
     name = re.findall(r"\w+", printed.replace("functools.partial(<function", ""))[1]  # make_scorer(name, ...)
     return Scorer(scorer, _own_wording(name, is_loss="greater_is_better=False" in printed), numeric)
 
 
 def _of_function(function: Callable[..., float], numeric: bool) -> Metric:
-    if inspect.isfunction(function) and function in _BARE:
+    if inspect.isfunction(function) and function in _BARE and _suits(METRICS[_BARE[function]], numeric):
         return METRICS[_BARE[function]]
     name = getattr(function, "__name__", type(function).__name__)
     parameters = inspect.signature(function).parameters.values()
     required = [one.name for one in parameters if one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD]
     if len(set(required) - {"sample_weight"}) == 3 or required == ["estimator"]:
         return ModelScorer(function, _own_wording(name, is_loss=False))
-    is_loss = getattr(sklearn_metrics, name, None) is function and name.endswith(_LOSSES)
-    if len(required) == 2 and not numeric and _WANTS_PROBABILITIES.fullmatch(required[1]):
+    is_from_sklearn = getattr(sklearn_metrics, name, None) is function
+    is_loss = is_from_sklearn and name.endswith(_LOSSES)
+    if is_from_sklearn and len(required) == 2 and not numeric and _WANTS_PROBABILITIES.fullmatch(required[1]):
         raise IsoptError(
             f"The metric {name} takes {required[1]}, and a plain function is given labels: pass make_scorer(function, "
             "response_method='predict_proba'), with greater_is_better=False for a loss."
@@ -159,7 +161,12 @@ def _of_function(function: Callable[..., float], numeric: bool) -> Metric:
     return Function(function, _own_wording(name, is_loss), numeric, sign=-1 if is_loss else 1)
 
 
+def _suits(metric: Metric, numeric: bool) -> bool:
+    """If not, the user's function or scorer is called on the labels, which may be grades."""
+    return numeric or metric.response != "numbers"
+
+
 def _own_wording(name: str, is_loss: bool) -> Wording:
-    """A stored result must be able to tell a loss from its name."""
+    """A stored result holds only the name, which must tell a loss, and must not pass for a known metric."""
     name = f"neg_{name}" if is_loss else name
-    return Wording(name, is_loss=name.startswith("neg_"))
+    return Wording(f"{name} (own)" if is_named(name) else name, is_loss=name.startswith("neg_"))

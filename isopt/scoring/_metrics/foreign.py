@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, Tags
 
 from isopt._errors import IsoptError
@@ -151,7 +152,12 @@ class _Replay(BaseEstimator):
     def of(cls, made_up: Floats, truth: Truth) -> _Replay:
         if truth.is_numeric:
             return cls(truth.classes, {"predict": made_up})
-        return cls(truth.classes, {"predict": truth.classes[made_up.argmax(axis=0)], "predict_proba": made_up.T})
+        labels = truth.classes[made_up.argmax(axis=0)]
+        return cls(truth.classes, {"predict": labels, "predict_proba": made_up.T, "decision_function": made_up.T - 0.5})
+
+    def score(self, X: Data, y: Data, sample_weight: Floats | None = None) -> float:
+        usual = accuracy_score if len(self.classes) else r2_score
+        return usual(y, self.answers["predict"], sample_weight=sample_weight)
 
     def _answering(self, method: str) -> Callable[[Data], Array]:
         def answer(X: Data) -> Array:
