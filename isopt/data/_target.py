@@ -65,7 +65,7 @@ class Target:
 
 def looks_numeric(y: Data) -> bool:
     """Where no learner says what a target is: fractions are numbers, and so are whole numbers that seldom repeat."""
-    numbers = np.asarray(pd.Series(np.ravel(y)).infer_objects())
+    numbers = np.asarray(pd.Series(np.asarray(y).ravel()).infer_objects())
     if numbers.dtype.kind not in "iuf":
         return False
     most_classes = np.clip(len(numbers) // 5, _MOST_CLASSES, MAX_CLASSES)

@@ -49,7 +49,7 @@ def seed_master(driver: Driver, search: Search, method: InitialColumns) -> None:
     if not len(search.columns):
         sizes_to_raise = "max_size" if search.problem.objective.data.is_numeric else "max_size or min_per_class"
         raise InfeasibleError(
-            "No initial column has a score, because the learner fails on each or the metric cannot take its "
+            "No initial column has a score, because the learner fails on each or the metric is not finite on its "
             f"predictions: raise {sizes_to_raise}, or choose another metric."
         )
 
