@@ -55,6 +55,11 @@ class TrainingSet:
         return len(self.labels)
 
     @property
+    def present_rows(self) -> Ints:
+        """The positions of the rows that count: one of weight 0 is absent."""
+        return np.arange(len(self)) if self.weights is None else np.flatnonzero(self.weights)
+
+    @property
     def is_numeric(self) -> bool:
         return self.target.is_numeric
 

@@ -66,7 +66,7 @@ class ExactSearch:
     def __init__(
         self, data: TrainingSet, task: Task, effort: Effort, solver: Solver, clock: Clock, rng: np.random.Generator
     ) -> None:
-        self._positions = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
+        self._positions = data.present_rows
         if len(self._positions) < len(data):
             on_all_rows = _rules(data, task, solver, clock)
             if on_all_rows is not None and np.delete(on_all_rows.required, self._positions).any():

@@ -39,7 +39,7 @@ class _NeighborSelector(Sampler):
         variant = self._checked_variant()
         check_n_neighbors(self.n_neighbors)
         data = TrainingSet.of(X, y, sample_weight=sample_weight)
-        present = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
+        present = data.present_rows
         voters = data if len(present) == len(data) else data.take(present)
         spared = np.flatnonzero(~self._thinned_classes(voters)[voters.labels])
         chosen = select_rows(voters.values, voters.labels, voters.schema.n_levels, variant, self.n_neighbors)

@@ -101,7 +101,7 @@ def teacher_reference(
 
 def representative_order(data: TrainingSet, limit: int, rng: np.random.Generator) -> Ints:
     """The rows of weight above 0. If they are more than `limit`, every beginning of them stands for them all."""
-    present = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
+    present = data.present_rows
     if len(present) <= limit:
         return present
     return present[stratified_order(data.labels[present], rng)]

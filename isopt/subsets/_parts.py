@@ -80,7 +80,7 @@ class Parts:
         reference = self._objective.reference
         if reference.left_out is not None:
             return reference.left_out
-        present = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
+        present = data.present_rows
         if len(present) != len(reference.labels):
             raise IsoptError(
                 f"With score_on='training', this master needs all rows as reference rows: "

@@ -81,7 +81,7 @@ def metric_for(choice: MetricChoice, learner: Learner) -> Metric:
     data = learner.data
     metric = get_metric(choice, data.is_numeric, learner.costs)
     truth = Truth(data.classes, data.labels, weights=data.weights)
-    present = np.arange(len(data)) if data.weights is None else np.flatnonzero(data.weights)
+    present = data.present_rows
     sample = sample_rows(data.labels[present], max(_PROBED_ROWS, len(data.classes)), np.random.default_rng(0))
     metric.check(truth.take(present[sample]))
     if not any(hasattr(learner.estimator, method) for method in metric.methods):
