@@ -14,7 +14,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from benchmarks.datasets import SUITE, SUITE_ROWS, UNTUNED, split
 from benchmarks.records import markdown, publish, run_missing, stored
-from isopt.use import audit
+from isopt.teacher import audit
 
 FLIPPED = 0.1
 

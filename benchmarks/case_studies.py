@@ -18,7 +18,7 @@ from benchmarks.records import markdown, publish, run_missing, stored
 from isopt import ColumnGenerationSelector, read_table
 from isopt.metrics import class_balance_accuracy
 from isopt.scoring._metrics import get_metric
-from isopt.scoring._synthetic import Features
+from isopt.teacher._synthetic import Features
 
 SKEWED = ("seer-breast", "thoracic-surgery")
 STUDIES = {"rotterdam": "accuracy"} | dict.fromkeys(SKEWED, "class_balance_accuracy")

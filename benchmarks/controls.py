@@ -9,9 +9,9 @@ from sklearn.model_selection import GridSearchCV, KFold
 from benchmarks.datasets import split
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner
-from isopt.scoring._synthetic import Features
-from isopt.scoring._teacher import StackedTeacher
 from isopt.study._rivals import rivals
+from isopt.teacher._stack import StackedTeacher
+from isopt.teacher._synthetic import Features
 
 GRIDS = {
     "naive-bayes": {"variance_floor": [0.001, 0.01, 0.1, 0.5], "alpha": [0.1, 1.0]},

@@ -17,7 +17,7 @@ from benchmarks.datasets import BENNETTE, SHARED, split
 from benchmarks.records import RESULTS, markdown, publish, run_missing, stored
 from isopt import ColumnGenerationSelector
 from isopt.scoring import _reference
-from isopt.scoring._intervals import paired_interval
+from isopt.validation._intervals import paired_interval
 
 CLASSIFIERS = ("naive-bayes", "logistic", "tree")
 PARTS = ("guided", *(f"bennette-{classifier}" for classifier in CLASSIFIERS), "controls")

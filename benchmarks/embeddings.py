@@ -23,8 +23,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.records import RUNS, markdown, publish, run_missing, stored
 from isopt import ColumnGenerationSelector
-from isopt._types import Array, Floats, Ints
 from isopt.classifiers import KNearest
+from isopt.core._types import Array, Floats, Ints
 
 WORDNET = Path(os.environ.get("WNSEARCHDIR", "/usr/share/wordnet"))
 MODEL = "Xenova/all-MiniLM-L6-v2"  # sentence-transformers/all-MiniLM-L6-v2, as ONNX

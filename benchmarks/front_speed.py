@@ -18,9 +18,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks import datasets
 from benchmarks.records import markdown, publish
 from isopt import DropSelector, pareto_front
-from isopt._clock import Clock
-from isopt._types import Array, Floats
 from isopt.classifiers import KNearest
+from isopt.core._clock import Clock
+from isopt.core._types import Array, Floats
 from isopt.data._training import TrainingSet
 from isopt.pareto._methods import METHODS
 from isopt.pareto._nsga2 import Evolution

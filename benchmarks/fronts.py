@@ -17,8 +17,8 @@ from sklearn.model_selection import KFold
 from benchmarks import datasets
 from benchmarks.fronts_report import CLASSIFIERS, FOLDS, SHARES, write_report
 from benchmarks.records import run_missing
-from isopt._clock import Clock
 from isopt.classifiers import KNearest
+from isopt.core._clock import Clock
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
 from isopt.pareto._ensemble import DropEnsemble

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
 from benchmarks.records import markdown, publish, stored
-from isopt._files import atomic_path
-from isopt.scoring._intervals import paired_interval
+from isopt.storage._files import atomic_path
+from isopt.validation._intervals import paired_interval
 
 ROOT = Path(__file__).parents[1]
 FOLDS, SHARES, CLASSIFIERS = 10, (2, 5, 10, 20), ("naive-bayes", "tree", "knn")

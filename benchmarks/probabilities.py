@@ -26,9 +26,9 @@ from benchmarks.records import markdown, publish, run_missing, stored
 from isopt import ColumnGenerationSelector, score_columns
 from isopt.classifiers._calibration import calibrate
 from isopt.classifiers._least_cost import inner_model
+from isopt.data._splits import sample_rows
 from isopt.data._training import TrainingSet
-from isopt.scoring._splits import sample_rows
-from isopt.scoring._synthetic import Features
+from isopt.teacher._synthetic import Features
 
 KEPT = 200
 COST_RATIO = 5

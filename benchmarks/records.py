@@ -9,7 +9,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from isopt._files import write_text
+from isopt.storage._files import write_text
 
 RUNS = Path(__file__).parent / "runs"
 RESULTS = Path(__file__).parent / "results"

@@ -24,7 +24,7 @@ from benchmarks import weka
 from benchmarks.datasets import BENNETTE, load, split
 from benchmarks.records import markdown, publish
 from isopt import ColumnGenerationSelector, score_columns
-from isopt.scoring._synthetic import Features
+from isopt.teacher._synthetic import Features
 
 PEERS = {
     "naive-bayes": GaussianNB,

@@ -11,7 +11,7 @@ import arff
 import numpy as np
 import pandas as pd
 
-from isopt._types import Array, Ints
+from isopt.core._types import Array, Ints
 from isopt.data._encoding import Schema, encode_labels
 
 JAR = Path(os.environ.get("WEKA_JAR", "/usr/share/java/weka.jar"))

@@ -3,8 +3,7 @@
 import numpy as np
 from sklearn.utils import check_consistent_length
 
-from isopt._errors import IsoptError
-from isopt._types import Data, Floats
+from isopt.core import Data, Floats, IsoptError
 
 __all__ = ["class_balance_accuracy"]
 

@@ -13,33 +13,30 @@ from isopt.cli._app import app
 
 PACKAGE = Path(isopt.__file__).parent
 LAYERS = [
-    *("cli", "report", "study", "pareto", "selection", "exact", "neighbors", "_sampler", "use", "subsets", "colgen"),
-    *("scoring", "models", "solvers", "classifiers", "tables", "data", "metrics", "plots"),
+    *("cli", "report", "study", "pareto", "selection", "scenarios", "represent", "exact", "neighbors", "deploy"),
+    *("validation", "pricing", "subsets", "colgen", "scoring", "teacher", "models", "solvers", "classifiers"),
+    *("tables", "data", "metrics", "plots", "storage", "core"),
 ]
 RELEASES = sorted((Path(__file__).parent / "stored").glob("interface-*.json"))
 
 
-def depth(name):
-    """The small private modules at the top of the package lie below every layer."""
-    return LAYERS.index(name) if name in LAYERS else len(LAYERS)
-
-
 def imports():
-    """Each module's layer and name, with a layer that it imports. A package's lazy exports do not count."""
-    for path in PACKAGE.rglob("*.py"):
-        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        tree = ast.parse(path.read_text(encoding="utf-8"))
-        for node in tree.body if path.name == "__init__.py" else ast.walk(tree):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("isopt.") and not layer.startswith("__"):
-                yield layer, path.name, node.module.split(".")[1]
+    """Each import between two packages: the importing package, the imported one, and the imported module's name."""
+    for path in PACKAGE.glob("*/**/*.py"):
+        package = path.relative_to(PACKAGE).parts[0]
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("isopt."):
+                used = node.module.split(".")[1]
+                if used != package:
+                    yield package, used, node.module
 
 
 def test_imports_point_down():
-    assert [found for found in imports() if depth(found[2]) < depth(found[0])] == []
+    assert [(package, name) for package, used, name in imports() if LAYERS.index(used) < LAYERS.index(package)] == []
 
 
 def test_the_driver_knows_no_classifier():
-    assert {used for layer, _, used in imports() if layer == "colgen"}.isdisjoint({"classifiers", "scoring"})
+    assert {used for package, used, _ in imports() if package == "colgen"}.isdisjoint({"classifiers", "scoring"})
 
 
 def test_at_most_ten_places_touch_another_objects_private_member():
@@ -89,7 +86,7 @@ def test_the_views_have_their_released_members(mixed):
     assert search.allows(run.selection()) and run.stop_reason is None and len(run.history) == 1
 
 
-@pytest.mark.parametrize("module", ["isopt", *(f"isopt.{name}" for name in isopt._PACKAGES)])
+@pytest.mark.parametrize("module", ["isopt", *(f"isopt.{name}" for name in isopt._PUBLIC_PACKAGES)])
 def test_the_public_names_are_those_that_the_docs_promise(module):
     page = (Path(__file__).parents[1] / "docs" / "interface.md").read_text(encoding="utf-8")
     [line] = [line for line in page.splitlines() if line.startswith(f"| `{module}` |")]

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from isopt.data._splits import folds, sample_rows
 from isopt.metrics import class_balance_accuracy
-from isopt.scoring._intervals import paired_interval
 from isopt.scoring._metrics import get_metric
-from isopt.scoring._splits import folds, sample_rows
 from isopt.scoring._truth import Truth
+from isopt.validation._intervals import paired_interval
 
 
 def test_class_balance_accuracy_matches_a_hand_calculation():

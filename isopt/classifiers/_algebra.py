@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats
 from isopt.classifiers._design import MAX_BLOCK, Design
 from isopt.classifiers._lanes import fill, load, multiply_add, store, sum_of
 from isopt.classifiers._softmax import STEP, padded
+from isopt.core import Floats, compiled
 
 
 @compiled

@@ -12,10 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from isopt._types import Array, Data, Floats, Ints
-from isopt.data._columns import Columns
-from isopt.data._encoding import Schema, as_frame, encode_labels, encode_numbers
-from isopt.data._weights import check_weights
+from isopt.core import Array, Data, Floats, Ints
+from isopt.data import Columns, Schema, as_frame, check_weights, encode_labels, encode_numbers
 
 UNUSABLE = -2  # what a kernel predicts throughout for a column that its classifier cannot be fitted on
 _LEVELS_NAMED = 5

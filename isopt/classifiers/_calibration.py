@@ -15,13 +15,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from isopt._types import Array, Data, Floats, Ints
 from isopt.classifiers._base import UnseenLevelWarning
 from isopt.classifiers._least_cost import costs_of, inner_model
 from isopt.classifiers._registry import is_built_in, kind_of
-from isopt.data._encoding import take_rows
-from isopt.data._training import TrainingSet
-from isopt.data._weights import fit_weighted
+from isopt.core import Array, Data, Floats, Ints
+from isopt.data import TrainingSet, fit_weighted, take_rows
 
 _PRIOR_ROWS = 4.0  # a cell's rate is pulled towards that of similar cells with the force of this many rows
 _CHUNK = 50_000

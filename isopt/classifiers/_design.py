@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._lanes import fill, greater, greatest_of, load, multiply_add, or_else, store, sum_of
 from isopt.classifiers._softmax import STEP, padded
 from isopt.classifiers._terms import LinearModel, first_terms
+from isopt.core import Floats, Ints, compiled
 
 MAX_BLOCK = 256  # with more dense features than this, the solvers' preconditioner is diagonal
 _MAX_DENSE_LEVELS = 16  # an attribute with more levels in the column is not expanded into zeros and ones

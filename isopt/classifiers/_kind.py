@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from isopt._types import Data, Floats
 from isopt.classifiers._base import Kernel, KernelData
 from isopt.classifiers._marginals import Criterion, Loss, Marginals
-from isopt.data._encoding import Schema
+from isopt.core import Data, Floats
+from isopt.data import Schema
 
 
 def _nothing_more(estimator: Any, schema: Schema, values: Floats) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from isopt._types import Floats
+from isopt.core import Floats
 
 TILE = 32  # rows that are processed side by side
 

@@ -12,15 +12,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from isopt._compiled import compiled
-from isopt._errors import IsoptError
-from isopt._types import Array, Data, Floats, Ints
 from isopt.classifiers._base import UNUSABLE, ClassifierKernel
 from isopt.classifiers._registry import kind_of
-from isopt.data._columns import Columns
-from isopt.data._costs import check_costs, equal_costs
-from isopt.data._encoding import encode_labels
-from isopt.data._weights import check_weights, fit_weighted
+from isopt.core import Array, Data, Floats, Ints, IsoptError, compiled
+from isopt.data import Columns, check_costs, check_weights, encode_labels, equal_costs, fit_weighted
 
 _SMOOTHING = 0.03  # as if a leaf of about 30 rows held one more, shared out among the classes
 

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from isopt._types import Bools, Floats, Ints
+from isopt.core import Bools, Floats, Ints
 
 Loss = Literal["log", "brier", "squared"]
 

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._lanes import Vector, fill, greater, load, multiply_add, or_else, reinterpret, store, where
+from isopt.core import Floats, Ints, compiled
 
 
 def exp_series(degree: int) -> tuple[float, ...]:

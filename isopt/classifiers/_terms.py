@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Bools, Floats, Ints
 from isopt.classifiers._lanes import TILE, Vector, fill, load, look_up, multiply_add, or_else, store, tiled, where
-from isopt.data._encoding import Schema
+from isopt.core import Bools, Floats, Ints, compiled
+from isopt.data import Schema
 
 _MAX_COMPARED_LEVELS = 4  # up to here, comparing with every level is quicker than looking one up
 

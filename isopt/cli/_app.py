@@ -9,8 +9,6 @@ from typing import Annotated
 import typer
 
 from isopt import __version__
-from isopt._clock import termination_as_interrupt
-from isopt._errors import IsoptError
 from isopt.cli._audit import audit
 from isopt.cli._demo import demo
 from isopt.cli._exact import exact
@@ -21,6 +19,7 @@ from isopt.cli._predict import predict
 from isopt.cli._select import select
 from isopt.cli._solvers import solvers
 from isopt.cli._studies import evaluate, tune
+from isopt.core import IsoptError, termination_as_interrupt
 
 _MISTAKE = 2
 _INTERRUPTED = 130

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import isopt
-from isopt._errors import unknown_choice
 from isopt.cli._messages import as_lines
 from isopt.cli._options import Json, Reading, Seed, own
 from isopt.cli._tables import Tables
+from isopt.core import unknown_choice
 
 _TASKS = {"classification": False, "regression": True}
 _MOST_SHOWN = 15
@@ -42,7 +42,7 @@ def audit(
     suspects = suspects.drop(columns=["suspect", "conflict"])
     conflicts = [rows.index.tolist() for _, rows in found.groupby("conflict")]
     if as_json:
-        from isopt._documents import to_json
+        from isopt.storage import to_json
 
         content = {
             "suspects": suspects.rename_axis("position").reset_index().to_dict("records"),
@@ -63,7 +63,7 @@ def _suspects_text(suspects: Any, n_rows: int) -> str:
 
 
 def _conflicts_text(conflicts: list[list[int]], table: Any) -> str:
-    from isopt.tables._source import some
+    from isopt.tables import some
 
     if not conflicts:
         return "No two equal rows differ in their target."

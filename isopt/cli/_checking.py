@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._types import Array, Floats
-from isopt.scoring._metrics import METRICS, Metric, is_named
-from isopt.scoring._predictions import Predictions
-from isopt.scoring._truth import Truth
-from isopt.tables._source import some
+from isopt.core import Array, Floats
+from isopt.scoring import METRICS, Metric, Predictions, Truth, is_named
+from isopt.tables import some
 
 _MOST_CELLS = 6_000_000  # of the labels, predictions and probabilities that are held: past it, rows are thinned
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from isopt._errors import IsoptError
+from isopt.core import IsoptError
 
 _PATIENCE = 5  # seconds
 

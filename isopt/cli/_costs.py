@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from isopt._errors import IsoptError, unknown_choice
 from isopt.cli._options import listed, number_or_text
+from isopt.core import IsoptError, unknown_choice
 
 _FORMS = "give CLASS=COST for missing a class, or a row for each true class as in '0,5;1,0', or a file of those rows"
 _MOST_SHOWN = 6
@@ -20,8 +20,7 @@ def costs_file(text: str | None) -> Path | None:
 
 def read_costs(text: str, y: Any) -> Any:
     """The labelled matrix. Without labels, rows and columns are in the order of the sorted classes."""
-    from isopt.data._costs import check_costs
-    from isopt.data._encoding import encode_labels
+    from isopt.data import check_costs, encode_labels
 
     classes, _ = encode_labels(y)
     if path := costs_file(text):

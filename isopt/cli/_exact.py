@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from isopt._errors import IsoptError
 from isopt.cli._options import (
     AllRows,
     ErrorsBy,
@@ -26,6 +25,7 @@ from isopt.cli._reporting import Reporter
 from isopt.cli._solvers import chosen_solver, solver_file
 from isopt.cli._tables import Tables, shows_progress
 from isopt.cli._user_code import blaming, definitions
+from isopt.core import IsoptError
 
 
 def exact(
@@ -102,7 +102,7 @@ def exact(
     if plot is not None:
         written.append(write_picture(plot, proof.plot()))
     if as_json:
-        from isopt._documents import to_json
+        from isopt.storage import to_json
 
         names = ("objective", "bound", "gap", "is_optimal", "stop_reason", "seconds", "history")
         content = {"formulation": formulation, "sample_indices": rows} | {name: getattr(proof, name) for name in names}

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 import isopt
-from isopt._errors import InfeasibleError, IsoptError
 from isopt.cli._job import Job
 from isopt.cli._options import (
     AllRows,
@@ -27,6 +26,7 @@ from isopt.cli._options import (
 )
 from isopt.cli._paths import check_picture, write_picture
 from isopt.cli._reporting import Reporter
+from isopt.core import InfeasibleError, IsoptError
 
 
 def front(
@@ -94,7 +94,7 @@ def front(
 
 
 def _size(pick: str | None, n_rows: int) -> int | None:
-    from isopt._checks import row_count
+    from isopt.core import row_count
 
     if pick is None or pick == "knee":
         return None

@@ -10,7 +10,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from isopt._errors import IsoptError
 from isopt.cli._cluster import on_cluster
 from isopt.cli._costs import costs_file, costs_in_words, read_costs
 from isopt.cli._learner import chosen_learner
@@ -18,9 +17,10 @@ from isopt.cli._options import Goal, Method, Reading, Running, given, number_or_
 from isopt.cli._solvers import chosen_solver, solver_file
 from isopt.cli._tables import Tables, shows_progress
 from isopt.cli._user_code import blaming, definitions
+from isopt.core import IsoptError
 
 if TYPE_CHECKING:
-    from isopt.colgen import ColumnGenerationSelector
+    from isopt.selection import ColumnGenerationSelector
 
 
 class Job(Tables):
@@ -37,7 +37,7 @@ class Job(Tables):
         model_folder: Path | None = None,
         **outputs: Path | None,
     ) -> None:
-        from isopt.scoring._learner import is_numeric
+        from isopt.scoring import is_numeric
 
         self._goal = goal
         self._running = running
@@ -89,7 +89,7 @@ class Job(Tables):
         return parameters
 
     def selector(self, **overrides: Any) -> ColumnGenerationSelector:
-        from isopt.colgen import ColumnGenerationSelector
+        from isopt.selection import ColumnGenerationSelector
 
         method = asdict(self._method)
         method["column_size"] = method["column_size"] and number_or_text(method["column_size"])
@@ -100,7 +100,7 @@ class Job(Tables):
         """The keyword by which no row is judged by a later one, if the rows have an order in time."""
         if self.times is None:
             return {}
-        from isopt.selection._cv import TimeSplit
+        from isopt.validation import TimeSplit
 
         return {"cv": TimeSplit(self.times, **given(n_splits=n_splits))}
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from isopt._errors import IsoptError, unknown_choice
 from isopt.cli._options import assignments, number_or_text
+from isopt.core import IsoptError, unknown_choice
 
 _SHORT_NAMES = {"k": "n_neighbors"}
 _NOT_PLAIN = {"schema", "scales"}  # what a learner takes from the whole table
@@ -28,7 +28,7 @@ def chosen_learner(name: str, settings: list[str] | None) -> Any:
 
 
 def new_estimator(name: str) -> Any:
-    from isopt.scoring._learner import make_classifier
+    from isopt.scoring import make_classifier
 
     return make_classifier(name, seed=0)
 

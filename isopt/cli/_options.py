@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from isopt._errors import IsoptError
+from isopt.core import IsoptError
 
 
 def _panel(title: str | None) -> Callable[..., Any]:

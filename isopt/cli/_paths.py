@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from isopt._errors import IsoptError, unknown_choice
-from isopt._files import atomic_path, check_writable
+from isopt.core import IsoptError, unknown_choice
+from isopt.storage import atomic_path, check_writable
 
 _PICTURES = (".png", ".svg", ".pdf")
 _MODEL_FILE = re.compile(r"round-\d+-(master|price-out)\.(lp|mps)")

@@ -13,17 +13,13 @@ import numpy as np
 import pandas as pd
 
 import isopt
-from isopt._documents import to_json
-from isopt._progress import progress
 from isopt.classifiers import UnseenLevelWarning
 from isopt.cli._checking import Checking
 from isopt.cli._messages import as_lines, in_shell_words
 from isopt.cli._options import Spelling, given
-from isopt.tables._batches import Batch, read_batches, write_batches
-from isopt.tables._formats import estimate_rows
-from isopt.tables._read import checked_options
-from isopt.tables._recipe import Recipe
-from isopt.tables._source import Options, some
+from isopt.core import progress
+from isopt.storage import to_json
+from isopt.tables import Batch, Options, Recipe, checked_options, estimate_rows, read_batches, some, write_batches
 
 _TROUBLES = {
     "unseen_levels": "a level that the model never saw",

@@ -9,9 +9,9 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from isopt._errors import IsoptError
 from isopt.cli._options import listed
 from isopt.cli._tables import Tables
+from isopt.core import IsoptError
 
 
 class Reporter:
@@ -55,7 +55,7 @@ class Reporter:
 
 def _group_columns(tables: Tables, keys: list[str]) -> Any:
     """Attributes or not, of the table whose rows are judged."""
-    from isopt.tables._source import find_column
+    from isopt.tables import find_column
 
     judged = tables.test or tables.table
     columns = judged.row_data.copy()

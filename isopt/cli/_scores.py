@@ -11,9 +11,8 @@ def test_scores(job: Job, selector: Any) -> tuple[dict[str, float] | None, str]:
         return None, ""
     from sklearn.base import clone
 
-    from isopt.data._training import TrainingSet
-    from isopt.data._weights import fit_weighted
-    from isopt.scoring._predictions import Predictions
+    from isopt.data import TrainingSet, fit_weighted
+    from isopt.scoring import Predictions
 
     test = TrainingSet.of(job.test.X, job.test.y, sample_weight=job.test_weights, numeric=job.is_numeric)
     on_all_rows = fit_weighted(clone(selector.estimator_), job.table.X, job.table.y, job.per_row.get("sample_weight"))

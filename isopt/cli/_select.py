@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from isopt._errors import IsoptError, unknown_choice
 from isopt.cli._job import Job
 from isopt.cli._messages import summary_of
 from isopt.cli._options import (
@@ -26,6 +25,7 @@ from isopt.cli._options import (
 )
 from isopt.cli._reporting import Reporter
 from isopt.cli._scores import test_scores
+from isopt.core import IsoptError, unknown_choice
 
 
 def select(

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from isopt._errors import IsoptError
 from isopt.cli._options import Json, Solving, assignments, number_or_text
 from isopt.cli._user_code import definitions
+from isopt.core import IsoptError
 
 
 def solvers(as_json: Json = False) -> None:
     """List the solvers that are installed, and how to get the rest."""
-    from isopt._documents import to_json
-    from isopt.solvers._catalogue import HOW_TO_INSTALL, is_installed
+    from isopt.solvers import HOW_TO_INSTALL, is_installed
+    from isopt.storage import to_json
 
     found = {name: {"installed": is_installed(name), "how_to_install": how} for name, how in HOW_TO_INSTALL.items()}
     if as_json:

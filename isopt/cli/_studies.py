@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 import isopt
-from isopt._errors import IsoptError
 from isopt.cli._job import Job
 from isopt.cli._learner import new_estimator, parameter_names, plain_value
 from isopt.cli._messages import summary_of
@@ -28,6 +27,7 @@ from isopt.cli._options import (
 )
 from isopt.cli._reporting import Reporter
 from isopt.cli._scores import test_scores
+from isopt.core import IsoptError
 
 _OF_LEARNER = "classifier__"
 

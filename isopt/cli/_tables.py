@@ -105,13 +105,13 @@ class Tables:
         print("\n\n".join(filter(None, [self.reading_notes(), *paragraphs])))
 
     def print_json(self, document: str, **more: Any) -> None:
-        from isopt._documents import plain
+        from isopt.storage import plain
 
         added = {"n_rows": len(self.table.X), "table": self.reading_notes()} | more
         print(json.dumps(json.loads(document) | plain(added)))
 
     def _column(self, key: str | None) -> Any:
-        from isopt.tables._source import find_column
+        from isopt.tables import find_column
 
         facts = self.table.row_data
         return facts[find_column(key, list(facts))] if key else None

@@ -8,7 +8,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
-from isopt._errors import IsoptError
+from isopt.core import IsoptError
 
 
 def definitions(path: Path, *names: str) -> dict[str, Any]:

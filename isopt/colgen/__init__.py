@@ -1,34 +1,17 @@
-"""Column generation: a driver for any kind of column, and the Protocols of what you can replace.
-
-The modules here know no classifier. The names for subsets of training rows load from their homes on first use.
-"""
+"""Column generation: a driver for any kind of column, with its bounds and branching. It knows no classifier."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from isopt.colgen._bound import Bound
 from isopt.colgen._branching import BranchAndPrice, Brancher
-from isopt.colgen._certificate import Certificate, Progress
+from isopt.colgen._certificate import Certificate, Ledger, Progress
 from isopt.colgen._driver import Driver, Step, Stopping
-from isopt.colgen._master import MasterSolution, RestrictedMaster
+from isopt.colgen._master import MasterSolution, RestrictedMaster, objective_of, rows_of
 from isopt.colgen._pricer import Pricer, PricingContext
 from isopt.colgen._problem import Batch, Problem
 from isopt.colgen._store import ColumnStore
-from isopt.data._columns import Columns
-
-if TYPE_CHECKING:
-    from isopt.selection._full_master import FullMaster, solve_full_master
-    from isopt.selection._guard_report import GuardReport
-    from isopt.selection._result import SelectionResult
-    from isopt.selection._selected_model import SelectedClassifier, SelectedRegressor
-    from isopt.selection._selector import ColumnGenerationSelector
-    from isopt.subsets._committee import Committee
-    from isopt.subsets._generation import ColumnGeneration
-    from isopt.subsets._initial import RandomColumns
-    from isopt.subsets._pricing import Pricing
-    from isopt.subsets._round import Round
-    from isopt.subsets._search import Search
-    from isopt.subsets._steps import Combination, InitialColumns, Pool, Ranking
+from isopt.data import Columns
 
 __all__ = [
     "Batch",
@@ -66,24 +49,25 @@ __all__ = [
     "solve_full_master",
 ]
 
-_HOMES = {
-    "selection._full_master": ("FullMaster", "solve_full_master"),
-    "selection._guard_report": ("GuardReport",),
-    "selection._result": ("SelectionResult",),
-    "selection._selected_model": ("SelectedClassifier", "SelectedRegressor"),
-    "selection._selector": ("ColumnGenerationSelector",),
-    "subsets._committee": ("Committee",),
-    "subsets._generation": ("ColumnGeneration",),
-    "subsets._initial": ("RandomColumns",),
-    "subsets._pricing": ("Pricing",),
-    "subsets._round": ("Round",),
-    "subsets._search": ("Search",),
-    "subsets._steps": ("Combination", "InitialColumns", "Pool", "Ranking"),
+# These names were released here, and belong to packages that build on this one. They load on first use.
+_RELEASED_HERE = {
+    "pricing": ("Pool", "Pricing"),
+    "selection": (
+        "ColumnGeneration",
+        "ColumnGenerationSelector",
+        "FullMaster",
+        "SelectedClassifier",
+        "SelectedRegressor",
+        "SelectionResult",
+        "solve_full_master",
+    ),
+    "subsets": ("Combination", "Committee", "InitialColumns", "RandomColumns", "Ranking", "Round", "Search"),
+    "validation": ("GuardReport",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
+    for home, names in _RELEASED_HERE.items():
         if name in names:
             return getattr(import_module(f"isopt.{home}"), name)
     raise AttributeError(f"module 'isopt.colgen' has no attribute {name!r}")

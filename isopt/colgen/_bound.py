@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from isopt._types import Floats
+from isopt.core import Floats
 
 
 @dataclass(frozen=True, eq=False)

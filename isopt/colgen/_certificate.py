@@ -87,7 +87,7 @@ class Certificate:
 
     def plot(self) -> Figure:
         """Both bounds and the master's objective over the search."""
-        from isopt.plots._bounds import draw_bounds
+        from isopt.plots import draw_bounds
 
         return draw_bounds(self.history)
 

@@ -9,14 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from isopt._clock import Clock
-from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
 from isopt.colgen._bound import Bound, relative_gap
 from isopt.colgen._master import MasterSolution
 from isopt.colgen._pricer import Pricer, PricingContext
 from isopt.colgen._problem import Problem
 from isopt.colgen._store import ColumnStore
+from isopt.core import Clock, Floats, Ints, IsoptError
 
 _IMPROVING = 1e-6  # the least reduced cost that counts
 

@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 from pyomo.core import ConcreteModel, Constraint, Objective, Suffix, value
 
-from isopt._clock import Clock, Stopped
-from isopt._errors import InfeasibleError, IsoptError, SolverError
-from isopt._types import Floats
+from isopt.core import Clock, Floats, InfeasibleError, IsoptError, SolverError, Stopped
 from isopt.solvers import Solver
 
 

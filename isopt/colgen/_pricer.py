@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Protocol
 
-from isopt._types import Bools, Floats
 from isopt.colgen._bound import smoothed
 from isopt.colgen._master import MasterSolution
+from isopt.core import Bools, Floats
 
 if TYPE_CHECKING:
     from isopt.colgen._driver import Driver

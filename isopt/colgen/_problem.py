@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
-from isopt._clock import Clock
-from isopt._types import Array, Bools, Floats, Ints
+from isopt.core import Array, Bools, Clock, Floats, Ints
 
 if TYPE_CHECKING:
     from isopt.colgen._master import RestrictedMaster

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from isopt._types import Floats, Ints
+from isopt.core import Floats, Ints
 
 
 class ColumnStore:

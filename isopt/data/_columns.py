@@ -9,9 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from isopt._compiled import compiled
-from isopt._errors import IsoptError
-from isopt._types import Array, Bools, Floats, Ints
+from isopt.core import Array, Bools, Floats, Ints, IsoptError, compiled
 
 
 @dataclass(frozen=True, eq=False, repr=False)

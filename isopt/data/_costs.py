@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._types import Array
+from isopt.core import Array, IsoptError
 
 
 def check_costs(costs: Any, classes: Array) -> pd.DataFrame:

@@ -12,9 +12,7 @@ from pandas.api import types
 from scipy import sparse
 from sklearn.utils import check_array
 
-from isopt._errors import IsoptError
-from isopt._limits import MAX_CELLS, MAX_CLASSES, MAX_LEVELS
-from isopt._types import Array, Data, Floats, Ints
+from isopt.core import MAX_CELLS, MAX_CLASSES, MAX_LEVELS, Array, Data, Floats, Ints, IsoptError
 from isopt.data._frames import foreign, to_pandas
 from isopt.data._vectors import one_per_row
 

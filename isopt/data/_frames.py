@@ -6,8 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._types import Data
+from isopt.core import Data, IsoptError
 
 
 def foreign(data: Data) -> Any:

@@ -8,9 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._limits import MAX_CLASSES
-from isopt._types import Array, Data, Ints
+from isopt.core import MAX_CLASSES, Array, Data, Ints, IsoptError
 from isopt.data._encoding import encode_labels, encode_numbers
 
 _MOST_CLASSES = 20  # of whole numbers that seldom repeat

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Data, Floats, Ints
+from isopt.core import Array, Data, Floats, Ints, IsoptError
 from isopt.data._encoding import Schema, as_frame, nominal_as_in, take_rows
 from isopt.data._frames import foreign, to_pandas
 from isopt.data._target import Target

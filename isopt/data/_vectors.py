@@ -8,8 +8,7 @@ from pandas.api import types
 from scipy import sparse
 from sklearn.utils import column_or_1d
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Data
+from isopt.core import Array, Data, IsoptError
 from isopt.data._frames import to_pandas
 
 _COLLECTIONS = (list, Set, Mapping, np.ndarray, pd.Series)

@@ -8,8 +8,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn.pipeline import Pipeline
 
-from isopt._errors import IsoptError
-from isopt._types import Data, Floats
+from isopt.core import Data, Floats, IsoptError
 from isopt.data._frames import to_pandas
 
 

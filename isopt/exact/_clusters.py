@@ -11,16 +11,12 @@ import pandas as pd
 from pyomo.core import ConcreteModel
 from scipy import sparse
 
-from isopt._clock import Clock
-from isopt._compiled import compiled
-from isopt._types import Array, Bools, Floats, Ints
-from isopt.colgen._master import RestrictedMaster
-from isopt.colgen._pricer import PricingContext
-from isopt.data._columns import Columns
+from isopt.colgen import PricingContext, RestrictedMaster
+from isopt.core import Array, Bools, Clock, Floats, Ints, compiled
+from isopt.data import Columns
 from isopt.exact._lagrangian import CLOSED, Centres, centre_worths
 from isopt.exact._neighbours import Neighbours
-from isopt.models import medoids_master
-from isopt.models._data import instantiate
+from isopt.models import instantiate, medoids_master
 from isopt.solvers import Solver
 
 

@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 from pyomo.core import ConcreteModel
 
-from isopt._clock import Clock
-from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
-from isopt.data._training import TrainingSet
+from isopt.core import Clock, Floats, Ints, IsoptError
+from isopt.data import TrainingSet
 from isopt.exact._neighbours import Neighbours, grain_of
 from isopt.exact._swaps import shaken, swapped
 

@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 from pyomo.core import ConcreteModel
 
-from isopt._clock import Clock
-from isopt._compiled import compiled
-from isopt._errors import InfeasibleError
-from isopt._types import Bools, Floats, Ints
-from isopt.data._training import TrainingSet
+from isopt.core import Bools, Clock, Floats, InfeasibleError, Ints, compiled
+from isopt.data import TrainingSet
 from isopt.exact._compact import VIOLATED, CompactProblem, Cut, best_by_swaps, values_of
 from isopt.exact._neighbours import Neighbours, grain_of
 

@@ -7,9 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from isopt._clock import Clock
-from isopt._compiled import compiled
-from isopt._types import Array, Floats, Ints
+from isopt.core import Array, Clock, Floats, Ints, compiled
 from isopt.exact._neighbours import Neighbours
 
 CLOSED = -1

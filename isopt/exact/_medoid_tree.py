@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._clock import Clock
-from isopt._types import Floats, Ints
-from isopt.colgen import Bound, BranchAndPrice, ColumnStore, Driver, Problem, Step, Stopping
-from isopt.colgen._certificate import Ledger
+from isopt.colgen import Bound, BranchAndPrice, ColumnStore, Driver, Ledger, Problem, Step, Stopping
+from isopt.core import Clock, Floats, Ints
 from isopt.exact._clusters import ClusterCost, Clusters, MedoidMaster, MedoidPricer, NotClosed, centres_of
 from isopt.exact._lagrangian import CLOSED, OPEN, Ascent, Centres, centre_worths
 from isopt.exact._neighbours import Neighbours, grain_of

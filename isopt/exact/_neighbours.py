@@ -8,12 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from isopt._clock import Clock
-from isopt._compiled import compiled
-from isopt._errors import IsoptError
-from isopt._types import Array, Bools, Floats, Ints
-from isopt.classifiers._nearest.distances import distance_matrix, distance_named
-from isopt.data._training import TrainingSet
+from isopt.classifiers import distance_matrix, distance_named
+from isopt.core import Array, Bools, Clock, Floats, Ints, IsoptError, compiled
+from isopt.data import TrainingSet
 
 MAX_ROWS = 10_000  # a pair of rows takes 10 bytes, so these take 1 GB
 _BLOCK_CELLS = 1 << 20

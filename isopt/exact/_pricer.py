@@ -11,17 +11,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from isopt._clock import Clock
-from isopt._errors import IsoptError
 from isopt.classifiers import KNearest
-from isopt.data._columns import Columns
+from isopt.core import Clock, IsoptError
+from isopt.data import Columns
 from isopt.exact._friends import NearestNeighbor
 from isopt.exact._neighbours import Neighbours, check_size
 from isopt.exact._program import Program
 from isopt.exact._row_generation import RowGeneration
 from isopt.models import nearest_neighbor
-from isopt.subsets._context import SubsetContext
-from isopt.subsets._problem import SubsetProblem
+from isopt.subsets import SubsetContext, SubsetProblem
 
 _IMPROVING = 1e-6
 

@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 from pyomo.core import ConcreteModel, Constraint, Objective, maximize, minimize, quicksum, value
 
-from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
+from isopt.core import Floats, Ints, IsoptError
 from isopt.exact._compact import CompactProblem, Cut, values_of
-from isopt.models import Compact
-from isopt.models._data import instantiate
+from isopt.models import Compact, instantiate
 from isopt.solvers import Solver
-from isopt.subsets._rules import SOLVER_SECONDS
+from isopt.subsets import SOLVER_SECONDS
 
 
 class Program:

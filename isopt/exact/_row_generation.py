@@ -11,14 +11,12 @@ from collections.abc import Iterator
 import numpy as np
 from pyomo.core import ConcreteModel, Constraint, TransformationFactory, value
 
-from isopt._clock import Clock
-from isopt._errors import InfeasibleError, SolverError
-from isopt._types import Floats, Ints
-from isopt.colgen._certificate import Certificate, Ledger, Progress
+from isopt.colgen import Certificate, Ledger, Progress
+from isopt.core import Clock, Floats, InfeasibleError, Ints, SolverError
 from isopt.exact._compact import Cut, values_of
 from isopt.exact._program import Program, objective_in
 from isopt.solvers import Proof
-from isopt.subsets._rules import SOLVER_SECONDS
+from isopt.subsets import SOLVER_SECONDS
 
 _PATIENCE = 2  # linear programs
 _STALL = 0.05  # of the gap

@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 
 from isopt import models
-from isopt._clock import Clock
-from isopt._errors import InfeasibleError, IsoptError
-from isopt._types import Ints
 from isopt.colgen import BranchAndPrice, Certificate, Progress
-from isopt.data._training import TrainingSet
+from isopt.core import Clock, InfeasibleError, Ints, IsoptError
+from isopt.data import TrainingSet
 from isopt.exact._compact import CompactProblem, Cover, Medoids
 from isopt.exact._friends import Consistent, NearestNeighbor
 from isopt.exact._medoid_tree import Effort, MedoidBrancher, medoid_tree
@@ -21,7 +19,7 @@ from isopt.exact._neighbours import Neighbours
 from isopt.exact._program import Program
 from isopt.exact._row_generation import RowGeneration
 from isopt.solvers import Solver
-from isopt.subsets._rules import Limits, Rules
+from isopt.subsets import Limits, Rules
 
 FORMULATIONS = {
     "medoids": models.medoids,

@@ -16,23 +16,26 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from isopt._checks import as_seed, check_positive, check_whole, row_count
-from isopt._clock import Clock, termination_as_interrupt
-from isopt._errors import IsoptError, unknown_choice
-from isopt._sampler import Sampler
-from isopt._types import Data
-from isopt.classifiers import KNearest, KNearestRegressor
-from isopt.classifiers._nearest.distances import DISTANCES
-from isopt.data._encoding import take_rows
-from isopt.data._target import looks_numeric
-from isopt.data._training import TrainingSet
+from isopt.classifiers import DISTANCES, KNearest, KNearestRegressor
+from isopt.core import (
+    Clock,
+    Data,
+    IsoptError,
+    as_seed,
+    check_positive,
+    check_whole,
+    row_count,
+    termination_as_interrupt,
+    unknown_choice,
+)
+from isopt.data import Sampler, TrainingSet, looks_numeric, take_rows
+from isopt.deploy import Model, model_of
 from isopt.exact._medoid_tree import Effort
 from isopt.exact._neighbours import check_size
 from isopt.exact._search import FORMULATIONS, ExactSearch, Task
 from isopt.models import Compact
-from isopt.scoring._learner import Learner
+from isopt.scoring import Learner
 from isopt.solvers import get_solver
-from isopt.use import Model, model_of
 
 _DISTANCES = (*DISTANCES, "precomputed")
 _LOG_SECONDS = 1.0  # between the log lines of nodes that have no round

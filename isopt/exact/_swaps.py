@@ -5,9 +5,7 @@ All swaps are valued at once from each row's nearest and second-nearest kept row
 
 import numpy as np
 
-from isopt._clock import Clock
-from isopt._compiled import compiled
-from isopt._types import Bools, Floats, Ints
+from isopt.core import Bools, Clock, Floats, Ints, compiled
 from isopt.exact._neighbours import Neighbours, first_places
 
 

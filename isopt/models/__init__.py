@@ -4,12 +4,13 @@ from isopt.models._best_column import best_column_master
 from isopt.models._budget import budget_master
 from isopt.models._consistent import consistent
 from isopt.models._cover import cover
+from isopt.models._data import instantiate
 from isopt.models._formulations import Compact, Master, PriceOut, Reweighting
 from isopt.models._master import master_model
 from isopt.models._medoids import medoids, medoids_master
 from isopt.models._nearest_neighbor import nearest_neighbor
 from isopt.models._packing import packing_master
-from isopt.models._price_out import price_out_problem
+from isopt.models._price_out import OWN_CONSTRAINTS, price_out_problem
 
 __all__ = [
     "Compact",

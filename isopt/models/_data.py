@@ -8,8 +8,8 @@ from pyomo.common.log import LoggingIntercept
 from pyomo.core import AbstractModel, ConcreteModel, Constraint, ConstraintList, Param
 from pyomo.core.base.initializer import InitializerBase
 
-from isopt._errors import InfeasibleError, IsoptError
-from isopt._pyomo_lock import one_at_a_time
+from isopt.core import InfeasibleError, IsoptError
+from isopt.solvers import one_at_a_time
 
 
 @one_at_a_time

@@ -10,7 +10,7 @@ import cloudpickle
 import pandas as pd
 from pyomo.core import AbstractModel
 
-from isopt.data._columns import Columns
+from isopt.data import Columns
 
 Coefficients = Callable[[Columns, pd.DataFrame], Mapping[str, Any]]
 

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isopt._compiled import compiled
-from isopt._types import Bools, Floats, Ints
 from isopt.classifiers._nearest.heom import heom, ranges
+from isopt.core import Bools, Floats, Ints, compiled
 from isopt.neighbors._graph import NONE, Graph, build, enemy_distances, remove
 
 ENN = 0  # the variant that stops after the noise filter

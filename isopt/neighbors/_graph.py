@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Bools, Floats, Ints
 from isopt.classifiers._lanes import TILE, any_of, fill, least_of, lesser, load, store, tiled, where
 from isopt.classifiers._nearest.heom import MAX_ROWS, ZERO, Metric, tile_keys
+from isopt.core import Bools, Floats, Ints, compiled
 
 NONE = -1
 

@@ -8,12 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import validate_data
 
-from isopt._errors import IsoptError, unknown_choice
-from isopt._sampler import Sampler
-from isopt._types import Bools, Data, Ints
-from isopt.classifiers._nearest.estimator import check_n_neighbors
-from isopt.data._encoding import take_rows
-from isopt.data._training import TrainingSet
+from isopt.classifiers import check_n_neighbors
+from isopt.core import Bools, Data, Ints, IsoptError, unknown_choice
+from isopt.data import Sampler, TrainingSet, take_rows
 from isopt.neighbors._drop import ENN, select_rows
 
 

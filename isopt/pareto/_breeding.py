@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from isopt._types import Array, Floats, Ints
+from isopt.core import Array, Floats, Ints
 
 _DENSEST = 0.9
 _ATTEMPTS = 20  # at filling a generation with genomes that are new

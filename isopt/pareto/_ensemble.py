@@ -7,12 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 
-from isopt._checks import check_positive, check_whole
-from isopt._errors import InfeasibleError
-from isopt._types import Ints
-from isopt.classifiers._registry import uses_neighbors
-from isopt.data._columns import Columns
-from isopt.neighbors._drop import select_rows
+from isopt.classifiers import uses_neighbors
+from isopt.core import InfeasibleError, Ints, check_positive, check_whole
+from isopt.data import Columns
+from isopt.neighbors import select_rows
 from isopt.pareto._neighbor_count import k_by_leave_one_out
 from isopt.pareto._point import Point
 from isopt.pareto._task import Found, Task

@@ -12,18 +12,14 @@ import numpy as np
 import pandas as pd
 from pymoo.indicators.hv import HV
 
-from isopt._checks import row_count
-from isopt._errors import InfeasibleError, IsoptError
-from isopt._types import Data, Floats
-from isopt.data._columns import Columns
+from isopt.core import Data, Floats, InfeasibleError, IsoptError, row_count
+from isopt.data import Columns
 from isopt.pareto._held_out import HeldOut
 from isopt.pareto._point import Point, attached
 from isopt.pareto._stored import FRONT, Origin, point_entry, read_description, read_points
 from isopt.pareto._summary import summarise
 from isopt.pareto._task import random_columns
-from isopt.scoring._learner import Learner
-from isopt.scoring._metrics import MetricChoice, is_named, wording_of
-from isopt.scoring._reference import BASIS_WORDS
+from isopt.scoring import BASIS_WORDS, Learner, MetricChoice, is_named, wording_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -135,7 +131,7 @@ class Front:
 
     def plot(self, X_test: Data = None, y_test: Data = None) -> Figure:
         """The front beside all rows and random subsets. Held-out scores get a panel of their own."""
-        from isopt.plots._front import Panel, draw_front  # Matplotlib is slow to load
+        from isopt.plots import Panel, draw_front  # Matplotlib is slow to load
 
         wording = wording_of(self.metric)
 

@@ -6,16 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from isopt._errors import IsoptError
-from isopt._types import Data, Floats
-from isopt.data._columns import Columns
-from isopt.data._training import TrainingSet
+from isopt.core import Data, Floats, IsoptError
+from isopt.data import Columns, TrainingSet
 from isopt.pareto._point import fitted_on
-from isopt.scoring._learner import Learner
-from isopt.scoring._metrics import MetricChoice, get_metric
-from isopt.scoring._objective import Objective
-from isopt.scoring._predictions import score_model
-from isopt.scoring._reference import Reference
+from isopt.scoring import Learner, MetricChoice, Objective, Reference, get_metric, score_model
 
 
 class HeldOut:

@@ -9,14 +9,21 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from isopt._checks import as_seed, check_jobs, check_positive, check_whole, row_count
-from isopt._clock import Clock, termination_as_interrupt
-from isopt._errors import IsoptError, unknown_choice
-from isopt._progress import progress
-from isopt._types import Data
-from isopt.classifiers import KNearest
-from isopt.classifiers._registry import uses_neighbors
-from isopt.data._training import TrainingSet
+from isopt.classifiers import KNearest, uses_neighbors
+from isopt.core import (
+    Clock,
+    Data,
+    IsoptError,
+    as_seed,
+    check_jobs,
+    check_positive,
+    check_whole,
+    progress,
+    row_count,
+    termination_as_interrupt,
+    unknown_choice,
+)
+from isopt.data import TrainingSet
 from isopt.pareto._ensemble import DropEnsemble
 from isopt.pareto._front import Front, random_curve
 from isopt.pareto._neighbor_count import k_by_leave_one_out, k_for_small_subsets
@@ -25,12 +32,8 @@ from isopt.pareto._point import Point
 from isopt.pareto._stored import Origin
 from isopt.pareto._sweep import Sweep
 from isopt.pareto._task import Task
-from isopt.scoring._learner import Learner, classifier_name, is_numeric
-from isopt.scoring._metrics import MetricChoice, metric_for
-from isopt.scoring._objective import Objective
-from isopt.scoring._reference import make_reference
-from isopt.selection._presets import preset_values
-from isopt.selection._settings import describe
+from isopt.scoring import Learner, MetricChoice, Objective, classifier_name, is_numeric, make_reference, metric_for
+from isopt.selection import describe, preset_values
 
 Method = Sweep | Evolution | DropEnsemble
 METHODS: dict[str, type[Method]] = {"column-generation": Sweep, "nsga2": Evolution, "drop-ensemble": DropEnsemble}

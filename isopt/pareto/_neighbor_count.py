@@ -5,15 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from isopt.classifiers import KNearest
-from isopt.data._columns import Columns
-from isopt.data._encoding import take_rows
-from isopt.data._training import TrainingSet
+from isopt.data import Columns, TrainingSet, sample_rows, take_rows
 from isopt.pareto._sweep_steps import seed_columns
-from isopt.scoring._learner import Learner
-from isopt.scoring._metrics import Metric
-from isopt.scoring._objective import Objective
-from isopt.scoring._reference import Reference
-from isopt.scoring._splits import sample_rows
+from isopt.scoring import Learner, Metric, Objective, Reference
 
 _LARGEST_K = 7
 _JUDGED_ROWS = 10_000

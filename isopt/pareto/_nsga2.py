@@ -13,14 +13,12 @@ from pymoo.core.population import Population
 from pymoo.core.problem import Problem
 from pymoo.core.termination import NoTermination
 
-from isopt._checks import check_positive, check_whole
-from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Array, Floats
-from isopt.data._columns import Columns
+from isopt.core import Array, Floats, IsoptError, check_positive, check_whole, unknown_choice
+from isopt.data import Columns
 from isopt.pareto._breeding import Breeder
 from isopt.pareto._point import Point
 from isopt.pareto._task import Found, Task, nothing_fits
-from isopt.subsets._archive import Archive
+from isopt.subsets import Archive
 
 Fitness = Callable[[Array], Floats]  # from a matrix of genomes to their scores, NaN where one cannot be fitted
 

@@ -9,11 +9,10 @@ from typing import Any
 
 from sklearn.base import clone
 
-from isopt._errors import IsoptError
-from isopt._types import Data, Floats, Ints
-from isopt.data._encoding import take_rows
-from isopt.scoring._learner import Learner
-from isopt.use import Model, model_of
+from isopt.core import Data, Floats, Ints, IsoptError
+from isopt.data import take_rows
+from isopt.deploy import Model, model_of
+from isopt.scoring import Learner
 
 
 @dataclass(frozen=True, eq=False, repr=False)

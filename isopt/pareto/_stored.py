@@ -9,16 +9,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from isopt._documents import Document, Format
-from isopt._errors import IsoptError
-from isopt._fields import Fields
-from isopt._types import Data
-from isopt.classifiers._registry import LEARNERS
-from isopt.data._training import TrainingSet
+from isopt.classifiers import LEARNERS
+from isopt.core import Data, IsoptError
+from isopt.data import TrainingSet
 from isopt.pareto._point import Point
-from isopt.scoring._learner import Learner, is_numeric, make_classifier
-from isopt.scoring._metrics import MetricChoice
-from isopt.scoring._reference import BASIS_WORDS
+from isopt.scoring import BASIS_WORDS, Learner, MetricChoice, is_numeric, make_classifier
+from isopt.storage import Document, Fields, Format
 
 
 def _from_version_1(document: Document) -> Document:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from isopt.scoring._metrics import wording_of
-from isopt.scoring._reference import BASIS_WORDS
+from isopt.scoring import BASIS_WORDS, wording_of
 
 if TYPE_CHECKING:
     from isopt.pareto._front import Front

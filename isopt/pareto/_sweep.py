@@ -7,27 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from isopt._checks import check_not_negative, check_whole
-from isopt._clock import Clock
-from isopt.colgen._driver import Driver, Stopping
-from isopt.colgen._pricer import Pricer
-from isopt.data._columns import Columns
+from isopt.colgen import Driver, Pricer, Stopping
+from isopt.core import Clock, check_not_negative, check_whole
+from isopt.data import Columns
 from isopt.pareto._point import Point
 from isopt.pareto._sweep_steps import GainRanking, GivenColumns, seed_columns
 from isopt.pareto._task import Found, Task, nothing_fits
-from isopt.selection._assembly import make_solver, scale_of
-from isopt.subsets._archive import Archive
-from isopt.subsets._combine import BestColumn
-from isopt.subsets._generation import Method, started_driver
-from isopt.subsets._marginal import MarginalLimits, MarginalPricer
-from isopt.subsets._marginal_model import thinned_out
-from isopt.subsets._master import SubsetMaster
-from isopt.subsets._pools import exchange_pool
-from isopt.subsets._problem import SubsetProblem
-from isopt.subsets._ranked import RankedPricer
-from isopt.subsets._rules import Limits, Rules
-from isopt.subsets._search import Search
-from isopt.subsets._sizes import Sizes
+from isopt.pricing import MarginalLimits, MarginalPricer, RankedPricer, Sizes, exchange_pool, thinned_out
+from isopt.selection import Method, make_solver, scale_of, started_driver
+from isopt.subsets import Archive, BestColumn, Limits, Rules, Search, SubsetMaster, SubsetProblem
 
 _ROWS_PER_BUDGET_ROW = (10_000, 2_000, 500, 200, 100, 50, 20, 10, 5, 2)  # from 0.01% through 2, 5, 10, 20 to 50%
 _CANDIDATES = 60  # rows in the price-out model of the ranks; their pool looks at them all

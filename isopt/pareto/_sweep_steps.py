@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from isopt._types import Floats, Ints
-from isopt.data._columns import Columns
-from isopt.subsets._search import Search
+from isopt.core import Floats, Ints
+from isopt.data import Columns
+from isopt.subsets import Search
 
 _TRUST_POWERS = (0, 2, 8)  # from no regard for the teacher's opinion of a row to a strong one
 _MEMORY = 0.5  # of the ranks, from one round to the next

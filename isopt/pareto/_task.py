@@ -7,14 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from isopt._clock import Clock
-from isopt._errors import InfeasibleError
-from isopt._progress import Report, silent
-from isopt._types import Ints
-from isopt.data._columns import Columns
+from isopt.core import Clock, InfeasibleError, Ints, Report, silent
+from isopt.data import Columns
 from isopt.pareto._point import Point
-from isopt.scoring._learner import Learner
-from isopt.scoring._objective import Objective
+from isopt.scoring import Learner, Objective
 
 
 @dataclass(frozen=True)

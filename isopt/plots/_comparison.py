@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from isopt._types import Bools, Floats, Ints
+from isopt.core import Bools, Floats, Ints
 from isopt.plots._style import AFTER, BEFORE, INK, Figure, finished, log_x_axis, new_axes, plain
 
 _MARKERS = "os^DvP"

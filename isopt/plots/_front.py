@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
-from isopt._types import Floats, Ints
+from isopt.core import Floats, Ints
 
 _FRONT, _KNEE, _ALL_ROWS, _RANDOM = "#0072b2", "#d55e00", "#1f2933", "#8793a1"
 

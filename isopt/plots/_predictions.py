@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from isopt._types import Floats
+from isopt.core import Floats
 from isopt.plots._style import AFTER, INK, finished, new_axes
 
 _SIZE = (4.6, 3.8)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from isopt._types import Floats, Ints
+from isopt.core import Floats, Ints
 from isopt.plots._style import AFTER, BEFORE, INK, finished, log_x_axis, new_axes
 
 

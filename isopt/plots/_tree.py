@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from isopt._types import Floats
+from isopt.core import Floats
 from isopt.plots import _style
 
 # Lengths are in points.

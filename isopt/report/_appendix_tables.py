@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from isopt.report._table import MOST_LINES, NONE, Table, cut, number, percent, span, text
-from isopt.scoring._metrics import wording_of
+from isopt.scoring import wording_of
 from isopt.study._diagnostics import Diagnostics
 from isopt.study._diagnostics.run import Run
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt.classifiers._least_cost import costs_of
+from isopt.classifiers import costs_of
 from isopt.report._table import listed
 from isopt.report._words import constant_words, learner_noun
-from isopt.selection._guard_report import GuardReport
-from isopt.selection._verdict import fallen_recalls, is_slight, side_effects
+from isopt.selection import fallen_recalls, is_slight, side_effects
 from isopt.study._diagnostics.judgement import Judgement
 from isopt.study._diagnostics.run import Run
+from isopt.validation import GuardReport
 
 _FEWEST_ROWS = 20  # below this, a bootstrap interval is too narrow to trust
 

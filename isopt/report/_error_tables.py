@@ -5,11 +5,10 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from isopt.classifiers._least_cost import costs_of
+from isopt.classifiers import costs_of
 from isopt.report._table import MOST_LINES, NONE, Table, count, cut, number, percent, probability, span, text
 from isopt.report._words import constant_words, learner_noun
-from isopt.scoring._metrics import METRICS
-from isopt.scoring._predictions import Predictions
+from isopt.scoring import METRICS, Predictions
 from isopt.study._diagnostics.judgement import Judgement, quietly
 from isopt.study._diagnostics.parts import Parts
 from isopt.study._diagnostics.run import Run

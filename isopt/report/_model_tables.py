@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from isopt._types import Ints
-from isopt.data._encoding import as_frame, take_rows
+from isopt.core import Ints
+from isopt.data import as_frame, take_rows
 from isopt.report._table import MOST_LINES, NONE, Table, count, cut, listed, number, percent, probability, text
 from isopt.study._diagnostics import Diagnostics
 from isopt.study._diagnostics.attributes import MISSING

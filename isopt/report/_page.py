@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from isopt import __version__
-from isopt._files import check_writable, write_text
-from isopt._types import Data
-from isopt.pareto._point import Point
+from isopt.core import Data
+from isopt.pareto import Point
 from isopt.report import _appendix_tables, _conclusion, _error_tables, _model_tables, _record, _words
 from isopt.report._rendering import render
-from isopt.scoring._reference import BASIS_WORDS
-from isopt.selection._fitted import name_of
+from isopt.scoring import BASIS_WORDS
+from isopt.selection import name_of
+from isopt.storage import check_writable, write_text
 from isopt.study._diagnostics import Diagnostics, errors
 from isopt.study._diagnostics.findings import group_columns, judgements_of
 from isopt.study._diagnostics.models import adds_attributes, is_logistic

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from scipy import sparse
 
-from isopt.data._encoding import as_frame
-from isopt.data._training import TrainingSet
+from isopt.data import TrainingSet, as_frame
 from isopt.report._source import Source, Unwritable
 from isopt.study._diagnostics.calls import Forgotten, changed_arguments
 from isopt.study._diagnostics.parts import Parts

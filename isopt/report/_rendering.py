@@ -12,9 +12,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from isopt.plots._style import any_glyph, shortened
+from isopt.plots import any_glyph, shortened
 from isopt.report import _table
-from isopt.scoring._metrics.wording import Wording
+from isopt.scoring import Wording
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # XML or UTF-8 cannot hold these
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")

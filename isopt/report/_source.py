@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics
 
-from isopt.selection._cv import TimeSplit
 from isopt.study._diagnostics.calls import changed_arguments
+from isopt.validation import TimeSplit
 
 _MOST_ITEMS = 2_500  # in one list or array
 

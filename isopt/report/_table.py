@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from isopt.use import _words
+from isopt.deploy import percent as percent_in_words
 
 MOST_LINES = 200
 NONE = "\N{EN DASH}"
@@ -56,7 +56,7 @@ def percent(share: float) -> str:
 
 def probability(chance: float) -> str:
     """A calibrated one never reads as certain."""
-    return NONE if pd.isna(chance) else _words.percent(chance)
+    return NONE if pd.isna(chance) else percent_in_words(chance)
 
 
 def span(low: float, high: float, write: Callable[[float], str] = percent) -> str:

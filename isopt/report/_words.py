@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from isopt.classifiers._least_cost import costs_of
+from isopt.classifiers import costs_of
 from isopt.report._table import listed
 from isopt.study._diagnostics.judgement import Judgement
 from isopt.study._diagnostics.parts import Parts

@@ -13,9 +13,8 @@ from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed  # these carry scikit-learn's settings to the workers
 
-from isopt._clock import Clock
-from isopt._types import Floats
-from isopt.data._columns import Columns
+from isopt.core import Clock, Floats
+from isopt.data import Columns
 
 Evaluate = Callable[[Columns], Floats]
 

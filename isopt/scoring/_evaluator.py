@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from isopt._types import Array, Floats
-from isopt.classifiers._marginals import Loss
-from isopt.data._columns import Columns
+from isopt.classifiers import Loss
+from isopt.core import Array, Floats
+from isopt.data import Columns
 from isopt.scoring._metrics import Metric
 from isopt.scoring._metrics.losses import mean_loss
 from isopt.scoring._responders import Responder

@@ -13,25 +13,26 @@ from scipy import sparse
 from sklearn.base import clone, is_regressor
 from sklearn.naive_bayes import GaussianNB
 
-from isopt._checks import is_whole
-from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Data, Floats, Ints
-from isopt.classifiers._base import Kernel, KernelData
-from isopt.classifiers._least_cost import (
+from isopt.classifiers import (
+    LEARNERS,
     CostRule,
+    Criterion,
+    Kernel,
+    KernelData,
+    KNearest,
     LeastCostClassifier,
     LeastCostKernel,
+    Marginals,
+    NaiveBayesKernel,
+    Smoothing,
     class_probabilities,
     cost_rule,
     inner_model,
+    is_built_in,
+    kind_of,
 )
-from isopt.classifiers._marginals import Criterion, Marginals
-from isopt.classifiers._naive_bayes.kernel import NaiveBayesKernel, Smoothing
-from isopt.classifiers._registry import LEARNERS, is_built_in, kind_of
-from isopt.data._costs import check_costs, equal_costs
-from isopt.data._encoding import as_frame, take_rows
-from isopt.data._training import TrainingSet
-from isopt.data._weights import fit_weighted, weight_keyword
+from isopt.core import Data, Floats, Ints, IsoptError, is_whole, unknown_choice
+from isopt.data import TrainingSet, as_frame, check_costs, equal_costs, fit_weighted, take_rows, weight_keyword
 from isopt.scoring._responders import ByFitting, FromKernel, Responder
 
 
@@ -49,6 +50,11 @@ def make_classifier(classifier: Any, seed: int) -> Any:
     estimator = clone(classifier)
     states = {name: value for name, value in estimator.get_params().items() if name.endswith("random_state")}
     return estimator.set_params(**{name: seed for name, value in states.items() if not is_whole(value)})
+
+
+def classifier_of(selector: Any) -> Any:
+    """The learner that a selector chooses rows for."""
+    return selector.classifier if hasattr(selector, "classifier") else KNearest(getattr(selector, "n_neighbors", 3))
 
 
 def is_numeric(choice: Any) -> bool:

@@ -8,19 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
-from isopt._clock import Clock
-from isopt._errors import IsoptError
-from isopt._types import Bools, Floats, Ints
-from isopt.classifiers._marginals import Criterion, Loss, Marginals
-from isopt.data._columns import Columns
-from isopt.data._weights import check_weights
+from isopt.classifiers import Criterion, Loss, Marginals
+from isopt.core import Bools, Clock, Floats, Ints, IsoptError
+from isopt.data import Columns, check_weights
 from isopt.scoring._batches import BatchRunner
 from isopt.scoring._evaluator import Evaluator
 from isopt.scoring._learner import Learner
 from isopt.scoring._metrics import Metric
 from isopt.scoring._reference import Reference
-from isopt.scoring._synthetic import fences
 from isopt.scoring._truth import Truth
+from isopt.teacher import fences
 
 _LEAST_TRUST = 0.01
 

@@ -11,12 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Floats, Ints
-from isopt.classifiers._base import UnseenLevelWarning
-from isopt.classifiers._least_cost import costs_of
-from isopt.data._encoding import take_rows
-from isopt.data._training import TrainingSet
+from isopt.classifiers import UnseenLevelWarning, costs_of
+from isopt.core import Array, Floats, Ints, IsoptError
+from isopt.data import TrainingSet, take_rows
 from isopt.scoring._metrics import Metric, MetricChoice, get_metric
 from isopt.scoring._responses import LOWEST_RANK, Response, response_of
 from isopt.scoring._truth import Truth

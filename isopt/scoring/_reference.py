@@ -9,17 +9,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 
-from isopt._clock import Clock
-from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Array, Bools, Data, Floats, Ints
-from isopt.classifiers._least_cost import class_probabilities
-from isopt.data._encoding import take_rows
-from isopt.data._training import TrainingSet
-from isopt.data._weights import fit_weighted
+from isopt.classifiers import class_probabilities
+from isopt.core import Array, Bools, Clock, Data, Floats, Ints, IsoptError, unknown_choice
+from isopt.data import TrainingSet, fit_weighted, stratified_order, take_rows
 from isopt.scoring._learner import Learner, failure_explained, make_classifier
-from isopt.scoring._splits import stratified_order
-from isopt.scoring._synthetic import Features, synthetic_rows
-from isopt.scoring._teacher import StackedTeacher
+from isopt.teacher import Features, StackedTeacher, synthetic_rows
 
 BASIS_WORDS = {
     "training": "on the training labels",

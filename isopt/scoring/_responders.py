@@ -11,14 +11,9 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 
-from isopt._compiled import compiled
-from isopt._types import Array, Data, Floats, Ints
-from isopt.classifiers._base import UNUSABLE
-from isopt.classifiers._least_cost import least_cost
-from isopt.data._columns import Columns
-from isopt.data._encoding import take_rows
-from isopt.data._target import Target
-from isopt.data._weights import fit_weighted
+from isopt.classifiers import UNUSABLE, least_cost
+from isopt.core import Array, Data, Floats, Ints, compiled
+from isopt.data import Columns, Target, fit_weighted, take_rows
 from isopt.scoring._responses import Response, response_of, unusable_batch
 
 

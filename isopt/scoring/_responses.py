@@ -13,9 +13,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from isopt._types import Array, Bools, Data, Floats
-from isopt.classifiers._base import UNUSABLE
-from isopt.classifiers._least_cost import class_probabilities
+from isopt.classifiers import UNUSABLE, class_probabilities
+from isopt.core import Array, Bools, Data, Floats
 
 Response = Literal["labels", "probabilities", "rankings", "numbers", "model"]
 

@@ -4,10 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from isopt._errors import IsoptError
-from isopt._types import Data, Floats, Ints
-from isopt.data._columns import Columns
-from isopt.data._training import TrainingSet
+from isopt.core import Data, Floats, Ints, IsoptError
+from isopt.data import Columns, TrainingSet
 from isopt.scoring._learner import Learner, is_numeric
 from isopt.scoring._metrics import MetricChoice, metric_for
 from isopt.scoring._objective import Objective

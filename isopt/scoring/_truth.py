@@ -7,9 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Array, Floats, Ints
-from isopt.data._encoding import take_rows
+from isopt.core import Array, Floats, Ints, compiled
+from isopt.data import take_rows
 
 _CERTAIN = 1 << 20  # probabilities are tallied as whole multiples of one over this, so that unweighted sums are exact
 

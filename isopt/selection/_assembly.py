@@ -10,33 +10,41 @@ from typing import Any
 
 import numpy as np
 
-from isopt._clock import Clock
-from isopt._errors import IsoptError, unknown_choice
-from isopt.colgen._driver import Stopping
-from isopt.colgen._pricer import Pricer
-from isopt.data._training import TrainingSet
-from isopt.exact._pricer import NearestNeighborPricer
-from isopt.scoring._learner import Learner
-from isopt.scoring._metrics import metric_for
-from isopt.scoring._objective import Objective
-from isopt.scoring._reference import make_reference, representative_order
-from isopt.scoring._synthetic import fences
-from isopt.scoring._truth import Truth
+from isopt.colgen import Pricer, Stopping
+from isopt.core import Clock, IsoptError, unknown_choice
+from isopt.data import TrainingSet
+from isopt.exact import NearestNeighborPricer
+from isopt.pricing import (
+    ExchangePricer,
+    FrequencyRanking,
+    InformationRanking,
+    MarginalLimits,
+    MarginalPricer,
+    RankedPricer,
+    RegressionRanking,
+    Sizes,
+    UsersPool,
+    _pools,
+)
+from isopt.scoring import Learner, Objective, Truth, make_reference, metric_for, representative_order
+from isopt.selection._generation import ColumnGeneration, Method
 from isopt.selection._settings import Settings
 from isopt.solvers import Solver, get_solver
-from isopt.subsets import _pools
-from isopt.subsets._combine import BestColumn, GreedyUnion, IntegerUnion
-from isopt.subsets._exchange import ExchangePricer
-from isopt.subsets._generation import ColumnGeneration, Method
-from isopt.subsets._initial import Backward, ForwardBackward, Ladder, RandomColumns, RandomLikeBest
-from isopt.subsets._marginal import MarginalLimits, MarginalPricer
-from isopt.subsets._master import SubsetMaster
-from isopt.subsets._pricing import UsersPool
-from isopt.subsets._problem import SubsetProblem
-from isopt.subsets._ranked import RankedPricer
-from isopt.subsets._ranking import FrequencyRanking, InformationRanking, RegressionRanking
-from isopt.subsets._rules import Limits, Rules
-from isopt.subsets._sizes import Sizes
+from isopt.subsets import (
+    Backward,
+    BestColumn,
+    ForwardBackward,
+    GreedyUnion,
+    IntegerUnion,
+    Ladder,
+    Limits,
+    RandomColumns,
+    RandomLikeBest,
+    Rules,
+    SubsetMaster,
+    SubsetProblem,
+)
+from isopt.teacher import fences
 
 _DEFAULT_BUDGET_ROWS = 2_000
 _USED_UP = 0.8

@@ -6,15 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from isopt._clock import Clock
-from isopt._errors import InfeasibleError
-from isopt._types import Ints
-from isopt.data._columns import Columns
+from isopt.core import Clock, InfeasibleError, Ints
+from isopt.data import Columns
 from isopt.selection._guard import GUARD_UNFINISHED, Guard, Unchecked, search_to_end
-from isopt.selection._guard_report import GuardReport
 from isopt.selection._settings import Settings
-from isopt.subsets._problem import SubsetProblem
-from isopt.subsets._search import Search
+from isopt.subsets import Search, SubsetProblem
+from isopt.validation import GuardReport
 
 _LOWER_FEE = 0.2  # of the second search, as a share of the first's
 

@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from isopt._types import Data, Ints
-from isopt.classifiers._calibration import CalibratedClassifier, calibrate
-from isopt.data._training import TrainingSet
-from isopt.use import Model, model_of
+from isopt.classifiers import CalibratedClassifier, calibrate
+from isopt.core import Data, Ints
+from isopt.data import TrainingSet
+from isopt.deploy import Model, model_of
 
 
 class Fitted:

@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from isopt._clock import Clock
-from isopt._errors import InfeasibleError
-from isopt._types import Data
+from isopt.core import Clock, Data, InfeasibleError
+from isopt.pricing import every_column
 from isopt.selection._assembly import make_objective, make_problem
 from isopt.selection._selector import ColumnGenerationSelector
 from isopt.selection._settings import prepare
-from isopt.subsets._pools import every_column
 
 
 @dataclass(frozen=True, eq=False)

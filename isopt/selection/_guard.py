@@ -11,22 +11,15 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn import config_context, get_config
 
-from isopt._clock import Clock, Stopped
-from isopt._errors import InfeasibleError, IsoptError
-from isopt._progress import Report
-from isopt._types import Ints
-from isopt.data._training import TrainingSet
-from isopt.scoring._metrics import Metric
-from isopt.scoring._objective import Objective
-from isopt.scoring._predictions import Predictions
-from isopt.scoring._splits import folds, sample_rows
+from isopt.core import Clock, InfeasibleError, Ints, IsoptError, Report, Stopped
+from isopt.data import TrainingSet, folds, sample_rows
+from isopt.scoring import Metric, Objective, Predictions
 from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
-from isopt.selection._cv import splits_of
-from isopt.selection._guard_report import FoldRows, GuardReport, compare, measure
+from isopt.selection._generation import ColumnGeneration
 from isopt.selection._in_time import fit_on_all_rows, predict_in_time, score_all_rows
 from isopt.selection._parts import cause_of, limits_on_part
 from isopt.selection._settings import Settings
-from isopt.subsets._generation import ColumnGeneration
+from isopt.validation import FoldRows, GuardReport, compare, measure, splits_of
 
 _FOLDS = 3
 _MIN_ROWS = 15

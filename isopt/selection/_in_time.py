@@ -9,17 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from isopt._clock import Clock, Stopped
-from isopt._types import Ints
-from isopt.classifiers._least_cost import costs_of
-from isopt.data._encoding import take_rows
-from isopt.data._training import TrainingSet
-from isopt.scoring._learner import Learner
-from isopt.scoring._objective import Objective
-from isopt.scoring._predictions import Predictions
-from isopt.scoring._responses import response_of
-from isopt.scoring._splits import sample_rows
-from isopt.scoring._truth import Truth
+from isopt.classifiers import costs_of
+from isopt.core import Clock, Ints, Stopped
+from isopt.data import TrainingSet, sample_rows, take_rows
+from isopt.scoring import Learner, Objective, Predictions, Truth, response_of
 
 _TRIAL_ROWS = 4_000
 _CHUNK_ROWS = 50_000  # that a built-in learner predicts between two looks at the clock

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from isopt._checks import is_whole, row_count
-from isopt.data._training import TrainingSet
+from isopt.core import is_whole, row_count
+from isopt.data import TrainingSet
 from isopt.selection._settings import Settings
 
 _FILLS = 0.9  # the share of a part's rows from which a count leaves next to nothing to choose

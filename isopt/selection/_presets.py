@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from isopt._errors import IsoptError, unknown_choice
-from isopt.classifiers._kind import LearnerKind
-from isopt.classifiers._registry import LEARNERS, is_built_in, kind_of
+from isopt.classifiers import LEARNERS, LearnerKind, is_built_in, kind_of
+from isopt.core import IsoptError, unknown_choice
 
 _COMMON = {"max_candidates": 2_000, "solver": "highs", "pricer": "ranks", "rank_coverage": 0.25, "soundness": 0.0}
 _GUIDED = {

@@ -10,12 +10,11 @@ from typing import Any
 
 import pandas as pd
 
-from isopt._types import Ints
-from isopt.scoring._metrics import wording_of
-from isopt.scoring._reference import BASIS_WORDS
-from isopt.selection._guard_report import GuardReport
+from isopt.core import Ints
+from isopt.scoring import BASIS_WORDS, wording_of
 from isopt.selection._stored_result import RESULT, guard_content, read_fields
 from isopt.selection._verdict import EARLY, verdict_of
+from isopt.validation import GuardReport
 
 _SHOWN_RECALLS = 6
 

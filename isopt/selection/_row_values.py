@@ -9,11 +9,10 @@ import numpy as np
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
-from isopt.classifiers._marginals import Marginals
-from isopt.data._columns import Columns
-from isopt.scoring._objective import Objective
+from isopt.classifiers import Marginals
+from isopt.core import Floats, Ints, IsoptError
+from isopt.data import Columns
+from isopt.scoring import Objective
 from isopt.selection._assembly import make_objective
 from isopt.selection._fitted import Fitted
 from isopt.selection._settings import Settings

@@ -13,15 +13,13 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from isopt._errors import IsoptError
-from isopt._sampler import check_selector, classifier_of, fill_requests, weights_argument
-from isopt._types import Array, Data, Floats
-from isopt.classifiers._least_cost import class_probabilities
-from isopt.data._training import TrainingSet, as_in_training
-from isopt.scoring._learner import Learner, is_numeric
+from isopt.classifiers import class_probabilities
+from isopt.core import Array, Data, Floats, IsoptError
+from isopt.data import TrainingSet, as_in_training, check_selector, fill_requests, weights_argument
+from isopt.deploy import Model
+from isopt.scoring import Learner, classifier_of, is_numeric
 from isopt.selection._fitted import Fitted, name_of, ready_members
 from isopt.selection._selector import ColumnGenerationSelector
-from isopt.use import Model
 
 
 def _learner_has(method: str) -> Callable[[_SelectedModel], bool]:

@@ -9,24 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._checks import row_count
-from isopt._clock import Clock
-from isopt._errors import InfeasibleError, IsoptError
-from isopt._progress import Report
-from isopt._types import Ints
-from isopt.data._training import TrainingSet
-from isopt.scoring._objective import Objective
-from isopt.scoring._reference import make_reference
-from isopt.scoring._synthetic import fences
+from isopt.core import Clock, InfeasibleError, Ints, IsoptError, Report, row_count
+from isopt.data import TrainingSet
+from isopt.scoring import Objective, make_reference
 from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
 from isopt.selection._choice import NOT_COMPARED, Choice, Chooser, may_keep_all
+from isopt.selection._generation import ColumnGeneration
 from isopt.selection._guard import GUARD_UNFINISHED, Guard
 from isopt.selection._in_time import fit_on_all_rows, score_all_rows, training_scores
 from isopt.selection._result import SelectionResult
 from isopt.selection._settings import Settings
-from isopt.subsets._committee import Committee
-from isopt.subsets._generation import ColumnGeneration
-from isopt.subsets._round import HISTORY_COLUMNS, Round
+from isopt.subsets import HISTORY_COLUMNS, Committee, Round
+from isopt.teacher import fences
 
 Callback = Callable[[Round], bool | None]
 

@@ -11,20 +11,17 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from isopt._clock import Clock, termination_as_interrupt
-from isopt._progress import progress
-from isopt._sampler import Sampler
-from isopt._types import Data, Floats
-from isopt.classifiers._calibration import CalibratedClassifier
-from isopt.data._encoding import take_rows
-from isopt.scoring._metrics import MetricChoice
+from isopt.classifiers import CalibratedClassifier
+from isopt.core import Clock, Data, Floats, progress, termination_as_interrupt
+from isopt.data import Sampler, take_rows
+from isopt.deploy import Model
+from isopt.scoring import MetricChoice
 from isopt.selection._assembly import start_search
 from isopt.selection._fitted import Fitted, name_of, ready_members
+from isopt.selection._generation import ColumnGeneration
 from isopt.selection._row_values import RowValues
 from isopt.selection._selection import Callback, select
 from isopt.selection._settings import prepare
-from isopt.subsets._generation import ColumnGeneration
-from isopt.use import Model
 
 
 def fitted_of(selector: ColumnGenerationSelector) -> Fitted:

@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._checks import as_seed, check_jobs, check_not_negative, check_positive, check_whole
-from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Data
-from isopt.data._costs import check_costs
-from isopt.data._training import TrainingSet
-from isopt.scoring._learner import classifier_name, is_numeric
-from isopt.scoring._metrics import MetricChoice, get_metric
-from isopt.scoring._reference import check_basis
-from isopt.selection._cv import reusable
+from isopt.core import (
+    Data,
+    IsoptError,
+    as_seed,
+    check_jobs,
+    check_not_negative,
+    check_positive,
+    check_whole,
+    unknown_choice,
+)
+from isopt.data import TrainingSet, check_costs
+from isopt.scoring import MetricChoice, check_basis, classifier_name, get_metric, is_numeric
 from isopt.selection._presets import preset_values
+from isopt.validation import reusable
 
 _LEAST = {
     **{"n_initial": 1, "pool_size": 1, "restarts": 0, "min_per_class": 0, "max_rounds": 0},

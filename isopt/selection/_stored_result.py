@@ -6,11 +6,9 @@ import math
 from dataclasses import asdict
 from typing import Any
 
-from isopt._documents import Document, Format
-from isopt._fields import Fields
-from isopt.scoring._metrics import wording_of
-from isopt.scoring._reference import BASIS_WORDS
-from isopt.selection._guard_report import Comparison, GuardReport
+from isopt.scoring import BASIS_WORDS, wording_of
+from isopt.storage import Document, Fields, Format
+from isopt.validation import Comparison, GuardReport
 
 _SCORES = ("search_score", "all_rows_search_score", "training_score", "all_rows_training_score")
 _COMPARISONS = ("auc", "log_loss", "baseline")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from scipy import stats
 
-from isopt.scoring._metrics import wording_of
-from isopt.selection._guard_report import Comparison, GuardReport
+from isopt.scoring import wording_of
+from isopt.validation import Comparison, GuardReport
 
 if TYPE_CHECKING:
     from isopt.selection._result import SelectionResult

@@ -6,7 +6,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from isopt._errors import IsoptError, SolverError, unknown_choice
+from isopt.core import IsoptError, SolverError, unknown_choice
 from isopt.solvers._highs import Highs
 from isopt.solvers._protocol import Solver
 from isopt.solvers._pyomo import Cbc, Cplex, Gurobi, PyomoSolver

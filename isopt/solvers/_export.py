@@ -5,8 +5,8 @@ from pathlib import Path
 from pyomo.core import ConcreteModel, Objective, maximize, minimize
 from pyomo.core.base.label import AlphaNumericTextLabeler, ShortNameLabeler
 
-from isopt._files import atomic_path
-from isopt._pyomo_lock import one_at_a_time
+from isopt.solvers._lock import one_at_a_time
+from isopt.storage import atomic_path
 
 
 @one_at_a_time

@@ -14,8 +14,8 @@ import highspy
 import numpy as np
 from pyomo.core import ConcreteModel, Constraint, Objective, maximize
 
-from isopt._errors import SolverError
-from isopt._pyomo_lock import one_at_a_time
+from isopt.core import SolverError
+from isopt.solvers._lock import one_at_a_time
 from isopt.solvers._matrix import LinearRows, limits, linear_rows, linear_terms
 from isopt.solvers._protocol import Outcome, Proof, proof_of
 

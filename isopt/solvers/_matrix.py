@@ -8,8 +8,7 @@ import numpy as np
 from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
-from isopt._errors import IsoptError
-from isopt._types import Floats
+from isopt.core import Floats, IsoptError
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,8 @@ from pyomo.common.log import LoggingIntercept
 from pyomo.core import ConcreteModel
 from pyomo.environ import SolverFactory, SolverStatus, TerminationCondition
 
-from isopt._errors import SolverError
-from isopt._pyomo_lock import one_at_a_time
-from isopt._types import Bools
+from isopt.core import Bools, SolverError
+from isopt.solvers._lock import one_at_a_time
 from isopt.solvers._protocol import Outcome, proof_of
 
 _CPLEX_LIMITS = (104, 105, 106, 108)  # statuses at a limit on solutions, nodes or time

@@ -13,11 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from isopt import __version__, _documents
-from isopt._errors import IsoptError
-from isopt._types import Data
-from isopt.data._encoding import as_frame
-from isopt.data._training import TrainingSet
+from isopt import __version__
+from isopt.core import Data, IsoptError
+from isopt.data import TrainingSet, as_frame
+from isopt.storage import from_json, to_json
 
 Record = dict[str, Any]
 
@@ -44,7 +43,7 @@ class Checkpoint:
     def _load(self, path: Path) -> dict[str, Record]:
         remedy = "name another checkpoint file, or delete this one to start again"
         try:
-            saved = _documents.from_json("checkpoint", path, ["table", "settings", "records"])
+            saved = from_json("checkpoint", path, ["table", "settings", "records"])
         except IsoptError:
             raise IsoptError(f"{path} is not a checkpoint that isopt can read: name another file.") from None
         for part, other in {"table": "another table", "settings": "other settings"}.items():
@@ -57,7 +56,7 @@ class Checkpoint:
 
     def _save(self) -> None:
         if self._path is not None:
-            _documents.to_json("checkpoint", self._owner | {"records": self.records}, self._path)
+            to_json("checkpoint", self._owner | {"records": self.records}, self._path)
 
 
 def fingerprint(value: Any) -> str:

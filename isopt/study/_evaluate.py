@@ -14,22 +14,25 @@ import numpy as np
 import pandas as pd
 from sklearn import config_context
 
-from isopt._checks import as_seed, check_positive, check_whole
-from isopt._errors import IsoptError
-from isopt._sampler import check_selector, classifier_of
-from isopt._types import Data
-from isopt.data._costs import check_costs
-from isopt.data._training import TrainingSet
-from isopt.scoring._learner import Learner, classifier_name, is_numeric
-from isopt.scoring._metrics import Metric, MetricChoice, metric_for
-from isopt.scoring._predictions import score_model
-from isopt.selection._cv import Split
+from isopt.core import Data, IsoptError, as_seed, check_positive, check_whole
+from isopt.data import TrainingSet, check_costs, check_selector
+from isopt.scoring import (
+    Learner,
+    Metric,
+    MetricChoice,
+    classifier_name,
+    classifier_of,
+    is_numeric,
+    metric_for,
+    score_model,
+)
 from isopt.study import _rivals
 from isopt.study._checkpoint import Checkpoint, Record
 from isopt.study._evaluation import Evaluation
 from isopt.study._shared_search import check_settings
 from isopt.study._splitting import design_of, fold_splits, given_splits, holdout_splits, in_table_order
 from isopt.study._trials import failure_on, for_part, kept_rows, run_trials, seeded
+from isopt.validation import Split
 
 _SPLITS = 20
 _RANDOM_DRAWS = 5

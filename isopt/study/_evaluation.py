@@ -9,11 +9,10 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from isopt import _documents
-from isopt.scoring._intervals import Interval, paired_interval
-from isopt.scoring._metrics import wording_of
-from isopt.selection._guard_report import not_exact
+from isopt.scoring import wording_of
+from isopt.storage import to_json
 from isopt.study._checkpoint import Record
+from isopt.validation import Interval, not_exact, paired_interval
 
 _TITLES = {
     "all_rows": "all rows",
@@ -85,7 +84,7 @@ class Evaluation:
             "means": self.to_frame().drop(columns="seed").mean().to_dict(),
             "splits": self._records,
         }
-        return _documents.to_json("evaluation", content, path)
+        return to_json("evaluation", content, path)
 
     def __repr__(self) -> str:
         return (

@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR
 
-from isopt._types import Data
-from isopt.data._encoding import Schema
+from isopt.core import Data
+from isopt.data import Schema
 
 
 def rivals(seed: int, numeric: bool = False) -> dict[str, Any]:

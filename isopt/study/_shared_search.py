@@ -12,19 +12,21 @@ from typing import Any
 
 from sklearn.base import clone
 
-from isopt._clock import Clock
-from isopt._types import Ints
-from isopt.data._columns import Columns
-from isopt.data._training import TrainingSet
-from isopt.scoring._objective import Objective
-from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
-from isopt.selection._cv import splits_of
-from isopt.selection._selector import ColumnGenerationSelector
-from isopt.selection._settings import Settings
+from isopt.core import Clock, Ints
+from isopt.data import Columns, TrainingSet
+from isopt.scoring import Objective
+from isopt.selection import (
+    ColumnGeneration,
+    ColumnGenerationSelector,
+    Settings,
+    make_method,
+    make_objective,
+    make_problem,
+    search_rng,
+)
 from isopt.study._checkpoint import fingerprint
-from isopt.subsets._generation import ColumnGeneration
-from isopt.subsets._search import Search
-from isopt.subsets._steps import InitialColumns
+from isopt.subsets import InitialColumns, Search
+from isopt.validation import splits_of
 
 _MAX_SCORES = 500_000  # carried from one search to the next
 

@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import train_test_split
 
-from isopt._checks import is_whole
-from isopt._errors import IsoptError
-from isopt.data._training import TrainingSet
-from isopt.scoring._splits import folds
-from isopt.selection._cv import Split, reusable, splits_of
+from isopt.core import IsoptError, is_whole
+from isopt.data import TrainingSet, folds
+from isopt.validation import Split, reusable, splits_of
 
 
 def holdout_splits(data: TrainingSet, seeds: list[int], test_size: float) -> list[Split]:

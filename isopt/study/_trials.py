@@ -12,20 +12,13 @@ from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
-from isopt._checks import check_jobs
-from isopt._clock import termination_as_interrupt
-from isopt._errors import IsoptError
-from isopt._progress import progress
-from isopt._sampler import weights_argument
-from isopt._types import Ints
 from isopt.classifiers import UnseenLevelWarning
-from isopt.data._training import TrainingSet
-from isopt.scoring._batches import is_on_dask
-from isopt.selection._cv import cv_within
-from isopt.selection._parts import cause_of, limits_on_part
-from isopt.selection._selector import ColumnGenerationSelector
-from isopt.selection._settings import Settings
+from isopt.core import Ints, IsoptError, check_jobs, progress, termination_as_interrupt
+from isopt.data import TrainingSet, weights_argument
+from isopt.scoring import is_on_dask
+from isopt.selection import ColumnGenerationSelector, Settings, cause_of, limits_on_part
 from isopt.study._checkpoint import Checkpoint, Record
+from isopt.validation import cv_within
 
 Trial = Callable[[], Record]
 

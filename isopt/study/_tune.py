@@ -14,23 +14,16 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from isopt._checks import as_seed, check_whole
-from isopt._errors import InfeasibleError, IsoptError, unknown_choice
-from isopt._sampler import check_selector, classifier_of, weights_argument
-from isopt._types import Data
-from isopt.data._costs import check_costs
-from isopt.data._training import TrainingSet
-from isopt.scoring._learner import Learner, is_numeric
-from isopt.scoring._metrics import Metric, metric_for
-from isopt.scoring._predictions import score_model
-from isopt.selection._cv import Split
-from isopt.selection._selector import ColumnGenerationSelector
-from isopt.selection._settings import Settings
+from isopt.core import Data, InfeasibleError, IsoptError, as_seed, check_whole, unknown_choice
+from isopt.data import TrainingSet, check_costs, check_selector, weights_argument
+from isopt.scoring import Learner, Metric, classifier_of, is_numeric, metric_for, score_model
+from isopt.selection import ColumnGenerationSelector, Settings
 from isopt.study._checkpoint import Checkpoint, Record
 from isopt.study._shared_search import check_settings, forget_searches, shared_selection
 from isopt.study._splitting import design_of, fold_splits, given_splits
 from isopt.study._trials import failure_on, for_part, kept_rows, run_trials, seeded
 from isopt.study._tuning import Tuning
+from isopt.validation import Split
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
 

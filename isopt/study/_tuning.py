@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt import _documents
-from isopt.scoring._metrics import wording_of
-from isopt.selection._settings import describe
+from isopt.scoring import wording_of
+from isopt.selection import describe
+from isopt.storage import to_json
 
 _SHOWN = 10
 
@@ -69,7 +69,7 @@ class Tuning:
             "sample_indices": self.selector.sample_indices_,
             "settings": self.to_frame().to_dict("records"),
         }
-        return _documents.to_json("tuning", content, path)
+        return to_json("tuning", content, path)
 
     def __repr__(self) -> str:
         return f"<Tuning: {len(self._scores):,} settings, the best {wording_of(self.metric).score(self.best_score)}>"

@@ -9,12 +9,10 @@ import numpy as np
 from pyomo.core import ConcreteModel, Constraint, Objective
 from scipy import sparse
 
-from isopt._errors import IsoptError
-from isopt._types import Bools, Floats, Ints
-from isopt.data._columns import Columns
-from isopt.models._price_out import OWN_CONSTRAINTS
-from isopt.solvers import Solver
-from isopt.solvers._matrix import LinearRows, linear_rows, linear_terms
+from isopt.core import Bools, Floats, Ints, IsoptError
+from isopt.data import Columns
+from isopt.models import OWN_CONSTRAINTS
+from isopt.solvers import LinearRows, Solver, linear_rows, linear_terms
 
 SOLVER_SECONDS = 60.0  # for one integer program
 _CELLS = 1 << 22  # values of constraints held at a time

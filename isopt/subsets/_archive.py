@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._types import Floats, Ints
-from isopt.colgen._store import ColumnStore
-from isopt.data._columns import Columns
+from isopt.colgen import ColumnStore
+from isopt.core import Floats, Ints
+from isopt.data import Columns
 
 
 class Archive:

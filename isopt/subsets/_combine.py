@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from isopt._errors import InfeasibleError
-from isopt._types import Ints
-from isopt.data._columns import Columns
+from isopt.core import InfeasibleError, Ints
+from isopt.data import Columns
 from isopt.subsets._search import Search
 
 _GREEDY_COLUMNS = 2_000  # the best known columns that a greedy step tries

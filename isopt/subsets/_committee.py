@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import accuracy_score
 
-from isopt._types import Array, Data, Floats, Ints
+from isopt.core import Array, Data, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,10 +8,8 @@ from functools import cached_property
 import numpy as np
 from pyomo.core import ConcreteModel
 
-from isopt._types import Floats, Ints
-from isopt.colgen._driver import Driver
-from isopt.colgen._master import MasterSolution
-from isopt.colgen._pricer import PricingContext
+from isopt.colgen import Driver, MasterSolution, PricingContext
+from isopt.core import Floats, Ints
 from isopt.subsets._problem import SubsetProblem
 from isopt.subsets._search import Search
 

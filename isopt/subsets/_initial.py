@@ -8,11 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from isopt._checks import row_count
-from isopt._errors import InfeasibleError, IsoptError
-from isopt._types import Bools, Floats, Ints
-from isopt.colgen._driver import Driver
-from isopt.data._columns import Columns
+from isopt.colgen import Driver
+from isopt.core import Bools, Floats, InfeasibleError, Ints, IsoptError, row_count
+from isopt.data import Columns
 from isopt.subsets._search import Search
 from isopt.subsets._steps import InitialColumns
 

@@ -11,15 +11,12 @@ import pandas as pd
 from pyomo.core import ConcreteModel, Constraint, Var, quicksum, value
 from scipy import sparse
 
-from isopt._errors import InfeasibleError, IsoptError, unknown_choice
-from isopt._types import Floats, Ints
-from isopt.colgen._master import MasterSolution, RestrictedMaster, objective_of, rows_of
-from isopt.data._columns import Columns
-from isopt.models import Master, best_column_master, budget_master, packing_master
-from isopt.models._data import instantiate
-from isopt.scoring._objective import Objective
-from isopt.solvers import Solver
-from isopt.solvers._matrix import linear_rows
+from isopt.colgen import MasterSolution, RestrictedMaster, objective_of, rows_of
+from isopt.core import Floats, InfeasibleError, Ints, IsoptError, unknown_choice
+from isopt.data import Columns
+from isopt.models import Master, best_column_master, budget_master, instantiate, packing_master
+from isopt.scoring import Objective
+from isopt.solvers import Solver, linear_rows
 from isopt.subsets._additions import SOLVER_SECONDS
 from isopt.subsets._parts import Parts
 from isopt.subsets._terms import MasterObjective, master_data

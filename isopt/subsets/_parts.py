@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
-from isopt.data._columns import Columns
+from isopt.core import Floats, Ints, IsoptError
+from isopt.data import Columns
 from isopt.models import Reweighting
-from isopt.scoring._objective import Objective
+from isopt.scoring import Objective
 
 MAX_PARTS = 2_000  # more are sampled, since each is a dense constraint
 _CELLS = 1 << 22  # of correctness, held at a time

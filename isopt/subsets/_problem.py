@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._types import Ints
-from isopt.colgen._problem import Problem
-from isopt.data._columns import Columns
-from isopt.scoring._objective import Objective
+from isopt.colgen import Problem
+from isopt.core import Ints
+from isopt.data import Columns
+from isopt.scoring import Objective
 from isopt.subsets._archive import Leader, SubsetStore
 from isopt.subsets._master import SubsetMaster
 from isopt.subsets._rules import Rules

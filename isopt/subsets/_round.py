@@ -11,11 +11,10 @@ import numpy as np
 import pandas as pd
 from pyomo.core import ConcreteModel
 
-from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Floats, Ints
-from isopt.colgen._driver import Step
-from isopt.data._columns import Columns
-from isopt.solvers._export import write_model
+from isopt.colgen import Step
+from isopt.core import Floats, Ints, IsoptError, unknown_choice
+from isopt.data import Columns
+from isopt.solvers import write_model
 
 HISTORY_COLUMNS = (
     *("round", "master_objective", "best_score", "columns_checked", "columns_added", "best_reduced_cost"),

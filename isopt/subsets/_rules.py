@@ -9,15 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from pyomo.core import AbstractModel, ConcreteModel, Objective
 
-from isopt._checks import row_count
-from isopt._clock import Clock
-from isopt._errors import InfeasibleError, IsoptError
-from isopt._types import Bools, Floats, Ints
-from isopt.data._columns import Columns
-from isopt.data._training import TrainingSet
-from isopt.models import PriceOut, price_out_problem
-from isopt.models._data import instantiate
-from isopt.models._price_out import OWN_CONSTRAINTS
+from isopt.core import Bools, Clock, Floats, InfeasibleError, Ints, IsoptError, row_count
+from isopt.data import Columns, TrainingSet
+from isopt.models import OWN_CONSTRAINTS, PriceOut, instantiate, price_out_problem
 from isopt.solvers import Solver
 from isopt.subsets._additions import SOLVER_SECONDS, Additions, fix, objective_term
 from isopt.subsets._sampling import best_rows

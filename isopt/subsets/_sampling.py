@@ -4,9 +4,8 @@ import heapq
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Bools, Floats, Ints
-from isopt.data._columns import Columns
+from isopt.core import Bools, Floats, Ints, compiled
+from isopt.data import Columns
 
 _CELLS = 1 << 21  # noisy weights held at a time
 _NOISE = np.log(1 / ((np.arange(1 << 16) + 0.5) / (1 << 16)) - 1).astype(np.float32)  # logistic quantiles

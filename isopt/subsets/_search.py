@@ -6,9 +6,9 @@ from typing import cast
 
 import numpy as np
 
-from isopt._types import Floats, Ints
-from isopt.colgen._driver import Driver
-from isopt.data._columns import Columns
+from isopt.colgen import Driver
+from isopt.core import Floats, Ints
+from isopt.data import Columns
 from isopt.subsets._archive import SubsetStore
 from isopt.subsets._problem import Incumbent, SubsetProblem
 

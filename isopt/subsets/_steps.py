@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
-from isopt._types import Floats, Ints
-from isopt.data._columns import Columns
+from isopt.core import Floats, Ints
+from isopt.data import Columns
 
 if TYPE_CHECKING:
-    from isopt.subsets._pricing import Pricing
     from isopt.subsets._search import Search
 
 
@@ -24,13 +23,6 @@ class Ranking(Protocol):
 
     def rank(self, search: Search) -> Floats:
         """A number for each training row, higher for a more useful one. It is scaled to [0, 1] afterwards."""
-
-
-class Pool(Protocol):
-    """Which columns of a price-out problem are checked."""
-
-    def draw(self, pricing: Pricing, count: int) -> Columns:
-        """Up to `count` promising columns. Repeats, cut columns and infeasible ones are dropped afterwards."""
 
 
 class Combination(Protocol):

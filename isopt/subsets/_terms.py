@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 from pyomo.core import AbstractModel, BuildAction, Constraint, maximize
 
-from isopt._errors import IsoptError
-from isopt._types import Floats
-from isopt.colgen._master import objective_of
-from isopt.data._columns import Columns
-from isopt.models._data import instantiate
-from isopt.solvers._matrix import linear_terms
+from isopt.colgen import objective_of
+from isopt.core import Floats, IsoptError
+from isopt.data import Columns
+from isopt.models import instantiate
+from isopt.solvers import linear_terms
 
 LEAST_SCORE = 1e-9  # a master's scores are positive
 

@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Ints
+from isopt.core import Ints, IsoptError, unknown_choice
 from isopt.tables._source import TEXT, Declared, Grid, Options, batches, check_size
 from isopt.tables._text import Text, TextSource, extension, writing_text
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from isopt._files import atomic_path
+from isopt.storage import atomic_path
 from isopt.tables._formats import read_sources, write_pieces
 from isopt.tables._output import check_output, spelt_column, with_free_names
 from isopt.tables._recipe import Recipe

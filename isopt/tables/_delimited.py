@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Array
+from isopt.core import Array, IsoptError, unknown_choice
 from isopt.tables._layout import Layout
 from isopt.tables._numbers import decimal_mark, is_number
 from isopt.tables._records import SAMPLE, Record

@@ -14,8 +14,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.utils import get_column_letter
 
-from isopt._errors import IsoptError
-from isopt._types import Ints
+from isopt.core import Ints, IsoptError
 from isopt.tables._layout import Layout
 from isopt.tables._numbers import EXACT_DIGITS, decimal_mark
 from isopt.tables._records import Record

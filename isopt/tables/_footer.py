@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Bools
+from isopt.core import Array, Bools, IsoptError
 from isopt.tables._numbers import is_number, parse_numbers
 from isopt.tables._records import Profile, Record, is_word, profiles
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
-from isopt._errors import IsoptError, unknown_choice
+from isopt.core import IsoptError, unknown_choice
 from isopt.tables._arff import is_arff, read_arff
 from isopt.tables._delimited import DelimitedSource, read_delimited, write_delimited
 from isopt.tables._parquet import count_parquet_rows, read_parquet, require_pyarrow, write_parquet

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from isopt._errors import IsoptError
+from isopt.core import IsoptError
 from isopt.tables._numbers import is_date, is_number
 from isopt.tables._records import Record, is_word, profiles, ragged
 

@@ -6,8 +6,7 @@ from itertools import chain, groupby, islice
 
 import numpy as np
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Bools, Ints
+from isopt.core import Array, Bools, Ints, IsoptError
 from isopt.tables._footer import of_one_table, unmarked_totals, without_footer
 from isopt.tables._header import find_header
 from isopt.tables._records import SAMPLE, Record, ragged

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Bools, Floats
+from isopt.core import Array, Bools, Floats, IsoptError
 from isopt.tables._source import Options, option
 
 # Missing values among numbers. Among words they are levels like any other.

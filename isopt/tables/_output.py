@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._files import check_writable
+from isopt.core import IsoptError
+from isopt.storage import check_writable
 from isopt.tables._typing import Column
 
 

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Ints
+from isopt.core import Array, Ints, IsoptError
 from isopt.tables._source import TEXT, Declared, Grid, Options, Piece, Source, check_size
 
 _UNNAMED_INDEX = "__index_level_0__"  # pandas' own name for it

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError, unknown_choice
+from isopt.core import IsoptError, unknown_choice
 from isopt.tables._formats import read_source
 from isopt.tables._source import Options, find_column, option
 from isopt.tables._table import Table

@@ -9,9 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from isopt._documents import plain
-from isopt._errors import IsoptError
-from isopt._fields import Fields
+from isopt.core import IsoptError
+from isopt.storage import Fields, plain
 from isopt.tables._source import Options, Source, some
 from isopt.tables._text import extension
 from isopt.tables._typing import Column

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
-from isopt._errors import IsoptError
+from isopt.core import IsoptError
 from isopt.tables._numbers import MISSING_WORDS, SHEET_ERRORS, is_date, is_number
 from isopt.tables._source import option
 

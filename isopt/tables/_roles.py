@@ -5,8 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._types import Floats, Ints
+from isopt.core import Floats, Ints, IsoptError
 from isopt.tables._typing import Column
 
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.])(\d\d?)\2\d\d")  # in either order, then the year

@@ -11,9 +11,7 @@ from typing import ClassVar, Literal, TypeVar
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError, unknown_choice
-from isopt._limits import MAX_FILE_CELLS, MAX_FILE_COLUMNS
-from isopt._types import Array, Bools, Ints
+from isopt.core import MAX_FILE_CELLS, MAX_FILE_COLUMNS, Array, Bools, Ints, IsoptError, unknown_choice
 
 TEXT = np.dtypes.StringDType()  # under a third of the memory of Python strings
 BATCH_ROWS = 20_000

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._files import atomic_path
-from isopt._types import Floats, Ints
+from isopt.core import Floats, Ints, IsoptError
+from isopt.storage import atomic_path
 from isopt.tables._arff import write_arff
 from isopt.tables._formats import output_format, read_source, write_pieces
 from isopt.tables._numbers import too_long, zero_padded

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._limits import MAX_CLASSES
-from isopt._types import Bools
+from isopt.core import MAX_CLASSES, Bools, IsoptError
 from isopt.tables._numbers import zero_padded
 from isopt.tables._source import Grid, option
 from isopt.tables._typing import FEW_LEVELS, Column, are_whole

@@ -13,9 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-from isopt._errors import IsoptError
-from isopt._limits import MAX_FILE_BYTES
-from isopt._types import Ints
+from isopt.core import MAX_FILE_BYTES, Ints, IsoptError
 from isopt.tables._source import Options, Source, option
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}

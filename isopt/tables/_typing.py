@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._limits import MAX_LEVELS
-from isopt._types import Bools, Floats
+from isopt.core import MAX_LEVELS, Bools, Floats, IsoptError
 from isopt.tables._numbers import EXACT_DIGITS, MISSING_WORDS, SHEET_ERRORS, parse_numbers, too_long, zero_padded
 from isopt.tables._source import Grid, option
 

@@ -13,7 +13,7 @@ import openpyxl
 from openpyxl.reader.excel import ExcelReader
 from openpyxl.utils import range_boundaries
 
-from isopt._errors import IsoptError, unknown_choice
+from isopt.core import IsoptError, unknown_choice
 from isopt.tables._source import option
 from isopt.tables._text import check_bytes
 

@@ -5,11 +5,11 @@ from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import minmax_scale
 
-from isopt._errors import IsoptError
 from isopt.classifiers import KNearest
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._nearest import KIND, finder, space
 from isopt.classifiers._nearest.distances import distance_matrix, distance_named
+from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
 from tests.classifiers.literal_neighbors import random_table, squared_distances

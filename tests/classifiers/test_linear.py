@@ -5,9 +5,9 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
-from isopt._errors import IsoptError
 from isopt.classifiers import Linear
 from isopt.classifiers._registry import kind_of
+from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
 from tests.classifiers.tables import kernel_data, numeric_table

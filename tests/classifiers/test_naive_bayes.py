@@ -4,8 +4,8 @@ import pytest
 from sklearn.datasets import load_iris
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
-from isopt._errors import IsoptError
 from isopt.classifiers import NaiveBayes
+from isopt.core._errors import IsoptError
 
 
 def test_numeric_attributes_agree_with_gaussian_nb():

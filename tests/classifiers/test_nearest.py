@@ -6,12 +6,12 @@ from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from sklearn.preprocessing import minmax_scale
 
-from isopt._errors import IsoptError
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._nearest import REGRESSOR_KIND, finder, sorting
 from isopt.classifiers._nearest.estimator import KNearest, KNearestRegressor
 from isopt.classifiers._nearest.heom import nearest_rows, ranges
 from isopt.classifiers._registry import kind_of
+from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
 from tests.classifiers.literal_neighbors import orderings, random_table, squared_distances, vote

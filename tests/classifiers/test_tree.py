@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
 
 from benchmarks import weka
-from isopt._errors import IsoptError
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._registry import kind_of
 from isopt.classifiers._tree.estimator import C45Tree, settings_of
 from isopt.classifiers._tree.growth import estimated_errors
+from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema, encode_labels
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from isopt._errors import IsoptError
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._registry import kind_of
 from isopt.classifiers._tree.estimator import C45Tree
+from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
 from tests.classifiers.test_tree import noisy_table, texts

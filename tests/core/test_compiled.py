@@ -12,7 +12,7 @@ import isopt
 
 CALLEE = """
 from typing import NamedTuple
-from isopt._compiled import compiled
+from isopt.core._compiled import compiled
 
 class Point(NamedTuple):
     x: float
@@ -24,7 +24,7 @@ def callee(point):
     return point.x + 10
 """
 CALLER = """
-from isopt._compiled import compiled
+from isopt.core._compiled import compiled
 from isopt.callee import callee
 from isopt.constants import FACTOR
 

@@ -14,8 +14,8 @@ from isopt import ColumnGenerationSelector, IsoptError, score_columns
 from isopt.classifiers import NaiveBayes
 from isopt.data._encoding import Schema, take_rows
 from isopt.data._frames import like, to_pandas
+from isopt.data._splits import folds
 from isopt.data._training import TrainingSet
-from isopt.scoring._splits import folds
 
 pl = pytest.importorskip("polars")
 pa = pytest.importorskip("pyarrow")

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from isopt import ExactSelector, InfeasibleError, IsoptError, SelectedClassifier, diagnose, evaluate, load_model, models
-from isopt._clock import Clock
+from isopt.core._clock import Clock
 from isopt.solvers import get_solver
 from tests.exact.brute_force import objective, optimum
 from tests.solvers.support import blobs, example, installed

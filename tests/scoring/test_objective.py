@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from isopt import score_columns
-from isopt._clock import Clock
+from isopt.core._clock import Clock
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
 from isopt.scoring import _batches

@@ -6,8 +6,8 @@ import pyomo.environ as pyo
 import pytest
 
 from isopt import ColumnGenerationSelector, SelectionResult, tune
-from isopt._clock import Clock, Stopped, termination_as_interrupt
 from isopt.classifiers import KNearest, NaiveBayes
+from isopt.core._clock import Clock, Stopped, termination_as_interrupt
 from isopt.models import PriceOut, price_out_problem
 from isopt.selection import _guard
 from tests.selection.support import blobs, quick

@@ -13,8 +13,8 @@ from sklearn.utils import estimator_html_repr
 
 from isopt import DropSelector, IsoptError, SelectedClassifier, evaluate, score_columns
 from isopt.classifiers import NaiveBayes
+from isopt.deploy import load_model
 from isopt.selection._fitted import Fitted
-from isopt.use import load_model
 from tests.selection.support import blobs, quick
 
 WEIGHTS = np.random.default_rng(0).integers(0, 4, 120).astype(float)

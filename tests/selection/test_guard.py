@@ -6,13 +6,13 @@ from sklearn.metrics import log_loss, recall_score, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 
 from isopt import ColumnGenerationSelector
-from isopt._clock import Clock
 from isopt.classifiers import KNearest, NaiveBayes
-from isopt.scoring._intervals import change_interval
+from isopt.core._clock import Clock
 from isopt.scoring._predictions import Predictions
 from isopt.scoring._truth import Truth
 from isopt.selection import _guard
 from isopt.subsets._problem import SubsetProblem
+from isopt.validation._intervals import change_interval
 from tests.selection.support import blobs, quick
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from isopt import IsoptError, SelectionResult
-from isopt.selection._guard_report import Comparison
+from isopt.validation._guard_report import Comparison
 from tests.selection.support import quick
 
 STORED = Path(__file__).parents[1] / "stored"

@@ -9,8 +9,8 @@ import pytest
 from scipy.optimize import linprog
 
 from isopt import ColumnGenerationSelector, IsoptError, SolverError
-from isopt._clock import Clock
 from isopt.colgen import Columns
+from isopt.core._clock import Clock
 from isopt.solvers import PyomoSolver, get_solver
 from isopt.subsets._master import SubsetMaster
 from tests.solvers.support import ROOT, blobs, every_solver, example, installed, require

@@ -10,8 +10,8 @@ from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import MultinomialNB
 
 from isopt import ColumnGenerationSelector, DropSelector, EditedNeighborsSelector, IsoptError, evaluate
-from isopt._sampler import Sampler
 from isopt.classifiers import KNearest, NaiveBayes
+from isopt.data._sampler import Sampler
 from isopt.study._rivals import rivals
 
 CHEAP = {"max_rounds": 2, "pool_size": 30, "guard": False, "score_on": "training", "pricer": "ranks"}

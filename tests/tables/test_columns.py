@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from isopt._errors import IsoptError
+from isopt.core._errors import IsoptError
 from isopt.data._encoding import Schema
 from isopt.tables import read_table
 

@@ -7,7 +7,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from isopt._errors import IsoptError
+from isopt.core._errors import IsoptError
 from isopt.tables import read_table
 
 PLAIN = "size,colour,class\n1200.5,red,yes\n-2,dark blue,no\n,red,yes\n4.25,,no\n"

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isopt._errors import IsoptError
+from isopt.core._errors import IsoptError
 from isopt.tables import _parquet, read_table
 
 TEXT = """zip,card,size,remark,class

@@ -6,7 +6,7 @@ from isopt.classifiers._linear.kernel import LinearKernel
 from isopt.classifiers._linear.marginals import SmoothLinear
 from isopt.classifiers._smooth.marginals import SmoothMarginals
 
-KIND = LearnerKind(
+KIND: LearnerKind = LearnerKind(
     name="linear",
     estimator=Linear,
     check=alpha_of,

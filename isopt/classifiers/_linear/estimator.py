@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from isopt._errors import IsoptError
-from isopt._types import Data, Floats
 from isopt.classifiers._base import TableRegressor
 from isopt.classifiers._design import training_rows
 from isopt.classifiers._linear import kernel
 from isopt.classifiers._terms import attribute_parts, intercepts_at_zero, query_rows, scores_of, term_names
-from isopt.data._encoding import Schema
+from isopt.core import Data, Floats, IsoptError
+from isopt.data import Schema
 
 
 class Linear(TableRegressor):

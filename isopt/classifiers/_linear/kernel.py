@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._algebra import (
     add_rows,
     build_preconditioner,
@@ -17,7 +15,8 @@ from isopt.classifiers._base import KernelData, without_absent_rows
 from isopt.classifiers._design import Design, Training, design_of, in_original_units, standardise, training_rows
 from isopt.classifiers._lanes import TILE
 from isopt.classifiers._terms import LinearModel, Queries, query_rows, score_line
-from isopt.data._columns import Columns
+from isopt.core import Floats, Ints, compiled
+from isopt.data import Columns
 
 _TOLERANCE = 1e-22  # the loss still to be shed at the end, as a share of that at the start
 _MAX_STEPS = 10_000

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._linear import kernel
 from isopt.classifiers._smooth.newton import LinearTable, NewtonFit, RowLoss
 from isopt.classifiers._terms import LinearModel, scores_of
+from isopt.core import Floats, Ints
 
 
 class SmoothLinear:

@@ -6,7 +6,7 @@ from isopt.classifiers._logistic.kernel import LogisticKernel
 from isopt.classifiers._logistic.marginals import SmoothLogistic
 from isopt.classifiers._smooth.marginals import SmoothMarginals
 
-KIND = LearnerKind(
+KIND: LearnerKind = LearnerKind(
     name="logistic",
     estimator=Logistic,
     check=settings_of,

@@ -9,14 +9,13 @@ import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from isopt._errors import IsoptError
-from isopt._types import Data, Floats, Ints
 from isopt.classifiers._base import TableClassifier
 from isopt.classifiers._design import training_rows
 from isopt.classifiers._logistic import kernel
 from isopt.classifiers._softmax import probabilities_of
 from isopt.classifiers._terms import attribute_parts, intercepts_at_zero, query_rows, scores_of, term_names
-from isopt.data._encoding import Schema
+from isopt.core import Data, Floats, Ints, IsoptError
+from isopt.data import Schema
 
 
 class Logistic(TableClassifier):

@@ -4,15 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import UNUSABLE, KernelData, without_absent_rows
 from isopt.classifiers._design import Training, design_of, in_original_units, training_rows
 from isopt.classifiers._lanes import TILE, fill, greater, load, store, where
 from isopt.classifiers._logistic.solver import Problem, minimise
 from isopt.classifiers._softmax import STEP, padded, write_softmax
 from isopt.classifiers._terms import LinearModel, Queries, query_rows, score_line
-from isopt.data._columns import Columns
+from isopt.core import Floats, Ints, compiled
+from isopt.data import Columns
 
 _CACHED_LINES = 96  # so many attributes of tiles stay in the first-level cache
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._logistic import kernel
 from isopt.classifiers._smooth.newton import LinearTable, NewtonFit, RowLoss
 from isopt.classifiers._softmax import probabilities_of
 from isopt.classifiers._terms import scores_of
+from isopt.core import Floats, Ints
 
 _TOLERANCE = 1e-5  # a fit this near its optimum errs by far less than one row changes it
 

@@ -10,8 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats
 from isopt.classifiers._algebra import (
     add_line,
     add_rows,
@@ -26,6 +24,7 @@ from isopt.classifiers._algebra import (
 from isopt.classifiers._design import Design
 from isopt.classifiers._lanes import Vector, fill, greater, load, multiply_add, product_of, store, sum_of, where
 from isopt.classifiers._softmax import STEP, exp, exp_series
+from isopt.core import Floats, compiled
 
 _MEMORY = 8  # steps that L-BFGS remembers
 _EXP_SERIES = exp_series(10)

@@ -6,7 +6,7 @@ from isopt.classifiers._naive_bayes.kernel import NaiveBayesKernel
 from isopt.classifiers._naive_bayes.marginals import SmoothNaiveBayes
 from isopt.classifiers._smooth.marginals import SmoothMarginals
 
-KIND = LearnerKind(
+KIND: LearnerKind = LearnerKind(
     name="naive-bayes",
     estimator=NaiveBayes,
     check=settings_of,

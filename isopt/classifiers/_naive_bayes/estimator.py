@@ -5,12 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from isopt._errors import IsoptError
-from isopt._types import Data, Floats, Ints
 from isopt.classifiers._base import TableClassifier
 from isopt.classifiers._naive_bayes.model import Smoothing, empty_model, fit, log_joints, query_rows, training_rows
 from isopt.classifiers._softmax import probabilities_of
-from isopt.data._encoding import Schema
+from isopt.core import Data, Floats, Ints, IsoptError
+from isopt.data import Schema
 
 
 class NaiveBayes(TableClassifier):

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import UNUSABLE, KernelData, without_absent_rows
 from isopt.classifiers._naive_bayes.model import (
     Model,
@@ -17,7 +15,8 @@ from isopt.classifiers._naive_bayes.model import (
     training_rows,
 )
 from isopt.classifiers._softmax import write_softmax
-from isopt.data._columns import Columns
+from isopt.core import Floats, Ints, compiled
+from isopt.data import Columns
 
 _BLOCK = 1024  # queries predicted at a time, to stay in the processor's cache
 

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._naive_bayes.model import Smoothing, empty_model, fit, log_joints, query_rows, training_rows
 from isopt.classifiers._smooth.features import Features, variance_changes
 from isopt.classifiers._terms import first_terms
+from isopt.core import Floats, Ints
 
 _NO_VARIANCE = 1e-4  # as a share of what there was
 

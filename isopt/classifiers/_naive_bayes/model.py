@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._terms import Position
+from isopt.core import Floats, Ints, compiled
 
 
 class Smoothing(NamedTuple):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from isopt._types import Floats
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._kind import LearnerKind
 from isopt.classifiers._marginals import Criterion
@@ -17,7 +16,8 @@ from isopt.classifiers._nearest.estimator import (
 from isopt.classifiers._nearest.kernel import NearestKernel, NearestRegressorKernel
 from isopt.classifiers._nearest.marginals import NearestMarginals
 from isopt.classifiers._nearest.space import Space
-from isopt.data._encoding import Schema
+from isopt.core import Floats
+from isopt.data import Schema
 
 
 def _scales(estimator: NearestEstimator, schema: Schema, values: Floats) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def _marginals(estimator: NearestEstimator, data: KernelData, criterion: Criteri
     return NearestMarginals(data, estimator.n_neighbors, _space(estimator, data), criterion)
 
 
-KIND = LearnerKind(
+KIND: LearnerKind = LearnerKind(
     name="knn",
     estimator=KNearest,
     check=check_parameters,
@@ -48,7 +48,7 @@ KIND = LearnerKind(
     cells=KNearest.vote_shares,
 )
 
-REGRESSOR_KIND = LearnerKind(
+REGRESSOR_KIND: LearnerKind = LearnerKind(
     name="knn-regressor",
     estimator=KNearestRegressor,
     check=check_parameters,

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isopt._compiled import compiled
-from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Floats, Ints
 from isopt.classifiers._lanes import TILE, store, tiled
 from isopt.classifiers._nearest.heom import ZERO, Metric, heom, inverses, ranges, tile_squares
+from isopt.core import Floats, Ints, IsoptError, compiled, unknown_choice
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,7 @@ class Distance:
         return np.divide(squares, 2, out=squares) if self.by_angle else np.sqrt(squares, out=squares)
 
 
-DISTANCES = {
+DISTANCES: dict[str, Distance] = {
     distance.name: distance
     for distance in (
         Distance("heom", by_range=True),

@@ -9,14 +9,13 @@ from sklearn.base import is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Data, Floats, Ints
 from isopt.classifiers._base import TableClassifier, TableEstimator, TableRegressor
 from isopt.classifiers._nearest import votes
 from isopt.classifiers._nearest.distances import DISTANCES, distance_named
 from isopt.classifiers._nearest.heom import positions, squares
 from isopt.classifiers._nearest.space import Space
-from isopt.data._encoding import Schema
+from isopt.core import Array, Data, Floats, Ints, IsoptError
+from isopt.data import Schema
 
 
 class NearestEstimator(TableEstimator):

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Bools, Floats, Ints
 from isopt.classifiers._marginals import Terms
 from isopt.classifiers._nearest.neighbourhoods import Neighbourhoods, State, value_of_adding
 from isopt.classifiers._nearest.worth import Goal
+from isopt.core import Bools, Floats, Ints, compiled
 
 _NOBODY = -1
 

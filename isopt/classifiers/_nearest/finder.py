@@ -15,8 +15,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Array, Bools, Floats, Ints
 from isopt.classifiers._lanes import TILE, lowest_bit
 from isopt.classifiers._nearest.heom import positions
 from isopt.classifiers._nearest.ranks import (
@@ -29,7 +27,8 @@ from isopt.classifiers._nearest.ranks import (
     vote_by_ranks,
 )
 from isopt.classifiers._nearest.space import Space
-from isopt.data._columns import Columns
+from isopt.core import Array, Bools, Floats, Ints, compiled
+from isopt.data import Columns
 
 _MAX_RANKS = 40_000_000  # 80 MB
 _MAX_LISTED = 2**25  # 128 MB

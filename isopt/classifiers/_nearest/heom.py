@@ -13,9 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from isopt._compiled import compiled, inlined
-from isopt._errors import IsoptError
-from isopt._types import Array, Floats, Ints
 from isopt.classifiers._lanes import (
     TILE,
     Vector,
@@ -31,6 +28,7 @@ from isopt.classifiers._lanes import (
     tiled,
     where,
 )
+from isopt.core import Array, Floats, Ints, IsoptError, compiled, inlined
 
 MAX_ROWS = 2**24  # positions that fit in a key
 _LANE_NUMBERS = np.arange(TILE, dtype=np.uint64)

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._nearest import votes
 from isopt.classifiers._nearest.finder import Finder
 from isopt.classifiers._nearest.space import Space
-from isopt.data._columns import Columns
+from isopt.core import Floats, Ints
+from isopt.data import Columns
 
 
 class NearestKernel:

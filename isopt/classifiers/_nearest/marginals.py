@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from isopt._types import Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._marginals import Criterion, RowValues, Terms
 from isopt.classifiers._nearest.exchanges import Exchanges
 from isopt.classifiers._nearest.neighbourhoods import Neighbourhoods, value_of_adding
 from isopt.classifiers._nearest.space import Space
 from isopt.classifiers._nearest.worth import goal_of
+from isopt.core import Ints
 
 # Finding a size
 _FIRST_SIZES = (300, 1_000, 3_000)

@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._lanes import TILE, load, lowest_bit, sum_of, where
 from isopt.classifiers._nearest.heom import MAX_ROWS
 from isopt.classifiers._nearest.space import Space
 from isopt.classifiers._nearest.worth import Goal, worths_without_each
+from isopt.core import Floats, Ints, compiled
 
 _LANE_BITS = np.uint64(1) << np.arange(TILE, dtype=np.uint64)
 _INFINITY = int(np.array(np.inf).view(np.int64))

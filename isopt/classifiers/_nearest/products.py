@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled, inlined
-from isopt._types import Floats, Ints
 from isopt.classifiers._lanes import (
     TILE,
     Vector,
@@ -25,6 +23,7 @@ from isopt.classifiers._lanes import (
     where,
 )
 from isopt.classifiers._nearest.heom import ZERO, key_of
+from isopt.core import Floats, Ints, compiled, inlined
 
 _LARGEST_NORM = 1e30  # no product overflows below it, in single precision either
 _UNDERFLOW = 1e-30

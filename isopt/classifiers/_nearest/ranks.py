@@ -7,10 +7,9 @@ unweighted vote needs nothing else.
 
 import numpy as np
 
-from isopt._compiled import compiled, inlined
-from isopt._types import Array, Floats, Ints
 from isopt.classifiers._lanes import TILE, Vector, fill, greater, lesser, load, store, where
 from isopt.classifiers._nearest.heom import MAX_ROWS
+from isopt.core import Array, Floats, Ints, compiled, inlined
 
 NO_ROW = 0xFFFF  # as int16 it is -1
 MOST_VOTERS = 100  # so that a place among the shares fits 16 bits

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Bools, Floats
+from isopt.core import Bools, Floats, compiled
 
 _DIGIT = 10  # bits
 _SHIFT = 52 + 4 - 2 * _DIGIT  # two digits span the 2**4 octaves below a line's largest key; a fraction has 52 bits

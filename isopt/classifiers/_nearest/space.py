@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from isopt._types import Array, Floats, Ints
 from isopt.classifiers._lanes import TILE, tiled
 from isopt.classifiers._nearest import heom, products
 from isopt.classifiers._nearest.heom import Metric
 from isopt.classifiers._nearest.sorting import sort_lines
+from isopt.core import Array, Floats, Ints
 
 _WIDE = 32  # attributes from which matrix products are quicker
 _KEYS_AT_ONCE = 2**18  # they stay in the processor's cache

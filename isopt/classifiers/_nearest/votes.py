@@ -6,8 +6,7 @@
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Array, Floats, Ints
+from isopt.core import Array, Floats, Ints, compiled
 
 
 @compiled

@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._lanes import TILE, fill, load, store, where
 from isopt.classifiers._marginals import Criterion
+from isopt.core import Floats, Ints, compiled
 
 _LEAST_PROBABILITY = float(np.finfo(float).eps)  # where scikit-learn clips the log loss
 _TIE = 1e-13  # tallies that differ by this share of the whole are equal

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._marginals import Criterion
+from isopt.core import Floats, Ints
 
 _CREDIT_CURVATURE = 0.5  # the curvatures of queries on either side of a boundary partly cancel
 _LEAST_LOG = -36.0  # scikit-learn's log loss goes no lower

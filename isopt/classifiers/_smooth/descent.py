@@ -10,11 +10,11 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
-from isopt._types import Ints
 from isopt.classifiers._marginals import Terms
 from isopt.classifiers._smooth.landscape import Landscape, Point
 from isopt.classifiers._smooth.start import starting_column
 from isopt.classifiers._smooth.steps import Stepper
+from isopt.core import Ints
 
 SOFT = 4.0  # the stand-in for credit that is best on most tables
 _SHARP = 16.0  # and one for tables whose best model decides by narrow margins

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._marginals import Terms
 from isopt.classifiers._smooth.landscape import Moves
+from isopt.core import Floats, Ints
 
 NOBODY = -1
 

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._terms import first_terms
+from isopt.core import Floats, Ints, compiled
 
 _MAX_LEVELS = 256  # only the commonest levels get a feature. The others' terms are taken to stay as they are.
 _FARTHEST = 1e4  # in deviations; powers of it stay within single precision

@@ -6,10 +6,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._marginals import Criterion
 from isopt.classifiers._smooth.criterion import ClassCriterion, NumberCriterion
+from isopt.core import Floats, Ints
 
 _FEW_PARAMETERS = 128  # up to here many probes are cheap, for they reduce to one per parameter
 _MANY_PROBES = 512

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._marginals import Criterion, RowValues, Terms
 from isopt.classifiers._smooth.descent import SOFT, Descent
 from isopt.classifiers._smooth.landscape import Landscape, Point, SmoothLearner
+from isopt.core import Floats, Ints
 
 _CHUNK = 2048  # rows that are valued at a time
 _CHECKING_WORK = 1e9  # multiplications: about a hundred fits of a small model

@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._design import design_of, training_rows
 from isopt.classifiers._smooth.features import Features, variance_changes
 from isopt.classifiers._terms import LinearModel, query_rows, scores_of
+from isopt.core import Floats, Ints
 
 _MAX_EXACT = 600  # with more weights than this, the Hessian of several lines is approximated
 _INTERCEPT_PENALTY = 1e-6  # as a share of the others'; it keeps the Hessian invertible

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._marginals import Terms
+from isopt.core import Floats, Ints
 
 _RANDOM_ROWS = 120  # a model on fewer moves too far at each exchange for its slopes to guide it
 _RANDOM_PER_STRATUM = 30

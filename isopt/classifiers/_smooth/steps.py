@@ -6,10 +6,10 @@ from itertools import islice
 
 import numpy as np
 
-from isopt._types import Ints
 from isopt.classifiers._marginals import Terms
 from isopt.classifiers._smooth.exchanges import Exchanges, Room, exchanged
 from isopt.classifiers._smooth.landscape import Landscape, Point
+from isopt.core import Ints
 
 _ENTERING_PER_LEAVING = 6
 _TRIES = 4  # real fits in a step

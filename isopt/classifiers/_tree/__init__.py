@@ -5,7 +5,7 @@ from isopt.classifiers._tree.estimator import C45Tree, settings_of
 from isopt.classifiers._tree.kernel import TreeKernel
 from isopt.classifiers._tree.marginals import TreeMarginals
 
-KIND = LearnerKind(
+KIND: LearnerKind = LearnerKind(
     name="tree",
     estimator=C45Tree,
     check=settings_of,

@@ -6,11 +6,8 @@ import numpy as np
 from numba.extending import register_jitable
 from scipy.special import xlogy
 
-from isopt._compiled import Function
-from isopt._errors import IsoptError
-from isopt._limits import MAX_CELLS
-from isopt._types import Array, Floats, Ints
 from isopt.classifiers._base import KernelData
+from isopt.core import MAX_CELLS, Array, Floats, Function, Ints, IsoptError
 
 LEAF = -1  # a leaf's attribute
 UNIT = 2.0**32  # entropies are summed as whole multiples of 1 / UNIT, which is exact and needs no branches

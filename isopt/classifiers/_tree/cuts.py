@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._tree.arrays import (
     BELOW,
     BIT,
@@ -18,6 +17,7 @@ from isopt.classifiers._tree.arrays import (
     inner,
     x_log_x,
 )
+from isopt.core import Floats, Ints
 
 # The lines of `Work.sums` during a scan.
 _STEPS = 0  # class after class, the change in gain as each further row of the class moves below the cut

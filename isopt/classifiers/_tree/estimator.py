@@ -12,15 +12,14 @@ from scipy import sparse
 from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
-from isopt._errors import IsoptError
-from isopt._types import Data, Floats, Ints
 from isopt.classifiers._base import KernelData, TableClassifier
 from isopt.classifiers._tree import prediction
 from isopt.classifiers._tree.arrays import LEAF, Settings
 from isopt.classifiers._tree.kernel import TreeKernel
 from isopt.classifiers._tree.leaves import leaf_probabilities, leaf_shares, walk
 from isopt.classifiers._tree.view import TreeView
-from isopt.data._encoding import Schema
+from isopt.core import Data, Floats, Ints, IsoptError
+from isopt.data import Schema
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -97,7 +96,7 @@ class C45Tree(TableClassifier):
         Dashed boxes stand for what is left out: tests below `max_depth`, which by default is as deep as
         stays easy to read, and the rarest levels of an attribute that has many.
         """
-        from isopt.plots._tree import draw_tree
+        from isopt.plots import draw_tree
 
         if not (max_depth is None or (isinstance(max_depth, Integral) and max_depth >= 0)):
             raise IsoptError(f"plot needs None or a whole number from 0 up as max_depth, not {max_depth!r}.")

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from isopt._types import Array, Floats, Ints
 from isopt.classifiers._tree.arrays import LEAF, SLACK, Settings, Training, Tree, Work, inner
 from isopt.classifiers._tree.sorting import sort_rows
 from isopt.classifiers._tree.splits import choose_test
+from isopt.core import Array, Floats, Ints
 
 _SIMPLER_WINS = 0.1 + SLACK  # estimated errors that pruning will add for a smaller tree
 

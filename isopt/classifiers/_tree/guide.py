@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._tree.arrays import Settings
 from isopt.classifiers._tree.kernel import TreeKernel
 from isopt.classifiers._tree.payoffs import Judge
 from isopt.classifiers._tree.prediction import homes
+from isopt.core import Floats, Ints
 
 _QUERIES = 12_000  # that the guide is fitted on
 _LEAST_LEAF = 0.003  # of them

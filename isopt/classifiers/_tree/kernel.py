@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._tree.arrays import Settings, Training, Tree, Work, empty_tree, empty_work, training_rows
 from isopt.classifiers._tree.growth import grow
 from isopt.classifiers._tree.prediction import Paths, answer, by_attribute, empty_paths
-from isopt.data._columns import Columns
+from isopt.core import Floats, Ints, compiled
+from isopt.data import Columns
 
 
 class TreeKernel:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._tree.arrays import LEAF, SLACK, Tree
+from isopt.core import Floats, Ints
 
 
 def walk(tree: Tree) -> Iterator[tuple[int, int, int]]:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._marginals import Criterion
 from isopt.classifiers._tree.arrays import LEAF, Settings, Tree, empty_tree, empty_work, training_rows
 from isopt.classifiers._tree.payoffs import Judge, Payoffs
 from isopt.classifiers._tree.prediction import by_attribute, empty_paths
 from isopt.classifiers._tree.trials import MOVE_WIDTH, NO_ROW, Held, Limits, try_moves
+from isopt.core import Floats, Ints
 
 _NO_MOVE = np.full((1, MOVE_WIDTH), NO_ROW)
 _GRAIN = 0.2  # of a query's usual worth

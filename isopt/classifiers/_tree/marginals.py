@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from isopt._types import Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._marginals import Criterion, RowValues, Terms
 from isopt.classifiers._tree.arrays import Settings
@@ -15,6 +14,7 @@ from isopt.classifiers._tree.payoffs import leaf_changes
 from isopt.classifiers._tree.prediction import homes
 from isopt.classifiers._tree.search import Search
 from isopt.classifiers._tree.trials import Limits
+from isopt.core import Floats, Ints
 
 _POOL = 12_000  # the candidates that one search draws on
 _POOL_PER_STRATUM = 200  # and beside them, so that a rare class has some

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from isopt._types import Bools, Floats, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._tree.arrays import Tree
 from isopt.classifiers._tree.guide import Guide
 from isopt.classifiers._tree.prediction import homes
 from isopt.classifiers._tree.trials import MOVE_WIDTH, NO_ROW
+from isopt.core import Bools, Floats, Ints
 
 
 class Moves:

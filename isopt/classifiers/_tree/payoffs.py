@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._tree.arrays import inner
+from isopt.core import Floats, Ints, compiled
 
 _LEAST_PROBABILITY = float(np.finfo(float).eps)  # as in scikit-learn's log loss
 

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Array, Floats, Ints
 from isopt.classifiers._tree.arrays import LEAF, SLACK, Tree, inner
+from isopt.core import Array, Floats, Ints, compiled
 
 BLOCK = 512  # queries predicted at a time, to stay in the processor's cache
 _MOST_SWEEPS = 256  # with more tests than this, following each query's own path is quicker

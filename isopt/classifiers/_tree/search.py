@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._types import Bools, Ints
 from isopt.classifiers._base import KernelData
 from isopt.classifiers._tree.arrays import Settings
 from isopt.classifiers._tree.guide import Guide
@@ -15,6 +14,7 @@ from isopt.classifiers._tree.live import LiveColumn, fit_effort
 from isopt.classifiers._tree.moves import Moves
 from isopt.classifiers._tree.payoffs import Judge
 from isopt.classifiers._tree.trials import Limits
+from isopt.core import Bools, Ints
 
 _EFFORT_PER_CELL = 16_000  # of the table, so that a search takes about as long as fitting a forest
 _LEAST_EFFORT = 3e8

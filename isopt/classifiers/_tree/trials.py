@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
 from isopt.classifiers._tree.arrays import LEAF, Settings, Training, Tree, Work, inner
 from isopt.classifiers._tree.growth import grow
 from isopt.classifiers._tree.payoffs import Judge, Payoffs, write_payoffs
 from isopt.classifiers._tree.prediction import BLOCK, Paths, label_nodes, mix, place_block
+from isopt.core import Floats, Ints, compiled
 
 _LOOK = BLOCK // 2  # queries between two looks at whether to go on
 MOVE_WIDTH = 4  # the most rows in a move

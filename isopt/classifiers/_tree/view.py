@@ -11,14 +11,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._types import Array
 from isopt.classifiers._tree.arrays import LEAF, Tree
 from isopt.classifiers._tree.leaves import leaves_of, walk
-from isopt.data._encoding import Schema
+from isopt.core import Array, IsoptError
+from isopt.data import Schema
 
 if TYPE_CHECKING:
-    from isopt.plots._tree import Box
+    from isopt.plots import Box
 
 _DEEPEST_INDENT = 40  # past this, a rule states its depth as a number
 _MOST_BRANCHES = 16  # drawn for one test
@@ -108,7 +107,7 @@ class TreeView:
         return next(islice(self._boxes(max_depth), limit, None), None) is None
 
     def _boxes(self, max_depth: int) -> Iterator[Box]:
-        from isopt.plots._tree import Box
+        from isopt.plots import Box
 
         nodes = self.tree.nodes
         drawn = 0

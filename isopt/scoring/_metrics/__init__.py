@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics as sklearn_metrics
 
-from isopt._errors import IsoptError, unknown_choice
+from isopt.core import IsoptError, unknown_choice
+from isopt.data import sample_rows
 from isopt.metrics import _balanced_accuracy, _class_balance_accuracy, _f1_macro
 from isopt.scoring._learner import Learner
 from isopt.scoring._metrics.base import Metric
@@ -28,7 +29,6 @@ from isopt.scoring._metrics.losses import ProperLoss
 from isopt.scoring._metrics.numbers import AbsoluteError, Determination, RootSquaredError, SquaredError
 from isopt.scoring._metrics.ranking import Area
 from isopt.scoring._metrics.wording import Wording
-from isopt.scoring._splits import sample_rows
 from isopt.scoring._truth import Truth
 
 __all__ = ["METRICS", "Metric", "MetricChoice", "get_metric", "is_named", "metric_for", "recall_of", "wording_of"]

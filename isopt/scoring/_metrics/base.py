@@ -7,9 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Floats, Ints
-from isopt.classifiers._marginals import Criterion, Loss
+from isopt.classifiers import Criterion, Loss
+from isopt.core import Array, Floats, Ints, IsoptError
 from isopt.scoring._metrics.wording import Wording
 from isopt.scoring._responses import METHODS, Response
 from isopt.scoring._truth import Truth

@@ -14,10 +14,8 @@ from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, Tags
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Data, Floats
-from isopt.data._encoding import take_rows
-from isopt.data._weights import takes_weights
+from isopt.core import Array, Data, Floats, IsoptError
+from isopt.data import take_rows, takes_weights
 from isopt.scoring._metrics.base import Metric
 from isopt.scoring._metrics.wording import Wording
 from isopt.scoring._responses import Applied, Response, cases

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Floats, Ints
-from isopt.classifiers._marginals import Criterion, Loss
+from isopt.classifiers import Criterion, Loss
+from isopt.core import Array, Floats, Ints, IsoptError
 from isopt.scoring._metrics.base import Metric, positive_class, require_two_classes
 from isopt.scoring._metrics.wording import Wording
 from isopt.scoring._truth import Truth

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Array, Floats, Ints
-from isopt.classifiers._marginals import Criterion, Loss
+from isopt.classifiers import Criterion, Loss
+from isopt.core import Array, Floats, Ints, compiled
 from isopt.scoring._metrics.base import Metric
 from isopt.scoring._metrics.wording import Wording
 from isopt.scoring._truth import Truth

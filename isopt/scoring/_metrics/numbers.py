@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from isopt._types import Array, Floats
-from isopt.classifiers._marginals import Criterion, Loss
+from isopt.classifiers import Criterion, Loss
+from isopt.core import Array, Floats
 from isopt.scoring._metrics.base import Metric
 from isopt.scoring._metrics.wording import Wording
 from isopt.scoring._truth import Truth

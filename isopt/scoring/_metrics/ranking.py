@@ -4,8 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Array, Floats, Ints
+from isopt.core import Array, Floats, Ints, compiled
 from isopt.scoring._metrics.base import Metric, positive_class, require_two_classes
 from isopt.scoring._metrics.sorting import sort
 from isopt.scoring._metrics.wording import Wording

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from isopt._compiled import compiled
-from isopt._types import Floats, Ints
+from isopt.core import Floats, Ints, compiled
 
 _FEW = 24  # a bucket of at most so many is left to the insertion sort
 _SIGN = np.uint64(1 << 63)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from isopt._types import Floats
+from isopt.core import Floats
 
 Number = TypeVar("Number", float, Floats)
 

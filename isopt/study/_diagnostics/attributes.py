@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Bools, Data, Floats
-from isopt.data._encoding import Schema, as_frame
+from isopt.core import Array, Bools, Data, Floats, IsoptError
+from isopt.data import Schema, as_frame
 
 _SPARSE_COLUMNS, _SPARSE_CELLS = 1_000, 20_000_000  # the most of a sparse matrix that is made dense
 _STATISTICS = ("mean", "min", "max", "missing")

@@ -7,10 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from isopt.classifiers._registry import LEARNERS
-from isopt.pareto import pareto_front
-from isopt.pareto._front import Front, origin_of
-from isopt.pareto._point import attached
+from isopt.classifiers import LEARNERS
+from isopt.pareto import Front, attached, origin_of, pareto_front
 from isopt.study._diagnostics.parts import unfrozen
 
 _ONLY_WATCH = ("callback", "verbose")

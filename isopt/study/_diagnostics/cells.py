@@ -12,11 +12,9 @@ import pandas as pd
 from scipy import sparse
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from isopt._types import Array, Data, Floats
-from isopt.classifiers._calibration import CalibratedClassifier
-from isopt.classifiers._least_cost import LeastCostClassifier, cost_rule, least_cost
-from isopt.data._encoding import take_rows
-from isopt.data._training import TrainingSet
+from isopt.classifiers import CalibratedClassifier, LeastCostClassifier, cost_rule, least_cost
+from isopt.core import Array, Data, Floats
+from isopt.data import TrainingSet, take_rows
 from isopt.study._diagnostics.errors import class_in_focus
 from isopt.study._diagnostics.parts import Parts
 from isopt.study._diagnostics.run import Run

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._types import Array
-from isopt.scoring._splits import strata_of
+from isopt.core import Array
+from isopt.data import strata_of
 from isopt.study._diagnostics import errors, models
 from isopt.study._diagnostics.attributes import Attributes
 from isopt.study._diagnostics.geometry import Points

@@ -14,10 +14,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from isopt._types import Data, Floats, Ints
-from isopt.data._encoding import as_frame, take_rows
-from isopt.data._frames import like
-from isopt.data._training import TrainingSet
+from isopt.core import Data, Floats, Ints
+from isopt.data import TrainingSet, as_frame, like, take_rows
 from isopt.study._diagnostics.attributes import Attributes
 from isopt.study._diagnostics.parts import Parts
 

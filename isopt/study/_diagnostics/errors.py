@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from isopt._types import Array, Floats
-from isopt.data._training import TrainingSet
-from isopt.scoring._predictions import Predictions
+from isopt.core import Array, Floats
+from isopt.data import TrainingSet
+from isopt.scoring import Predictions
 from isopt.study._diagnostics.attributes import MISSING
 
 _Z = 1.96

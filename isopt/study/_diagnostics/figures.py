@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from isopt._errors import IsoptError
-from isopt._types import Array, Data
-from isopt.colgen import SelectionResult
-from isopt.pareto._point import Point
-from isopt.plots import _comparison, _predictions, _search
-from isopt.plots._style import Figure as NotebookFigure
-from isopt.plots._style import any_glyph, shortened
+from isopt.core import Array, Data, IsoptError
+from isopt.pareto import Point
+from isopt.plots import Figure as NotebookFigure
+from isopt.plots import _comparison, _predictions, _search, any_glyph, shortened
+from isopt.selection import SelectionResult
 from isopt.study._diagnostics.errors import class_in_focus
 from isopt.study._diagnostics.findings import Findings
 from isopt.study._diagnostics.models import is_logistic

@@ -9,17 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt._errors import IsoptError, unknown_choice
-from isopt._types import Data
-from isopt.classifiers._calibration import CalibratedClassifier, calibrate
-from isopt.data._encoding import as_frame
-from isopt.data._frames import to_pandas
+from isopt.classifiers import CalibratedClassifier, calibrate
+from isopt.core import Data, IsoptError, unknown_choice
+from isopt.data import as_frame, to_pandas
 from isopt.study._diagnostics import cells, errors, models
 from isopt.study._diagnostics.comparisons import Comparisons
 from isopt.study._diagnostics.effects import effects
 from isopt.study._diagnostics.judgement import Judgement, quietly
 from isopt.study._diagnostics.run import Run
-from isopt.use import audit
+from isopt.teacher import audit
 
 
 class Findings(Comparisons):

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.utils.extmath import randomized_svd
 
-from isopt._types import Bools, Floats, Ints
-from isopt.scoring._splits import sample_rows
+from isopt.core import Bools, Floats, Ints
+from isopt.data import sample_rows
 from isopt.study._diagnostics.attributes import Attributes
 
 MOST_ROWS = 4_000

@@ -13,16 +13,15 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from isopt._types import Ints
-from isopt.classifiers._calibration import calibrate
-from isopt.scoring._intervals import Interval, change_interval, score_interval
-from isopt.scoring._predictions import Predictions
-from isopt.selection._guard_report import GuardReport, compare, measure, not_exact
+from isopt.classifiers import calibrate
+from isopt.core import Ints
+from isopt.scoring import Predictions
 from isopt.study._diagnostics import trials
 from isopt.study._diagnostics.parts import Parts
 from isopt.study._diagnostics.run import Run
 from isopt.study._diagnostics.trials import Trial, Unjudged
 from isopt.study._diagnostics.tuned import grid_of, tuned
+from isopt.validation import GuardReport, Interval, change_interval, compare, measure, not_exact, score_interval
 
 Source = Literal["test", "guard", "cross-validation", "training"]
 

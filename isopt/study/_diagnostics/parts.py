@@ -8,10 +8,8 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from isopt._types import Data
-from isopt.classifiers._kind import LearnerKind
-from isopt.classifiers._least_cost import LeastCostClassifier, inner_model
-from isopt.classifiers._registry import kind_of
+from isopt.classifiers import LearnerKind, LeastCostClassifier, inner_model, kind_of
+from isopt.core import Data
 
 
 @dataclass(frozen=True)

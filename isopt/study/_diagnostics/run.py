@@ -8,20 +8,13 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 from sklearn.base import clone, is_regressor
 
-from isopt._errors import IsoptError
-from isopt._sampler import classifier_of
-from isopt._types import Data, Ints
-from isopt.classifiers import KNearestRegressor
-from isopt.classifiers._least_cost import costs_of
-from isopt.colgen import Certificate, SelectionResult
-from isopt.data._target import looks_numeric
-from isopt.data._training import TrainingSet
-from isopt.data._weights import fit_weighted
-from isopt.pareto._front import Front, origin_of
-from isopt.pareto._point import Point, attached
-from isopt.scoring._learner import Learner
-from isopt.scoring._metrics import Metric, get_metric
-from isopt.selection._selector import fitted_of
+from isopt.classifiers import KNearestRegressor, costs_of
+from isopt.colgen import Certificate
+from isopt.core import Data, Ints, IsoptError
+from isopt.data import TrainingSet, fit_weighted, looks_numeric
+from isopt.pareto import Front, Point, attached, origin_of
+from isopt.scoring import Learner, Metric, classifier_of, get_metric
+from isopt.selection import SelectionResult, fitted_of
 from isopt.study._diagnostics.calls import Call, front_call, selector_call
 from isopt.study._diagnostics.parts import unfrozen
 

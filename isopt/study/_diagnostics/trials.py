@@ -7,17 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from isopt._errors import IsoptError
-from isopt._sampler import weights_argument
-from isopt._types import Ints
-from isopt.data._training import TrainingSet
-from isopt.scoring._learner import Learner
-from isopt.scoring._splits import sample_rows
-from isopt.selection._cv import cv_within, reusable, splits_of
-from isopt.selection._guard_report import FoldRows, fold_rows_of
-from isopt.selection._parts import cause_of
+from isopt.core import Ints, IsoptError
+from isopt.data import TrainingSet, sample_rows, weights_argument
+from isopt.scoring import Learner
+from isopt.selection import cause_of
 from isopt.study._diagnostics.calls import Forgotten
 from isopt.study._diagnostics.run import Run
+from isopt.validation import FoldRows, cv_within, fold_rows_of, reusable, splits_of
 
 _FOLDS = 3
 _FEWEST_ROWS = 15

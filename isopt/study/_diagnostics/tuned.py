@@ -8,11 +8,8 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from isopt.data._training import TrainingSet
-from isopt.data._weights import fit_weighted
-from isopt.scoring._metrics import Metric
-from isopt.scoring._predictions import score_model
-from isopt.scoring._splits import folds, sample_rows
+from isopt.data import TrainingSet, fit_weighted, folds, sample_rows
+from isopt.scoring import Metric, score_model
 from isopt.study._diagnostics.parts import Parts
 
 # A learner is tuned on the first of these whose parameters it has.

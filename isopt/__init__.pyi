@@ -1,0 +1,33 @@
+from . import classifiers as classifiers
+from . import colgen as colgen
+from . import exact as exact
+from . import metrics as metrics
+from . import models as models
+from . import neighbors as neighbors
+from . import pareto as pareto
+from . import solvers as solvers
+from . import study as study
+from . import tables as tables
+from .core import InfeasibleError as InfeasibleError
+from .core import IsoptError as IsoptError
+from .core import SolverError as SolverError
+from .deploy import explain as explain
+from .deploy import load_model as load_model
+from .exact import ExactSelector as ExactSelector
+from .neighbors import DropSelector as DropSelector
+from .neighbors import EditedNeighborsSelector as EditedNeighborsSelector
+from .pareto import Front as Front
+from .pareto import pareto_front as pareto_front
+from .report import write_report as write_report
+from .scoring import score_columns as score_columns
+from .selection import ColumnGenerationSelector as ColumnGenerationSelector
+from .selection import SelectedClassifier as SelectedClassifier
+from .selection import SelectedRegressor as SelectedRegressor
+from .selection import SelectionResult as SelectionResult
+from .study import evaluate as evaluate
+from .study import tune as tune
+from .study._diagnostics import diagnose as diagnose
+from .tables import read_table as read_table
+from .teacher import audit as audit
+
+__version__: str

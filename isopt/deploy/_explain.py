@@ -1,0 +1,123 @@
+"""A reason for each prediction."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from isopt.classifiers import CalibratedClassifier, UnseenLevelWarning, inner_model, is_built_in, kind_of
+from isopt.core import Array, Data, Floats, IsoptError
+from isopt.data import as_frame
+from isopt.deploy._model import Model
+from isopt.deploy._parts import Parts
+from isopt.deploy._reasons import Chunk, Contributions, Rule, Votes
+from isopt.deploy._rows import aligned, flags_of
+from isopt.deploy._words import percent, rounded, texts
+
+_CHUNK_CELLS = 2_000_000  # rows x attributes x classes at a time
+_CHUNK_ROWS = 50_000
+
+Reasons = Callable[[Chunk], dict[str, Any]]
+
+
+def explain(model: Any, X: Data) -> pd.DataFrame:
+    """The prediction for each row of X and the model's reasons for it, indexed like X.
+
+    Parameters
+    ----------
+    model
+        A fitted selector, a front's point, a loaded model or a built-in estimator, alone or ending a Pipeline.
+    X
+        The rows to explain. A DataFrame's columns are taken by name.
+
+    Returns
+    -------
+    DataFrame
+        `prediction`; for a classifier, the `probability` of that class, calibrated if the model has come from a
+        selection; `explanation`, in words; `flags`, as in `Model.flags`; and the columns of the learner's own
+        that docs/using.md lists.
+    """
+    if isinstance(getattr(model, "estimator_", None), Pipeline):  # a selector of rows for one
+        model = model.estimator_
+    if isinstance(model, Pipeline):
+        return _through_pipeline(model, X)
+    parts = _parts_of(model)
+    frame = as_frame(aligned(parts, X))
+    reasons = _reasons_of(parts)
+    if len(parts.schema.names) == frame.shape[1]:
+        frame = frame.set_axis(parts.names or range(frame.shape[1]), axis=1)
+    n_classes = len(getattr(parts.learner, "classes_", [0]))
+    step = int(np.clip(_CHUNK_CELLS // (frame.shape[1] * n_classes), 1, _CHUNK_ROWS))
+    with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):  # the flags name them
+        chunks = [_explained(parts, reasons, frame.iloc[start : start + step]) for start in range(0, len(frame), step)]
+    return pd.concat(chunks)
+
+
+def _through_pipeline(pipeline: Pipeline, X: Data) -> pd.DataFrame:
+    """The reasons are in terms of what the last step sees. A sampler acts only in `fit`."""
+    prepared = X
+    for _, step in pipeline.steps[:-1]:
+        if hasattr(step, "transform"):
+            prepared = step.transform(prepared)
+    explained = explain(pipeline[-1], prepared)
+    return explained.set_axis(X.index) if isinstance(X, pd.DataFrame) else explained
+
+
+def _parts_of(model: Any) -> Parts:
+    if hasattr(model, "to_model"):
+        model = model.to_model()
+    if isinstance(model, Model):
+        return model.parts
+    is_calibrated = isinstance(model, CalibratedClassifier)
+    if is_calibrated or hasattr(model, "fit"):
+        check_is_fitted(model)
+    learner = model.estimator_ if is_calibrated else inner_model(model)
+    if not is_built_in(learner):
+        raise IsoptError(
+            f"explain knows only isopt's built-in learners, not {type(learner).__name__}: pass a loaded model or a "
+            "selector fitted with one, such as 'tree', or use sklearn.inspection for your own estimator."
+        )
+    if is_calibrated:
+        raise IsoptError("explain gives the reasons of the kept rows' model: pass the selector, not its calibrated_.")
+    return Parts(model)
+
+
+def _reasons_of(parts: Parts) -> Reasons:
+    kind = kind_of(parts.learner)
+    assert kind is not None
+    if kind.uses_neighbors:
+        return Votes(parts, kind)
+    return Rule(parts, kind) if kind.contributions is None else Contributions(parts, kind)
+
+
+def _explained(parts: Parts, reasons: Reasons, frame: pd.DataFrame) -> pd.DataFrame:
+    values = parts.schema.encode(frame)
+    predictions = parts.estimator.predict(frame)
+    columns = {"prediction": predictions}
+    if is_classifier(parts.learner):
+        judge = parts.estimator if parts.calibrated is None else parts.calibrated
+        own = pd.Index(judge.classes_).get_indexer(predictions)
+        columns["probability"] = judge.predict_proba(frame)[np.arange(len(frame)), own]
+        verdicts = _class_verdicts(parts, predictions, columns["probability"])
+    else:
+        verdicts = texts(f"Predicted {rounded(value)}. " for value in predictions.tolist())
+    details = reasons(Chunk(frame, values, predictions))
+    columns["explanation"] = verdicts + details.pop("explanation")
+    columns["flags"] = flags_of(parts, frame, values)["flags"].to_numpy()
+    return pd.DataFrame(columns | details, index=frame.index)
+
+
+def _class_verdicts(parts: Parts, predictions: Array, probabilities: Floats) -> Array:
+    why = "" if parts.estimator is parts.learner else ", of least expected cost by the model's raw probabilities"
+    basis = "not calibrated" if parts.calibrated is None else "calibrated on all training rows"
+    return texts(
+        f"Predicted {label}{why} (probability {percent(probability)}, {basis}). "
+        for label, probability in zip(predictions.tolist(), probabilities.tolist(), strict=True)
+    )

@@ -1,0 +1,152 @@
+"""A selection's model, on its own: it predicts, flags strange rows, and can be saved."""
+
+from __future__ import annotations
+
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.utils import Tags, get_tags
+
+from isopt.classifiers import CalibratedClassifier, calibrate, inner_model, is_built_in
+from isopt.core import Array, Data, Floats, Ints, IsoptError
+from isopt.data import TrainingSet, as_frame, take_rows
+from isopt.deploy import _storage
+from isopt.deploy._parts import KeptRows, Parts, table_of
+from isopt.deploy._rows import aligned, flags_of
+
+
+class Model(BaseEstimator):
+    """A fitted estimator that takes raw rows. A DataFrame may have its columns in any order, and others beside them.
+
+    It comes from `load_model`, or from the `to_model` of a selector or a front's point. Like scikit-learn's
+    `FrozenEstimator` it stays as it is when it is cloned or fitted.
+
+    Attributes
+    ----------
+    estimator_, calibrated_
+        As the selector's. A regressor's `calibrated_` is None.
+    kept_rows_, kept_targets_, sample_weight_
+        The kept rows and their labels or numbers, indexed by their identifiers; and their weights, or None.
+    schema_
+        The attributes' `names` and `levels`.
+    classes_, costs_
+        Of a classifier: every training class, and the matrix of true by predicted class, or None.
+    metric_, target_, reading_
+        The names of the metric and the target, and how the table's file was read. Each may be None.
+    """
+
+    def __init__(self, parts: Parts) -> None:
+        kept = parts.kept
+        assert kept is not None
+        self.parts = parts
+        self.estimator_ = parts.estimator
+        self.calibrated_ = parts.calibrated
+        self.schema_ = parts.schema
+        self.kept_rows_ = table_of(parts.schema, kept.values, list(parts.schema.names)).set_axis(kept.ids)
+        self.kept_targets_ = pd.Series(kept.targets, kept.ids, name=parts.target)
+        self.sample_weight_ = kept.weights
+        self.costs_ = None if parts.calibrated is None else parts.calibrated.costs
+        self.metric_ = parts.metric
+        self.target_ = parts.target
+        self.reading_ = parts.reading
+        self.n_features_in_ = len(parts.schema.names)
+        if parts.names is not None:
+            self.feature_names_in_ = np.array(parts.names, dtype=object)
+        if parts.calibrated is not None:
+            self.classes_ = parts.calibrated.classes_
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        """Do nothing: the model is fitted already."""
+        return self
+
+    def predict(self, X: Data) -> Array:
+        """What `estimator_` predicts."""
+        return self.estimator_.predict(aligned(self.parts, X))
+
+    def flags(self, X: Data) -> pd.DataFrame:
+        """What is strange about each row, as text that is empty if nothing is. The result is indexed like X.
+
+        `unseen_levels`, `out_of_range` and `missing_values` name the attributes, and `flags` says it all in words.
+        Levels and ranges are those of all training rows.
+        """
+        frame = as_frame(aligned(self.parts, X))
+        return flags_of(self.parts, frame, self.schema_.encode(frame))
+
+    def save_model(self, path: str | PathLike[str]) -> None:
+        """Write the model as JSON. The file holds the kept rows of the table."""
+        _storage.write(self.parts, path)
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.parts.learner).input_tags
+        return tags
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"<Model: {type(self.parts.learner).__name__} on {len(self.kept_rows_):,} rows>"
+
+
+class ClassifierModel(ClassifierMixin, Model):
+    def predict_proba(self, X: Data) -> Floats:
+        """The calibrated probabilities, in the order of `classes_`. The largest need not be the predicted class's."""
+        assert self.calibrated_ is not None
+        return self.calibrated_.predict_proba(aligned(self.parts, X))
+
+
+class RegressorModel(RegressorMixin, Model):
+    pass
+
+
+def load_model(path: str | PathLike[str]) -> Model:
+    """The model that `save_model` wrote. Loading runs no code from the file, and refuses one that was changed."""
+    return _from_parts(_storage.read(path))
+
+
+def model_of(
+    estimator: Any,
+    data: TrainingSet,
+    rows: Ints,
+    *,
+    calibrated: CalibratedClassifier | None = None,
+    weights: Floats | None = None,
+    metric: str | None = None,
+    target: str | None = None,
+    reading: dict[str, Any] | None = None,
+    row_ids: Data = None,
+) -> Model:
+    """The model of an estimator that was fitted on these `rows` of `data`.
+
+    `weights` are those of the kept rows, if they differ from the data's. `row_ids` has one entry per training row.
+    """
+    learner = inner_model(estimator)
+    if not is_built_in(learner):
+        raise IsoptError(
+            f"Only isopt's built-in learners can be saved as JSON or explained, not {type(learner).__name__}: store "
+            "the fitted estimator_ with joblib.dump or skops, and inspect it with sklearn.inspection."
+        )
+    if calibrated is None and is_classifier(learner):
+        calibrated = calibrate(estimator, data, rows)
+    schema = learner.schema_
+    values = data.values if schema == data.schema else schema.encode(data.X)
+    present = values if data.weights is None else values[data.weights > 0]
+    ranges = np.where(schema.n_levels > 0, np.nan, [np.fmin.reduce(present), np.fmax.reduce(present)])
+    weights = take_rows(data.weights, rows) if weights is None else np.asarray(weights, dtype=float)
+    kept = KeptRows(values[rows], data.y[rows], _identifiers(data, row_ids)[rows], weights)
+    return _from_parts(Parts(estimator, kept, calibrated, ranges, metric, target, reading))
+
+
+def _from_parts(parts: Parts) -> Model:
+    return RegressorModel(parts) if parts.calibrated is None else ClassifierModel(parts)
+
+
+def _identifiers(data: TrainingSet, row_ids: Data) -> pd.Index:
+    if row_ids is None:
+        row_ids = data.X.index if isinstance(data.X, pd.DataFrame) else range(len(data))
+    if np.ndim(row_ids) != 1 or len(row_ids) != len(data):
+        raise IsoptError(f"row_ids needs one identifier for each of the {len(data):,} training rows.")
+    return pd.Index(row_ids).to_flat_index()

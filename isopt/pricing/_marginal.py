@@ -1,0 +1,202 @@
+"""Pricing by marginal values: a row enters a column only if it buys more than the duals and the fee charge for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from isopt.classifiers import LocalSearch, Terms
+from isopt.core import Clock, Floats, Ints
+from isopt.data import Columns
+from isopt.pricing._exchange import exchanges
+from isopt.pricing._marginal_model import Neighbourhood, marginals_of, thinned_out
+from isopt.pricing._marginal_tolls import Tolls
+from isopt.pricing._sizes import Sizes
+from isopt.subsets import SubsetContext
+
+_FIRST_CHANGES = 2  # one swap
+_STEPS = 12  # along the values in a round, where the learner's own search cannot be used
+_SOLVER_STEPS = 4  # the same, where each takes a solve
+_STEP_COLUMNS = 16
+_TOLLED_SEARCHES = 5  # by the learner in a round, while the tolls for the user's constraints are found
+_SCORED_EVERY = 16  # of the columns that the learner's search passes through
+_EXCHANGE_COLUMNS = 200  # tried on their true scores in a round, where the values only stand in for those
+_TINY_ROWS = 40  # up to here, one row changes a model too much for its value to guide the search alone
+_TINY_EXCHANGE_COLUMNS = 1_000
+_WORTH_REPEATING = 0.002  # the gain, in the master's units, after which the learner searches again at equal prices
+
+
+@dataclass(frozen=True)
+class MarginalLimits:
+    sizes: Sizes | None = None  # a rule for the most rows of a column, beside the budget
+    max_candidates: int = 20_000  # rows that may enter in a round
+    max_columns: int | None = None  # checked in a round
+
+
+class MarginalPricer:
+    """Each round solves the price-out model around the best column, then lets the learner search on from there.
+
+    That search solves the same problem step after step, with fresh values for each. It knows the size limit, the
+    floors and forced rows. It meets other constraints as tolls on the rows. The model mends what it still breaks, and
+    then the steps are taken here.
+    """
+
+    def __init__(self, limits: MarginalLimits) -> None:
+        self._limits = limits
+        self._max_changes = _FIRST_CHANGES
+        self._n_known = 0
+        self._settled_at: Floats | None = None  # the prices at which the learner's search has no more to give
+        self._is_obstructed = False  # whether the user's constraints refuse what the learner finds
+
+    def price(self, context: SubsetContext) -> Iterator[Columns]:
+        room = self._limits.max_columns
+        for batch in self._batches(context):
+            yield batch.take(slice(room))
+            if room is not None and (room := room - len(batch)) <= 0:
+                return
+
+    def _batches(self, context: SubsetContext) -> Iterator[Columns]:
+        objective = context.problem.objective
+        marginals = marginals_of(context.problem)
+        terms = self._terms(context)
+        best = _Best(context, terms)
+        is_fresh_start = self._n_known in (0, len(context.columns))  # the first round, or a restart
+        self._n_known = len(context.columns)
+        if context.age == 0:
+            self._settled_at = None
+
+        if len(best.rows):
+            around = self._around(context, best.rows, replace(terms, prices=context.row_prices))
+            optimum = self._solve(around, best)
+            context.trace = around.trace()
+            yield optimum
+        if isinstance(marginals, LocalSearch) and (is_fresh_start or self._is_worth_searching(terms)):
+            yield from self._learners_search(marginals, context, best, terms, from_nothing=is_fresh_start)
+        if len(best.rows) and (self._is_obstructed or not isinstance(marginals, LocalSearch)):
+            yield from self._steps(context, best, terms)
+        if context.problem.master.is_custom:
+            yield from _within_master(context, terms)
+        if context.problem.feasibility.needs_solver:
+            return
+        if context.n_rows <= _TINY_ROWS:
+            yield from exchanges(context, terms.max_size, _TINY_EXCHANGE_COLUMNS)
+        elif not objective.metric.is_sum:
+            yield from exchanges(context, terms.max_size, _EXCHANGE_COLUMNS)
+
+    def _terms(self, context: SubsetContext) -> Terms:
+        rules = context.problem.feasibility
+        candidates = np.flatnonzero(~rules.banned)
+        if len(candidates) > self._limits.max_candidates:
+            candidates = np.sort(context.rng.choice(candidates, self._limits.max_candidates, replace=False))
+        sizes = self._limits.sizes
+        max_size = context.budget if sizes is None else min(sizes.column_size(context), context.budget)
+        max_size = max(max_size, int(rules.floors.sum()), int(rules.required.sum()))
+        return Terms(
+            context.prices_within_budget, candidates, rules.required, context.search.labels, rules.floors, max_size
+        )
+
+    def _around(self, context: SubsetContext, rows: Ints, terms: Terms) -> Neighbourhood:
+        return Neighbourhood(context, rows, terms, self._limits.max_candidates)
+
+    def _solve(self, around: Neighbourhood, best: _Best) -> Columns:
+        """The bound on the changes widens while the estimate proves true, and narrows when it does not."""
+        optimum = around.optimum(self._max_changes)
+        self._max_changes = 2 * self._max_changes if best.offer(optimum) else max(self._max_changes // 2, 2)
+        return optimum
+
+    def _is_worth_searching(self, terms: Terms) -> bool:
+        is_settled = self._settled_at is not None and np.allclose(self._settled_at, terms.prices, rtol=0.01, atol=0)
+        return not (is_settled or self._is_obstructed)
+
+    def _learners_search(
+        self, learner: LocalSearch, context: SubsetContext, best: _Best, terms: Terms, *, from_nothing: bool
+    ) -> Iterator[Columns]:
+        before = best.worth
+        start = np.empty(0, int) if from_nothing else best.rows
+        additions = context.problem.feasibility.additions
+        tolls = None if additions is None else Tolls(*additions.upper_limits(), context.problem.master.unit)
+        tolled = terms
+        for _ in range(_TOLLED_SEARCHES):
+            found = Columns.of([], context.n_rows)
+            for rows in _thinned(learner.improve(start, tolled, context.rng), context.clock):
+                found = Columns.of([rows], context.n_rows)
+                best.offer(found)
+                yield found
+            if tolls is None or not len(found):
+                break
+            if not context.feasible(found)[0]:
+                self._is_obstructed = True
+                mended = self._around(context, found[0], terms).nearest_feasible()
+                best.offer(mended)
+                yield mended
+            if not tolls.adjust(found[0]):
+                break
+            tolled = replace(terms, prices=terms.prices + tolls.prices)
+        if best.worth - before < _WORTH_REPEATING * context.problem.master.unit:
+            self._settled_at = terms.prices
+
+    def _steps(self, context: SubsetContext, best: _Best, terms: Terms) -> Iterator[Columns]:
+        needs_solver = context.problem.feasibility.needs_solver
+        for _ in range(_SOLVER_STEPS if needs_solver else _STEPS):
+            around = self._around(context, best.rows, terms)
+            if needs_solver:
+                yield self._solve(around, best)
+            else:
+                nearby = around.exchanges(_STEP_COLUMNS)
+                best.offer(nearby)
+                yield nearby
+
+
+def _within_master(context: SubsetContext, terms: Terms) -> Iterator[Columns]:
+    """The master's solution may mix in a column that it would not permit alone: thin that out until it does."""
+    problem = context.problem
+    used = np.flatnonzero(context.solution.primal > 1e-9)
+    if not len(used) or problem.permits([rows := context.columns[used[context.scores[used].argmax()]]]):
+        return
+    for column in thinned_out(problem, rows, terms.prices - problem.master.fee):
+        context.clock.check()
+        if problem.permits([column[0]]):
+            yield column
+            return
+
+
+def _thinned(path: Iterator[Ints], clock: Clock) -> Iterator[Ints]:
+    """Enough of a search's columns that an interruption loses little: the early ones, a few more, and the last."""
+    unseen = None
+    for number, rows in enumerate(path, start=1):
+        if number.bit_count() == 1 or number % _SCORED_EVERY == 0 or not clock.remaining:
+            unseen = None
+            yield rows
+        else:
+            unseen = rows
+    if unseen is not None:
+        yield unseen
+
+
+class _Best:
+    """The feasible column of greatest reduced cost, on true scores, among the known ones and those offered since."""
+
+    def __init__(self, context: SubsetContext, terms: Terms) -> None:
+        self._context = context
+        self._terms = terms
+        self.rows: Ints = np.empty(0, int)
+        self.worth = -np.inf  # its score less the prices of its rows
+        self._consider(context.columns, context.scores)
+        if len(context.incumbent):
+            self.offer(Columns.of([context.incumbent], context.n_rows))
+
+    def offer(self, columns: Columns) -> bool:
+        """Whether one of these is the new best."""
+        feasible = columns.take(self._context.feasible(columns))
+        return self._consider(feasible, self._context.score(feasible))
+
+    def _consider(self, columns: Columns, scores: Floats) -> bool:
+        worths = scores - columns.total(self._terms.prices)
+        better = np.flatnonzero((worths > self.worth) & (columns.sizes <= self._terms.max_size))
+        if len(better):
+            leader = better[worths[better].argmax()]
+            self.rows = columns[leader]
+            self.worth = float(worths[leader])
+        return bool(len(better))

@@ -1,0 +1,145 @@
+"""The user's own splits: a number of folds, a scikit-learn splitter, a list of splits, or an order in time."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import PredefinedSplit
+
+from isopt.core import Data, Ints, IsoptError, check_whole, is_whole
+from isopt.data import TrainingSet, folds, to_pandas
+
+Split = tuple[Ints, Ints]  # the training positions, and the held-out positions
+
+_KINDS = "cv must be a number of folds, a scikit-learn splitter, or a list of (training, test) row positions"
+
+
+class TimeSplit:
+    """Holds out the later half of the rows in consecutive periods, each with all earlier rows to train on.
+
+    Unlike scikit-learn's `TimeSeriesSplit`, it takes rows in any order, and never separates rows of one time.
+    With groups, a period leaves out the rows whose group it trains on.
+
+    Parameters
+    ----------
+    times
+        A date, a number or an ordered category for each row. Text must start with the year, as "2024-03-01" does.
+    n_splits
+        The number of periods. There are fewer where many rows share a time.
+    """
+
+    def __init__(self, times: Data, n_splits: int = 3) -> None:
+        check_whole("n_splits", n_splits, 1)
+        self.times = times
+        self.n_splits = n_splits
+
+    def split(self, X: Data, y: Data = None, groups: Data = None) -> Iterator[Split]:
+        """The training and held-out positions of each period, earliest first."""
+        ranks = _ranks(self.times)
+        if len(ranks) != np.shape(X)[0]:
+            raise IsoptError(f"There are {len(ranks):,} times for {np.shape(X)[0]:,} rows: give one per row.")
+        starts = self._starts(ranks)
+        for start, end in zip(starts, [*starts[1:], np.inf], strict=False):
+            earlier = ranks < start
+            period = ~earlier & (ranks < end)
+            if groups is not None:
+                period &= ~np.isin(groups, np.asarray(groups)[earlier])
+            if period.any():
+                yield np.flatnonzero(earlier), np.flatnonzero(period)
+
+    def get_n_splits(self, X: Data = None, y: Data = None, groups: Data = None) -> int:
+        """How many splits `split` gives."""
+        return sum(1 for _ in self.split(self.times, groups=groups))
+
+    def __repr__(self) -> str:
+        return f"TimeSplit(<{len(self.times):,} times>, n_splits={self.n_splits})"
+
+    def _starts(self, ranks: Ints) -> list[int]:
+        """The first time of each period. The earliest time of all is always left to train on."""
+        shares = np.linspace(0.5, 1, self.n_splits, endpoint=False)
+        starts = np.quantile(ranks, shares, method="higher")
+        return np.unique(np.maximum(starts, 1)).tolist()
+
+
+def reusable(cv: Any) -> Any:
+    """`cv`, with a generator of splits turned into a list."""
+    if cv is None or is_whole(cv) or _is_splitter(cv):
+        return cv
+    if isinstance(cv, str) or not isinstance(cv, Iterable):
+        raise IsoptError(f"{_KINDS}, not {cv!r}.")
+    return list(cv)
+
+
+def splits_of(cv: Any, data: TrainingSet, seed: int) -> list[Split]:
+    """Checked splits, each with some rows on either side. A splitter that has no seed gets this one."""
+    if is_whole(cv):
+        check_whole("cv", cv, 2)
+        return folds(data.labels, data.groups, cv, np.random.default_rng(seed))
+    pairs = _drawn(cv, data, seed) if _is_splitter(cv) else cv
+    try:
+        splits = [(_positions(training, len(data)), _positions(test, len(data))) for training, test in pairs]
+    except (TypeError, ValueError, IndexError):
+        raise IsoptError(f"{_KINDS} from 0 to {len(data) - 1:,}.") from None
+    if not splits or not all(len(training) and len(test) for training, test in splits):
+        raise IsoptError("cv gives no split with rows both to train and to test on: give more rows, or other splits.")
+    if any(np.isin(test, training).any() for training, test in splits):
+        raise IsoptError("A split of cv tests on rows that it trains on: keep the two parts apart.")
+    return splits
+
+
+def cv_within(cv: Any, rows: Ints, data: TrainingSet) -> Any:
+    """`cv` for these sorted rows of the table. Splits that name positions keep to their rows.
+
+    It is None when no such split is left.
+    """
+    if isinstance(cv, TimeSplit):
+        return TimeSplit(_ranks(cv.times)[rows], cv.n_splits)
+    if not isinstance(cv, list | PredefinedSplit):
+        return cv
+    cut = [[np.flatnonzero(np.isin(rows, part)) for part in split] for split in splits_of(cv, data, seed=0)]
+    return [(training, test) for training, test in cut if len(training) and len(test)] or None
+
+
+def _ranks(given: Data) -> Ints:
+    times = pd.Series(to_pandas(given))
+    if times.isna().any():
+        raise IsoptError(f"The time of the row at position {times.isna().argmax()} is missing: fill it in.")
+    if isinstance(times.dtype, pd.CategoricalDtype):
+        times = times.cat.codes if times.cat.ordered else times.astype(times.cat.categories.dtype)
+    try:
+        if pd.api.types.infer_dtype(times) == "string":  # the alphabet is no order in time
+            times = pd.to_datetime(times, format="ISO8601", utc=True)
+        return np.unique(times.to_numpy(), return_inverse=True)[1]
+    except (TypeError, ValueError):
+        raise IsoptError(
+            "The times cannot be put in order: give only dates, as pandas.to_datetime makes them, or only numbers."
+        ) from None
+
+
+def _is_splitter(cv: Any) -> bool:
+    return hasattr(cv, "split") and not isinstance(cv, str | type)
+
+
+def _drawn(splitter: Any, data: TrainingSet, seed: int) -> list[Any]:
+    if getattr(splitter, "random_state", seed) is None and getattr(splitter, "shuffle", True):
+        splitter = copy.copy(splitter)
+        splitter.random_state = seed
+    try:
+        return list(splitter.split(data.X, data.y, data.groups))
+    except IsoptError:
+        raise
+    except ValueError as error:
+        cause = " ".join(str(error).split()).rstrip(".")
+        name = type(splitter).__name__
+        raise IsoptError(f"{name} cannot split these {len(data):,} rows ({cause}): mend cv, or its groups.") from error
+
+
+def _positions(part: Data, n_rows: int) -> Ints:
+    """From positions or a mask."""
+    if np.ndim(part) != 1:
+        raise IndexError
+    return np.arange(n_rows)[np.asarray(part)] if len(part) else np.empty(0, int)

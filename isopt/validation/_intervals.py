@@ -1,0 +1,82 @@
+"""Confidence intervals for scores and their changes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from isopt.core import Clock, Floats, Ints
+from isopt.scoring import MetricChoice, Predictions
+
+_RESAMPLES = 200
+_FEWEST = 20
+_CELLS = 1 << 22  # of draws by rows, held at a time
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate and its 95% confidence interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+
+def paired_interval(differences: Floats) -> Interval:
+    """Student's t interval for the mean. It is NaN at both ends for a single difference."""
+    mean = float(np.mean(differences))
+    count = len(differences)
+    margin = stats.t.ppf(0.975, count - 1) * np.std(differences, ddof=1) / count**0.5 if count > 1 else np.nan
+    return Interval(mean, mean - float(margin), mean + float(margin))
+
+
+def score_interval(metric: MetricChoice, predictions: Predictions, rng: np.random.Generator) -> Interval:
+    """A bootstrap interval for the score. The rows of a group are resampled together."""
+    scores = [predictions.resampled(metric, times) for times in _draws(predictions, rng)]
+    return _around(predictions.score(metric), np.concatenate(scores))
+
+
+def change_interval(
+    metric: MetricChoice, before: Predictions, after: Predictions, rng: np.random.Generator, clock: Clock | None = None
+) -> Interval:
+    """A bootstrap interval for the change in score between two predictions of the same rows."""
+    return change_intervals([metric], before, after, rng, clock)[0]
+
+
+def change_intervals(
+    choices: Sequence[MetricChoice],
+    before: Predictions,
+    after: Predictions,
+    rng: np.random.Generator,
+    clock: Clock | None = None,
+) -> list[Interval]:
+    """`change_interval` for several metrics, from the same draws. There are fewer draws if time runs out."""
+    classes = np.union1d(before.classes, after.classes)
+    before = before.in_classes(classes)
+    after = after.in_classes(classes)
+    metrics = [after.metric(choice) for choice in choices]
+    parts = []
+    for times in _draws(after, rng, _RESAMPLES if all(metric.is_compiled for metric in metrics) else _FEWEST):
+        parts.append([after.resampled(metric, times) - before.resampled(metric, times) for metric in metrics])
+        if clock is not None and clock.remaining <= 0 and len(parts) * len(times) >= _FEWEST:
+            break
+    changes = zip(metrics, np.concatenate(parts, axis=1), strict=True)
+    return [_around(after.score(metric) - before.score(metric), drawn) for metric, drawn in changes]
+
+
+def _draws(predictions: Predictions, rng: np.random.Generator, most: int = _RESAMPLES) -> Iterator[Ints]:
+    """Blocks of draws x rows: how many times each row is drawn."""
+    units = np.arange(len(predictions)) if predictions.groups is None else predictions.groups
+    found, unit_of_row = np.unique(units, return_inverse=True)
+    n_units = len(found)
+    step = min(max(_CELLS // len(units), 1), most)
+    for start in range(0, _RESAMPLES, step):
+        drawn = rng.integers(n_units, size=(min(step, _RESAMPLES - start), n_units))
+        yield np.array([np.bincount(draw, minlength=n_units)[unit_of_row] for draw in drawn], np.int32)
+
+
+def _around(estimate: float, drawn: Floats) -> Interval:
+    known = drawn[np.isfinite(drawn)]
+    margin = 1.96 * float(np.std(known, ddof=1)) if len(known) > 1 else np.nan
+    return Interval(estimate, estimate - margin, estimate + margin)

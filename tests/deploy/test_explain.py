@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.exceptions import NotFittedError
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from isopt import IsoptError
+from isopt.classifiers import C45Tree, KNearest, Linear, Logistic, NaiveBayes
+from isopt.deploy import _explain, explain
+from isopt.teacher import audit
+from tests.deploy.models import CLASSIFIERS, COSTS, LEARNERS, make_model
+from tests.selection.support import blobs, quick
+
+
+def summed(reasons):
+    return (reasons.filter(like="contribution: ").sum(axis=1) + reasons["baseline"]).to_numpy()
+
+
+@pytest.mark.parametrize("costs", [None, COSTS])
+@pytest.mark.parametrize("learner", CLASSIFIERS)
+def test_predictions_are_the_models_and_probabilities_are_calibrated(mixed, learner, costs):
+    X, y = mixed
+    model = make_model(learner, X, y, costs)
+    reasons = explain(model, X)
+    own = np.searchsorted(model.classes_, reasons["prediction"])
+    assert reasons.index.equals(X.index)
+    assert reasons["prediction"].tolist() == model.estimator_.predict(X).tolist()
+    assert reasons["probability"].tolist() == model.calibrated_.predict_proba(X)[np.arange(120), own].tolist()
+    assert reasons["explanation"].str.contains("calibrated on all training rows").all()
+    assert (reasons["explanation"].str.contains("least expected cost") == (costs is not None)).all()
+
+
+@pytest.mark.parametrize("estimator", [Logistic(), NaiveBayes()])
+def test_contributions_add_up_to_the_log_odds_against_the_runner_up(mixed, estimator):
+    X, y = mixed
+    reasons = explain(estimator.fit(X, y), X)
+    probabilities = np.sort(estimator.predict_proba(X))
+    assert summed(reasons) == pytest.approx(np.log(probabilities[:, -1] / probabilities[:, -2]))
+    assert reasons["score"].to_numpy() == pytest.approx(summed(reasons))
+    assert reasons["explanation"].str.contains("not calibrated").all()
+
+
+def test_a_regressions_contributions_add_up_to_its_prediction_and_are_ranked():
+    X = pd.DataFrame({"small": [0.0, 1, 0, 1], "large": [0.0, 0, 2, 2]})
+    model = Linear(alpha=1e-9).fit(X, 10 + 2 * X["small"] - 5 * X["large"])
+    reasons = explain(model, X)
+    assert summed(reasons) == pytest.approx(model.predict(X))
+    expected = "Predicted 2. The sum is +2, from large = 2 (-5), small = 1 (+1), baseline (+6)."
+    assert reasons["explanation"][3] == expected
+
+
+def test_examples_are_the_nearest_kept_rows_and_are_no_causes(mixed):
+    X, y = mixed
+    complete = X[::3].dropna()
+    reasons = explain(make_model("logistic", X, y), complete)
+    assert [examples[0] for examples in reasons["examples"]] == complete.index.tolist()
+    assert reasons["explanation"].str.contains("as examples and not as causes").all()
+
+
+def test_the_listed_neighbours_reproduce_a_weighted_vote_and_a_mean(mixed):
+    X, y = mixed
+    weights = np.random.default_rng(0).random(120) * (np.arange(120) % 5 > 0)
+    for _, reason in explain(make_model("knn", X, y, weights=weights), X).iterrows():
+        votes = pd.Series(weights, X.index)[list(reason["neighbors"])]
+        assert votes.groupby(y).sum().idxmax() == reason["prediction"]
+        assert reason["votes"] == pytest.approx((votes / votes.sum()).tolist())
+    reasons = explain(make_model("knn-regressor", X, y), X)
+    assert reasons["neighbor_targets"].map(np.mean).to_numpy() == pytest.approx(reasons["prediction"].to_numpy())
+
+
+def test_a_neighbour_is_told_by_its_identifier_distance_and_differing_fields():
+    X = pd.DataFrame({"age": [20, 60], "job": ["clerk", "cook"], "town": ["Ely", "Ely"]}, index=["A7", "B2"])
+    model = make_model(KNearest(1), X, ["good", "bad"], rows=np.arange(2))
+    reason = explain(model, pd.DataFrame({"age": [30], "job": ["clerk"], "town": ["Ely"]})).iloc[0]
+    assert reason["explanation"].endswith("Decided by row A7 (good) at distance 0.25, with age 20 (here 30).")
+
+
+def test_a_rule_holds_for_its_row_and_has_its_rate_on_all_training_rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.integers(50, size=300), "b": rng.integers(50, size=300)})
+    y = ((X["a"] > 20) & (X["b"] < 35)) ^ (rng.random(300) < 0.1)
+    for row, reason in explain(make_model("tree", X, y), X).drop_duplicates("rule").iterrows():
+        under = X.eval(reason["rule"])
+        assert under[row]
+        assert reason["training_rows"] == under.sum()
+        assert reason["training_rate"] == pytest.approx(np.mean(y[under] == reason["prediction"]))
+        assert reason["kept_rows"] == tuple(X.index[under & (X.index % 3 == 0)])
+
+
+def test_the_leaves_of_a_divided_row_reproduce_the_trees_probabilities(mixed):
+    X, y = mixed
+    tree = C45Tree().fit(X, y)
+    reasons = explain(tree, X)
+    found = [sum(share * tree.leaf_probabilities()[leaf] for leaf, share in own) for own in reasons["leaf_shares"]]
+    assert np.array(found) == pytest.approx(tree.predict_proba(X))
+    assert reasons["explanation"].str.contains("divides the row").any()
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_chunks_change_nothing_and_a_blank_row_is_flagged(mixed, monkeypatch, learner):
+    X, y = mixed
+    model = make_model(learner, X, y)
+    X = X.reindex([*X.index[:9], "blank"])
+    whole = explain(model, X)
+    monkeypatch.setattr(_explain, "_CHUNK_ROWS", 3)
+    pd.testing.assert_frame_equal(explain(model, X), whole)
+    assert whole["flags"]["blank"].count("is missing") == 4
+
+
+def test_a_pipeline_is_explained_by_its_last_step_and_other_estimators_are_refused():
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    y = X[:, 0] > 0
+    pipeline = make_pipeline(StandardScaler(), KNearest(1)).fit(X, y)
+    assert explain(pipeline, X)["neighbors"].tolist() == [(row,) for row in range(40)]
+    with pytest.raises(IsoptError, match="not GaussianNB"):
+        explain(GaussianNB().fit(X, y), X)
+    with pytest.raises(NotFittedError):
+        explain(Logistic(), X)
+
+
+def test_a_polars_frame_is_explained_and_audited_as_a_pandas_one_is(mixed):
+    polars = pytest.importorskip("polars")
+    X, y = (part.reset_index(drop=True) for part in mixed)
+    frame = polars.DataFrame(X.astype(object).where(X.notna(), None).to_dict("list"))
+    found = explain(make_model("knn", frame, y), frame[:, ::-1])
+    pd.testing.assert_frame_equal(found, explain(make_model("knn", X, y), X))
+    pd.testing.assert_frame_equal(audit(frame, polars.Series(y.tolist()), random_state=0), audit(X, y, random_state=0))
+
+
+def test_a_selector_for_a_pipeline_is_explained_by_its_model():
+    X, y = blobs()
+    selector = quick(make_pipeline(StandardScaler(), NaiveBayes()), max_size=12).fit(X, y)
+    assert explain(selector, X)["prediction"].tolist() == selector.estimator_.predict(X).tolist()
+
+
+def test_columns_named_by_whole_numbers_are_found_in_any_order():
+    X, y = blobs()
+    X.columns = [5, 6, 7]
+    selector = quick(max_size=12).fit(X, y)
+    assert selector.to_model().predict(X[[7, 5, 6]]).tolist() == selector.estimator_.predict(X).tolist()

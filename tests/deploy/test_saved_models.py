@@ -1,0 +1,149 @@
+import datetime
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.utils.validation import check_is_fitted
+
+from isopt import IsoptError
+from isopt.classifiers import KNearest
+from isopt.deploy import explain, load_model
+from tests.deploy.models import CLASSIFIERS, COSTS, LEARNERS, make_model
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def reloaded(model, folder):
+    model.save_model(folder / "model.json")
+    return load_model(folder / "model.json")
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(120) % 4 / 2], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    ("learner", "costs"),
+    [
+        *((name, None) for name in LEARNERS),
+        *((name, COSTS) for name in CLASSIFIERS),
+        (KNearest(1, distance="nan-heom"), None),
+    ],
+)
+def test_a_loaded_model_predicts_and_explains_exactly_as_the_saved_one(mixed, tmp_path, learner, costs, weights):
+    X, y = mixed
+    model = make_model(learner, X, y, costs, weights)
+    loaded = reloaded(model, tmp_path)
+    check_is_fitted(loaded)
+    assert np.array_equal(loaded.predict(X), model.estimator_.predict(X))
+    if is_classifier(model.estimator_):
+        assert is_classifier(loaded)
+        assert np.array_equal(loaded.predict_proba(X), model.calibrated_.predict_proba(X))
+        assert np.array_equal(loaded.calibrated_.predict(X), model.calibrated_.predict(X))
+    pd.testing.assert_frame_equal(explain(loaded, X), explain(model, X))
+
+
+def test_a_loaded_model_knows_its_rows_and_how_they_were_read(mixed, tmp_path):
+    X, y = mixed
+    reading = {"delimiter": ";", "missing": ["?"]}
+    loaded = reloaded(make_model("tree", X, y, reading=reading, row_ids=range(500, 620), target="fruit"), tmp_path)
+    assert loaded.reading_ == reading
+    assert loaded.kept_targets_.to_dict() == dict(zip(range(500, 620, 3), y[::3], strict=True))
+    assert loaded.kept_rows_["weight"].tolist() == X["weight"][::3].tolist()
+    assert loaded.kept_rows_["ripe"].tolist() == X["ripe"][::3].tolist()
+    assert np.array_equal(pickle.loads(pickle.dumps(clone(loaded))).predict(X), loaded.predict(X))
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        [False, True],
+        [1, 2],
+        [1.0, 2.0],
+        ["1", "2"],
+        [b"a", b"b"],
+        [2**60 + 1, 2**60 + 2],
+        [datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)],
+        [pd.Interval(0.0, 1.5), pd.Interval(1.5, np.inf)],
+    ],
+    ids=repr,
+)
+def test_labels_and_levels_keep_their_types(tmp_path, pair):
+    X = pd.DataFrame({"level": pd.Categorical(pair * 20)})
+    y = pd.Series(["low", "high"] * 20 if isinstance(pair[0], pd.Interval) else pair * 20)
+    model = make_model("naive-bayes", X, y)
+    loaded = reloaded(model, tmp_path)
+    assert loaded.predict(X).tolist() == y.tolist()
+    assert loaded.predict(X).dtype == model.predict(X).dtype
+    assert list(map(type, loaded.schema_.levels[0])) == list(map(type, pair))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array, pd.DataFrame, np.ndarray.tolist])
+def test_a_model_of_a_table_without_names_takes_such_tables(tmp_path, kind):
+    X = np.random.default_rng(0).normal(size=(60, 3)).astype(np.float32)
+    model = make_model("knn", kind(X), X[:, 0] > 0)
+    loaded = reloaded(model, tmp_path)
+    assert np.array_equal(loaded.predict_proba(kind(X)), model.calibrated_.predict_proba(kind(X)))
+    assert explain(loaded, kind(X))["prediction"].tolist() == model.predict(kind(X)).tolist()
+
+
+def test_columns_are_taken_by_name_and_a_missing_one_is_named(mixed):
+    X, y = mixed
+    model = make_model("logistic", X, y)
+    assert np.array_equal(model.predict(X.iloc[:, ::-1].assign(note="x")), model.predict(X))
+    assert model.predict(X.iloc[7]).tolist() == [model.predict(X)[7]]
+    with pytest.raises(IsoptError, match="lacks the column 'colour'"):
+        model.predict(X.drop(columns="colour"))
+
+
+def test_flags_name_unseen_levels_values_out_of_range_and_missing_values():
+    X = pd.DataFrame({"age": [20, 70, 30, 40] * 5, "owner": ["yes", "no"] * 10})
+    model = make_model("logistic", X, [0, 1] * 10, rows=np.array([2, 3]))
+    flags = model.flags(pd.DataFrame({"age": [70, 71, np.nan], "owner": ["no", "Yes", None]}, index=[7, 8, 9]))
+    assert flags.loc[7].tolist() == ["", "", "", ""]
+    words = "age 71 is outside the training range of 20 to 70; owner has the unseen level 'Yes'"
+    assert flags.loc[8].tolist() == ["owner", "age", "", words]
+    assert flags.loc[9].tolist() == ["", "", "age, owner", "age is missing; owner is missing"]
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda text: text[: len(text) // 2], "cut short"),
+        (lambda text: text.replace('"C": 1.0', '"C": 2.0'), "changed after it was saved"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "upgrade isopt"),
+        (lambda text: "[]", "not an isopt model"),
+    ],
+)
+def test_a_truncated_edited_or_later_file_is_refused(mixed, tmp_path, change, cause):
+    path = tmp_path / "model.json"
+    make_model("logistic", *mixed).save_model(path)
+    path.write_text(change(path.read_text()))
+    with pytest.raises(IsoptError, match=cause):
+        load_model(path)
+
+
+def test_a_model_that_its_rows_do_not_reproduce_is_refused(mixed, tmp_path):
+    model = make_model("logistic", *mixed)
+    model.estimator_.set_params(C=0.001)
+    with pytest.raises(IsoptError, match="does not predict as it did"):
+        reloaded(model, tmp_path)
+
+
+def test_a_users_own_estimator_gets_a_pointer():
+    with pytest.raises(IsoptError, match=r"not GaussianNB.*joblib"):
+        make_model(GaussianNB(), np.arange(30.0)[:, None], [0, 1] * 15)
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_files_of_version_1_predict_as_when_they_were_written(learner):
+    cases = json.loads((STORED / "model-1" / "expected.json").read_text())
+    X = pd.DataFrame(cases["rows"])
+    model = load_model(STORED / "model-1" / f"{learner}.json")
+    assert model.predict(X).tolist() == pytest.approx(cases[learner]["predictions"])
+    if is_classifier(model):
+        assert model.predict_proba(X) == pytest.approx(np.array(cases[learner]["probabilities"]), abs=1e-5)

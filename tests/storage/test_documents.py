@@ -1,0 +1,121 @@
+import json
+import os
+import stat
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from isopt import IsoptError
+from isopt.storage._documents import Format
+from isopt.storage._files import write_text
+
+FIRST = Format("note")
+THIRD = Format("note", migrations=(lambda old: old | {"size": len(old["rows"])}, lambda old: old | {"unit": "rows"}))
+SEALED = Format("note", sealed=True)
+
+
+def read(kind, source):
+    with kind.reading(source) as stored:
+        return stored.content
+
+
+def test_an_old_document_passes_through_every_later_migration():
+    assert read(THIRD, FIRST.write({"rows": [4, 7]})).items() >= {"size": 2, "unit": "rows"}.items()
+    assert "unit" not in read(THIRD, THIRD.write({"rows": [4, 7]}))
+
+
+def test_a_later_version_asks_for_an_upgrade():
+    with pytest.raises(IsoptError, match="format version 3: upgrade"):
+        read(FIRST, THIRD.write({}))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (FIRST.write({"rows": [1, 2]})[:-5], "cut short"),
+        (FIRST.write({"rows": 1}).replace(": 1}", ": NaN}"), "holds NaN"),
+        ("[" * 100_000, "nested too deeply"),
+        ("[" * 200 + "]" * 200, "nested too deeply"),
+        (Format("other").write({}), "not an isopt note"),
+        (FIRST.write({"format_version": "1"}), "'format_version' is '1'"),
+        (FIRST.write({"format_version": 0}), "whole number from 1"),
+        (FIRST.write({}), "lacks 'rows'"),
+        (FIRST.write({"rows": 3}), "do not fit together"),
+        ("absent.json", "No such file"),
+        (None, "no path"),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_a_malformed_document_is_refused_in_one_sentence(text, cause):
+    with pytest.raises(IsoptError, match=cause) as caught:
+        read(THIRD, text)
+    assert "\n" not in str(caught.value)
+
+
+def test_a_sealed_document_may_be_indented_and_not_edited():
+    document = json.loads(SEALED.write({"weights": {"b": 0.1, "a": np.float32(2)}}))
+    assert read(SEALED, json.dumps(document, indent=2))["weights"] == {"b": 0.1, "a": 2}
+    for edit in ({"weights": {"b": 0.2, "a": 2.0}}, {"weights": {"a": 2.0, "b": 0.1}}, {"checksum": None}):
+        with pytest.raises(IsoptError, match="changed after it was saved"):
+            read(SEALED, json.dumps(document | edit))
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "good", "bad"),
+    [
+        ("text", [["a"]], "a", ["b", 1, None, ["a"]]),
+        ("flag", [], True, [1, "true"]),
+        ("whole", [1, 5], 5, [0, 6, 2.5, True, "3"]),
+        ("number", [0, 1], 0.5, [-0.1, 2, "0.5", True, 10**400]),
+        ("numbers", [2], [1, 2.5], [[1], [1, "2"], [1, [2]], 3]),
+        ("texts", [], ["a"], [[1], "a"]),
+        ("positions", [9], [8, 0], [[], [9], [-1], [1, 1], [0.5], [True], [[1]]]),
+    ],
+)
+def test_a_field_of_the_wrong_type_or_range_is_named(method, arguments, good, bad):
+    with FIRST.reading(FIRST.write({"it": good})) as stored:
+        assert np.array_equal(getattr(stored, method)("it", *arguments), good)
+    for value in bad:
+        with FIRST.reading(FIRST.write({"it": value})) as stored, pytest.raises(IsoptError, match="damaged, for 'it'"):
+            getattr(stored, method)("it", *arguments)
+
+
+def test_a_frame_comes_back_whole_unless_its_columns_differ_in_length():
+    frame = pd.DataFrame({"class": ["a", "b"], "count": [1, 2], "score": [0.5, np.nan]})
+    with FIRST.reading(FIRST.write({"good": frame, "ragged": {"a": [1], "b": []}})) as stored:
+        pd.testing.assert_frame_equal(stored.frame("good", numeric=["count", "score"]), frame)
+        with pytest.raises(IsoptError, match="differ in length"):
+            stored.frame("ragged")
+
+
+def test_replacing_a_file_keeps_its_permissions_and_the_link_to_it(tmp_path):
+    (tmp_path / "private").mkdir()
+    real = tmp_path / "private" / "real.txt"
+    real.write_text("old")
+    real.chmod(0o600)
+    os.utime(real, (0, 0))
+    link = tmp_path / "latest.txt"
+    link.symlink_to("private/real.txt")
+    write_text(link, "new")
+    assert link.is_symlink() and real.read_text() == "new"
+    assert stat.S_IMODE(real.stat().st_mode) == 0o600
+    assert real.stat().st_mtime > 0
+
+
+def test_a_pipe_is_never_replaced_by_a_file(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(IsoptError, match="Cannot write a file at"):
+        write_text(tmp_path / "pipe", "new")
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_read_only_file_is_not_replaced(tmp_path):
+    path = tmp_path / "signed.txt"
+    path.write_text("old")
+    path.chmod(0o444)
+    if os.access(path, os.W_OK):
+        pytest.skip("this user may write to any file")
+    with pytest.raises(IsoptError, match="read-only"):
+        write_text(path, "new")
+    assert path.read_text() == "old"
