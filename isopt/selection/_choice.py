@@ -36,6 +36,14 @@ def may_keep_all(problem: SubsetProblem) -> bool:
     return problem.master.permits(Columns.of([everything], problem.n_rows), problem.n_rows)
 
 
+def why_nothing_smaller(search: Search) -> str:
+    """Why the search itself returned all rows."""
+    usable, _ = search.best_of_each_size()
+    if search.problem.objective.n_unusable and not (usable.sizes < search.n_rows).any():
+        return "the learner could not be fitted or scored on any smaller selection that was tried"
+    return "no smaller selection scored better"
+
+
 @dataclass(frozen=True)
 class Chooser:
     """Rows stand if they are no worse than all rows, net of the fee, in the search and then in cross-validation."""
@@ -97,7 +105,7 @@ class Chooser:
 
     def _reason_to_keep_all(self, rows: Ints, report: GuardReport | None) -> str | None:
         if len(rows) == self.search.n_rows:
-            return "no smaller selection scored better"
+            return why_nothing_smaller(self.search)
         if not self.may_keep_all:
             return None
         if report is not None and report.shows_harm:

@@ -11,7 +11,7 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn import config_context, get_config
 
-from isopt.core import Clock, InfeasibleError, Ints, IsoptError, Report, Stopped
+from isopt.core import Clock, InfeasibleError, Ints, IsoptError, Report, Stopped, is_whole
 from isopt.data import TrainingSet, folds, sample_rows
 from isopt.scoring import Metric, Objective, Predictions
 from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
@@ -19,7 +19,15 @@ from isopt.selection._generation import ColumnGeneration
 from isopt.selection._in_time import fit_on_all_rows, predict_in_time, score_all_rows
 from isopt.selection._parts import cause_of, limits_on_part
 from isopt.selection._settings import Settings
-from isopt.validation import FoldRows, GuardReport, compare, measure, splits_of
+from isopt.validation import (
+    FoldRows,
+    GuardReport,
+    compare,
+    measure,
+    splits_of,
+    warn_of_separated_copies,
+    with_copies_grouped,
+)
 
 _FOLDS = 3
 _MIN_ROWS = 15
@@ -45,7 +53,10 @@ class Guard:
         self._report = report
         self._rng = np.random.default_rng([settings.random_state, _FOLDS])
         cv = settings.cv
-        self._given = None if cv is None else splits_of(cv, self._data, settings.random_state)
+        self._judged_table = (
+            with_copies_grouped(self._data) if settings.guard and (cv is None or is_whole(cv)) else self._data
+        )
+        self._given = None if cv is None else splits_of(cv, self._judged_table, settings.random_state)
 
     def cross_validate(self, row_fee: float | None, allowance: float) -> HeldOut:
         """Judge selection under this fee. If the run ends meanwhile, the folds that have finished count."""
@@ -65,15 +76,16 @@ class Guard:
     @cached_property
     def _folds(self) -> list[_Fold]:
         data = self._data
-        splits = self._given or folds(data.labels, data.groups, _FOLDS, self._rng)
+        splits = self._given or folds(data.labels, self._judged_table.groups, _FOLDS, self._rng)
         usable = [split for split in splits if _has_variety(data, split[0])]
         if not usable or (self._given is None and (len(data) < _MIN_ROWS or len(usable) < len(splits))):
             raise Unchecked("the table has too few rows or groups to cross-validate")
+        warn_of_separated_copies(data, usable)
         made = []
         for training, held_out in usable:
             settings = replace(self._settings, random_state=int(self._rng.integers(2**31)))
             judged = held_out[sample_rows(data.labels[held_out], _MOST_JUDGED, self._rng)]
-            made.append(_Fold(data, np.sort(training), judged, settings, self._clock))
+            made.append(_Fold(data, self._judged_table, np.sort(training), judged, settings, self._clock))
         return made
 
     def _enough_folds(self) -> int:
@@ -150,8 +162,17 @@ class _Outcome:
 class _Fold:
     """It keeps its teacher and its all-rows predictions from one fee to the next."""
 
-    def __init__(self, whole: TrainingSet, training: Ints, judged: Ints, settings: Settings, clock: Clock) -> None:
+    def __init__(
+        self,
+        whole: TrainingSet,
+        judged_table: TrainingSet,
+        training: Ints,
+        judged: Ints,
+        settings: Settings,
+        clock: Clock,
+    ) -> None:
         self._whole = whole
+        self._judged_table = judged_table
         self._training = training
         self._judged = judged
         self._settings = settings
@@ -160,7 +181,7 @@ class _Fold:
     @property
     def n_units(self) -> int:
         """The held-out rows, or their groups."""
-        groups = self._whole.groups
+        groups = self._judged_table.groups
         return len(self._judged) if groups is None else len(np.unique(groups[self._judged]))
 
     def outcome(self, row_fee: float | None, n_jobs: int | None) -> _Outcome:
@@ -191,7 +212,7 @@ class _Fold:
         return self._predictions(fit_on_all_rows(self._objective.learner, self._clock), len(self._training))
 
     def _predictions(self, fitted: object, n_fitted: int) -> Predictions:
-        return predict_in_time(fitted, n_fitted, self._objective, self._whole, self._judged, self._clock)
+        return predict_in_time(fitted, n_fitted, self._objective, self._judged_table, self._judged, self._clock)
 
 
 def search_to_end(objective: Objective, settings: Settings, clock: Clock) -> Ints:

@@ -13,7 +13,7 @@ from isopt.core import Clock, InfeasibleError, Ints, IsoptError, Report, row_cou
 from isopt.data import TrainingSet
 from isopt.scoring import Objective, make_reference
 from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
-from isopt.selection._choice import NOT_COMPARED, Choice, Chooser, may_keep_all
+from isopt.selection._choice import NOT_COMPARED, Choice, Chooser, may_keep_all, why_nothing_smaller
 from isopt.selection._generation import ColumnGeneration
 from isopt.selection._guard import GUARD_UNFINISHED, Guard
 from isopt.selection._in_time import fit_on_all_rows, score_all_rows, training_scores
@@ -84,7 +84,7 @@ class _Selection:
         search = self._run.search
         if not self._settings.guard:
             rows = self._run.selection()
-            kept_all_because = "no smaller selection scored better" if len(rows) == search.n_rows else None
+            kept_all_because = why_nothing_smaller(search) if len(rows) == search.n_rows else None
             return Choice(rows, None, "the guard is off", kept_all_because)
 
         chooser = Chooser(search, self._guard, self._settings, self.clock, self._all_rows_score, self._may_keep_all)

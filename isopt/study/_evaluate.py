@@ -32,7 +32,7 @@ from isopt.study._evaluation import Evaluation
 from isopt.study._shared_search import check_settings
 from isopt.study._splitting import design_of, fold_splits, given_splits, holdout_splits, in_table_order
 from isopt.study._trials import failure_on, for_part, kept_rows, run_trials, seeded
-from isopt.validation import Split
+from isopt.validation import Split, warn_of_separated_copies
 
 _SPLITS = 20
 _RANDOM_DRAWS = 5
@@ -101,6 +101,7 @@ def evaluate(
         splits = holdout_splits(data, _seeds(first, n_splits or _SPLITS), test_size)
         design = f"splits that hold out {test_size:.0%}"
     design += " of whole groups" * (groups is not None and cv is None)
+    warn_of_separated_copies(data, splits)
 
     compared = _Comparison(selector, classifier, judge, costs, rivals, data)
     trials = {

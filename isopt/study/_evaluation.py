@@ -97,9 +97,9 @@ class Evaluation:
         if not len(differences):
             return Interval(np.nan, np.nan, np.nan)
         interval = paired_interval(differences)
-        if (frame["n_kept"] == frame["n_train"]).all():
-            return interval
-        return not_exact(interval, min(frame["n_test"].sum(), self.n_rows), frame["test_selected"].mean())
+        if (frame["n_kept"] < frame["n_train"]).any():
+            interval = not_exact(interval, min(frame["n_test"].sum(), self.n_rows), frame["test_selected"].mean())
+        return interval.within_range_of(wording_of(self.metric))
 
     def _verdict(self, frame: pd.DataFrame) -> str:
         sentences = [f"The run was interrupted after {len(frame)} of {self.n_splits} splits."] * self.interrupted

@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from joblib import effective_n_jobs, parallel_config
+from joblib.parallel import get_active_backend
 from sklearn.base import clone
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
@@ -35,7 +36,9 @@ def run_trials(
     try:
         with termination_as_interrupt(), progress(verbose) as report:
             report(title, done, len(trials))
-            parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+            # The multiprocessing backend hands back nothing until all is done, so loky's processes take its place.
+            backend = None if get_active_backend()[0].supports_return_generator else "loky"
+            parallel = Parallel(n_jobs, backend, return_as="generator_unordered", batch_size=1)
             for name, record in parallel(delayed(_run)(name, trials[name], side_by_side) for name in waiting):
                 checkpoint.add(name, record)
                 done += 1

@@ -112,11 +112,14 @@ def _ranks(given: Data) -> Ints:
         times = times.cat.codes if times.cat.ordered else times.astype(times.cat.categories.dtype)
     try:
         if pd.api.types.infer_dtype(times) == "string":  # the alphabet is no order in time
+            if not times.str.match(r"\s*[12]\d{3}").all():  # pandas would read "0124", January 2024, as a year
+                raise ValueError
             times = pd.to_datetime(times, format="ISO8601", utc=True)
         return np.unique(times.to_numpy(), return_inverse=True)[1]
     except (TypeError, ValueError):
         raise IsoptError(
-            "The times cannot be put in order: give only dates, as pandas.to_datetime makes them, or only numbers."
+            "The times cannot be put in order: give only dates, as pandas.to_datetime makes them, only numbers, or "
+            "only text that starts with the year, such as '2024-03-01'."
         ) from None
 
 

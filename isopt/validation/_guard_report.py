@@ -73,7 +73,7 @@ class GuardReport:
     @property
     def shows_harm(self) -> bool:
         """Whether the loss passes the allowance by more than a standard error. Less than that is no evidence."""
-        standard_error = (self.change - self.low) / 2
+        standard_error = max(self.change - self.low, self.high - self.change) / 2  # one end may have been cut
         return self.change + self.allowance < -standard_error
 
 
@@ -101,7 +101,7 @@ def measure(
 
     auc, neg_log_loss = others[:2] if of_probabilities else (None, None)
     recalls = dict(zip(classes, others[len(of_probabilities) :], strict=True))
-    interval = not_exact(intervals[0], len(before), before.score(metric))
+    interval = not_exact(intervals[0], len(before), before.score(metric)).within_range_of(metric.wording)
     return GuardReport(
         all_rows_score=main.before if main else np.nan,
         selected_score=main.after if main else np.nan,

@@ -1,5 +1,7 @@
 """Confidence intervals for scores and their changes."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +9,7 @@ import numpy as np
 from scipy import stats
 
 from isopt.core import Clock, Floats, Ints
-from isopt.scoring import MetricChoice, Predictions
+from isopt.scoring import MetricChoice, Predictions, Wording
 
 _RESAMPLES = 200
 _FEWEST = 20
@@ -21,6 +23,12 @@ class Interval:
     estimate: float
     low: float
     high: float
+
+    def within_range_of(self, wording: Wording) -> Interval:
+        """The interval of a change, cut to what is possible: a share cannot change by more than 100 points."""
+        if not wording.is_share:
+            return self
+        return Interval(self.estimate, float(np.clip(self.low, -1, 1)), float(np.clip(self.high, -1, 1)))
 
 
 def paired_interval(differences: Floats) -> Interval:
@@ -62,7 +70,10 @@ def change_intervals(
         if clock is not None and clock.remaining <= 0 and len(parts) * len(times) >= _FEWEST:
             break
     changes = zip(metrics, np.concatenate(parts, axis=1), strict=True)
-    return [_around(after.score(metric) - before.score(metric), drawn) for metric, drawn in changes]
+    return [
+        _around(after.score(metric) - before.score(metric), drawn).within_range_of(metric.wording)
+        for metric, drawn in changes
+    ]
 
 
 def _draws(predictions: Predictions, rng: np.random.Generator, most: int = _RESAMPLES) -> Iterator[Ints]:

@@ -5,13 +5,15 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import log_loss, recall_score, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 
-from isopt import ColumnGenerationSelector
+from isopt import ColumnGenerationSelector, evaluate
 from isopt.classifiers import KNearest, NaiveBayes
 from isopt.core._clock import Clock
+from isopt.data import TrainingSet
 from isopt.scoring._predictions import Predictions
 from isopt.scoring._truth import Truth
 from isopt.selection import _guard
 from isopt.subsets._problem import SubsetProblem
+from isopt.validation import with_copies_grouped
 from isopt.validation._intervals import change_interval
 from tests.selection.support import blobs, quick
 
@@ -45,6 +47,50 @@ def test_on_shuffled_labels_the_estimate_stays_at_chance():
     X, y = rng.normal(size=(150, 10)), rng.permutation(np.arange(150) % 2)
     guard = guarded("tree", max_size=0.5).fit(X, y).result_.guard
     assert guard.selected_score < 0.5 + 1.96 * (0.25 / 150) ** 0.5
+
+
+def tripled_coin_flips():
+    rng = np.random.default_rng(0)
+    return np.tile(rng.normal(size=(60, 4)), (3, 1)), np.tile(rng.permutation(60) % 2, 3)
+
+
+@pytest.mark.parametrize("cv", [None, 4])
+def test_copies_of_a_row_share_a_fold_so_coin_flips_stay_at_chance(cv):
+    guard = guarded(KNearest(1), max_size=0.3, cv=cv).fit(*tripled_coin_flips()).result_.guard
+    assert guard.all_rows_score < 0.5 + 1.96 * (0.25 / 60) ** 0.5
+
+
+def test_splits_that_separate_copies_are_warned_of():
+    with pytest.warns(UserWarning, match="100% of the held-out rows are copies"):
+        guarded(max_size=9, cv=KFold(3)).fit(*tripled_coin_flips())
+    with pytest.warns(UserWarning, match="are copies"):
+        evaluate(guarded(max_size=9, guard=False), *tripled_coin_flips(), n_splits=1)
+
+
+def test_rows_that_are_equal_by_chance_are_no_copies():
+    X = np.random.default_rng(0).integers(2, size=(300, 3))
+    assert with_copies_grouped(TrainingSet.of(X, X[:, 0] ^ X[:, 1])).groups is None
+
+
+def test_one_heavy_row_does_not_push_an_interval_past_100_points():
+    true = np.arange(40) % 2
+    truth = Truth(np.arange(2), true, weights=np.where(np.arange(40) == 0, 1000.0, 1.0))
+    right, wrong = (Predictions(truth, {"labels": line.astype(np.int16)}) for line in (true, np.r_[1, true[1:]]))
+    interval = change_interval("accuracy", right, wrong, np.random.default_rng(0))
+    assert interval.low == -1
+    assert interval.estimate == pytest.approx(-1000 / 1039)
+
+
+@pytest.mark.parametrize("guard", [False, True])
+def test_the_verdict_says_when_every_smaller_selection_failed(guard):
+    class NeedsAll(NaiveBayes):
+        def fit(self, X, y):
+            if len(y) < 60:
+                raise ValueError("too few rows")
+            return super().fit(X, y)
+
+    result = guarded(NeedsAll(), score_on="training", guard=guard, pool_size=5).fit(*blobs()).result_
+    assert "could not be fitted or scored on any smaller selection" in result.verdict()
 
 
 def test_no_fold_shows_its_teacher_a_held_out_row_or_part_of_a_group():

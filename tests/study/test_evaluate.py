@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from scipy import sparse, stats
 from sklearn import config_context
 from sklearn.base import clone
@@ -13,6 +14,7 @@ from isopt import ColumnGenerationSelector, DropSelector, EditedNeighborsSelecto
 from isopt.classifiers import KNearest, NaiveBayes
 from isopt.data._sampler import Sampler
 from isopt.study._rivals import rivals
+from tests.selection.support import blobs
 
 CHEAP = {"max_rounds": 2, "pool_size": 30, "guard": False, "score_on": "training", "pricer": "ranks"}
 
@@ -165,3 +167,9 @@ def test_rivals_take_weights_alike_when_metadata_is_routed():
     with config_context(enable_metadata_routing=True):
         routed = scores()
     assert routed.equals(scores())
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_it_runs_under_a_backend_that_cannot_stream_results(n_jobs):
+    with parallel_config(backend="multiprocessing", n_jobs=n_jobs):
+        assert len(evaluate(EditedNeighborsSelector(), *blobs(), n_splits=2).to_frame()) == 2

@@ -177,6 +177,10 @@ def test_times_are_in_their_own_order_and_not_the_alphabets(times):
     assert (training.tolist(), test.tolist()) == ([1, 3], [0, 2])
 
 
-def test_dates_whose_order_is_in_doubt_are_refused():
+@pytest.mark.parametrize(
+    "times",
+    [["01/02/2024", "02/01/2024"], ["1223", "0124"], ["12.2023", "01.2024"], ["2024-01-01", ""], ["now", "2024"]],
+)
+def test_times_whose_order_is_in_doubt_are_refused(times):
     with pytest.raises(IsoptError, match="to_datetime"):
-        list(TimeSplit(["01/02/2024", "02/01/2024"]).split(np.zeros(2)))
+        list(TimeSplit(times).split(np.zeros(2)))
