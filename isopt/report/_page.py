@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-from datetime import datetime
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from isopt import __version__
 from isopt.core import Data
 from isopt.pareto import Point
 from isopt.report import _appendix_tables, _conclusion, _error_tables, _model_tables, _record, _words
-from isopt.report._rendering import render
+from isopt.report._rendering import write_page
 from isopt.scoring import BASIS_WORDS
 from isopt.selection import name_of
-from isopt.storage import check_writable, write_text
+from isopt.storage import check_writable
 from isopt.study._diagnostics import Diagnostics, errors
 from isopt.study._diagnostics.findings import group_columns, judgements_of
 from isopt.study._diagnostics.models import adds_attributes, is_logistic
 from isopt.study._diagnostics.parts import Parts
 from isopt.study._diagnostics.run import Run, run_of
-
-_LIBRARIES = ("scikit-learn", "numpy", "pandas", "pyomo", "highspy")
 
 
 def write_report(
@@ -76,14 +71,13 @@ def write_report(
         **_findings(run, found),
         "by_group": [found.errors_by(column) for column in columns],
         "target": name_of(y),
-        "title": title,
         "notes": notes,
         "command": command,
         "script": _record.script(run, setup),
-        "date": datetime.now().astimezone().date().isoformat(),
-        "versions": {"isopt": __version__} | {name: version(name) for name in _LIBRARIES},
     }
-    write_text(path, render(content, run.metric.wording))
+    write_page(
+        path, "page.html", title or ("How few rows will do" if run.front else "Which rows to learn from"), content
+    )
 
 
 def _findings(run: Run, found: Diagnostics) -> dict[str, Any]:
@@ -93,6 +87,8 @@ def _findings(run: Run, found: Diagnostics) -> dict[str, Any]:
     return {
         "run": run,
         "found": found,
+        "n_kept": len(run.rows),
+        "is_numeric": run.data.is_numeric,
         "held_out": held_out,
         "judged": judged,
         "metric": run.metric.wording.words,

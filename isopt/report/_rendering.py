@@ -5,6 +5,9 @@ from __future__ import annotations
 import base64
 import io
 import re
+from datetime import datetime
+from importlib.metadata import version
+from os import PathLike
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -12,10 +15,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from isopt import __version__
 from isopt.plots import any_glyph, shortened
 from isopt.report import _table
-from isopt.scoring import Wording
+from isopt.storage import write_text
 
+_LIBRARIES = ("scikit-learn", "numpy", "pandas", "pyomo", "highspy")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")  # XML or UTF-8 cannot hold these
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 # Text in pictures stays text, so that the browser's fonts draw every script.
@@ -28,7 +33,8 @@ class Picture(NamedTuple):
     height: int
 
 
-def render(content: dict[str, Any], wording: Wording) -> str:
+def write_page(path: str | PathLike[str], template: str, heading: str, content: dict[str, Any]) -> None:
+    """Fill a template that extends `frame.html` with `content`, and write it as one self-contained file."""
     environment = Environment(
         loader=PackageLoader("isopt.report"),
         autoescape=True,
@@ -40,13 +46,18 @@ def render(content: dict[str, Any], wording: Wording) -> str:
         shortened=shortened,
         count="{:,}".format,
         percent=_table.percent,
-        score=lambda score: "unknown" if pd.isna(score) else wording.score(score),
         setting=lambda value: _table.text(_ADDRESS.sub("", str(value))),
     )
     environment.tests.update(missing=pd.isna)
-    environment.globals.update(picture=_picture)
+    environment.globals.update(
+        picture=_picture,
+        heading=heading,
+        date=datetime.now().astimezone().date().isoformat(),
+        versions={"isopt": __version__} | {name: version(name) for name in _LIBRARIES},
+    )
     with any_glyph(), rc_context(_SVG):  # type: ignore[arg-type]
-        return _printable(environment.get_template("page.html").render(content))
+        page = environment.get_template(template).render(content)
+    write_text(path, _printable(page))
 
 
 def _picture(figure: Figure) -> Picture:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from isopt.deploy import percent as percent_in_words
@@ -15,6 +16,8 @@ NONE = "\N{EN DASH}"
 _MOST_CHARACTERS = 200
 _PAPER_CHARACTERS = 120
 _MOST_NAMED = 10
+_MOST_DECIMALS = 4  # that a column gets for the sake of its smallest number
+_TINY, _HUGE = 1e-6, 1e12  # outside these, a column is written with exponents
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,26 @@ def number(value: float) -> str:
     if pd.isna(value):
         return NONE
     return f"{value:,.0f}" if 1_000 <= abs(value) < 1e12 else f"{value:z.4g}"
+
+
+def numbers(values: Iterable[float], *, digits: int = 4, sign: str = "") -> list[str]:
+    """A column of numbers, all with the same decimals. `sign` is "+" to mark the positive ones.
+
+    The largest gets `digits` significant digits and the smallest two, within reason. Trailing zeros that every number
+    would have are left out.
+    """
+    column = np.array(list(values), dtype=float)
+    sizes = np.abs(column[np.isfinite(column) & (column != 0)])
+    if not len(sizes):
+        form = ".0f"
+    elif not _TINY <= sizes.max() < _HUGE:
+        form = ".2e"
+    else:
+        least, most = np.floor(np.log10([sizes.min(), sizes.max()])).astype(int)
+        for_largest = max(digits - 1 - most, 0)
+        wanted = int(np.clip(1 - least, for_largest, max(for_largest, _MOST_DECIMALS)))
+        form = f",.{next(n for n in range(wanted + 1) if np.array_equal(sizes.round(n), sizes.round(wanted)))}f"
+    return [NONE if np.isnan(value) else f"{value:{sign}z{form}}" for value in column]
 
 
 def count(rows: float) -> str:

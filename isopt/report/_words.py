@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from isopt.classifiers import costs_of
@@ -58,6 +59,10 @@ def constant_words(run: Run) -> str:
     if run.data.is_numeric:
         return "the mean"
     return "the commonest class" if costs_of(run.models.after) is None else "the least costly class"
+
+
+def score(run: Run, value: float) -> str:
+    return "unknown" if math.isnan(value) else run.metric.wording.score(value)
 
 
 def model_name(run: Run) -> str:
