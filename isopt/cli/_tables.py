@@ -88,8 +88,13 @@ class Tables:
             lines += [f"Note: {note}" for note in self.test.notes]
         return "\n".join(in_shell_words(line) if line.startswith("Note:") else line for line in lines)
 
-    def write_rows(self, rows: Any, columns: dict[str, Any] | None = None, all_rows: bool = False) -> list[str]:
-        """Write the kept rows if they were asked for, and say so. `columns` have an entry for each row of the table."""
+    def write_rows(
+        self, rows: Any, columns: dict[str, Any] | None = None, all_rows: bool = False, weights: Any = None
+    ) -> list[str]:
+        """Write the kept rows if --output was given, and return the lines that say so.
+
+        `columns` have an entry for each row of the table, and `weights` one for each kept row.
+        """
         if "output" not in self.outputs:
             return []
         import numpy as np
@@ -97,9 +102,18 @@ class Tables:
 
         everything = np.arange(len(self.table.X))
         added = ({"kept": np.isin(everything, rows)} if all_rows else {}) | (columns or {})
+        if weights is not None and all_rows:
+            weights = np.bincount(rows, weights, minlength=len(everything))
         written = everything if all_rows else rows
-        self.table.write(self.outputs["output"], written, columns=pd.DataFrame(added) if added else None)
-        return [f"Wrote {len(written):,} rows to {self.outputs['output']}"]
+        path = self.outputs["output"]
+        self.table.write(path, written, columns=pd.DataFrame(added) if added else None, weights=weights)
+        new_names = [*added, *([] if weights is None else ["weight"])]
+        renamed = [
+            f"The table has a column {name!r} already, so the new one has a number after its name."
+            for name in new_names
+            if name in self.table.row_data
+        ]
+        return [f"Wrote {len(written):,} rows to {path}", *renamed]
 
     def print_text(self, *paragraphs: str) -> None:
         print("\n\n".join(filter(None, [self.reading_notes(), *paragraphs])))

@@ -22,7 +22,7 @@ from isopt.tables._roles import time_ranks, weights_of
 from isopt.tables._source import Options, Piece, Source, find_column, some
 from isopt.tables._target import check_labelled, drop_unlabeled, labels_like, target_numbers
 from isopt.tables._text import extension
-from isopt.tables._typing import Column
+from isopt.tables._typing import Column, are_whole
 from isopt.tables._unfit import names_rows
 
 
@@ -114,17 +114,31 @@ class Table:
         output_format(path, self.path, self._source)
 
     def write(
-        self, path: str | os.PathLike[str], rows: Sequence[int] | Ints, *, columns: pd.DataFrame | None = None
+        self,
+        path: str | os.PathLike[str],
+        rows: Sequence[int] | Ints,
+        *,
+        columns: pd.DataFrame | None = None,
+        weights: Sequence[float] | Floats | None = None,
     ) -> None:
-        """Write the rows at these positions, with all their original columns and values.
+        """Write some of the rows, with all their columns as they were written. The file appears whole or not at all.
 
-        The format is the input's unless the extension names another. The file appears whole or not at all.
-        `columns` are further ones to put after the file's own, with a row for each of the table's.
+        Parameters
+        ----------
+        path : str or path
+            The file to write. Its format is the input's, unless its extension names another.
+        rows : array of int
+            The rows' positions, such as a selector's `sample_indices_`.
+        columns : DataFrame, optional
+            Further columns to put after the file's own, with a row for each row of the whole table.
+        weights : array of float, optional
+            A weight for each of `rows`, such as a selector's `sample_weight_`. They become a last column, `weight`.
+            A new column whose name the file has already gets a number, as in `weight_2`.
         """
         self.check_output(path)
         path = Path(path).expanduser()
         positions = self._positions(rows)
-        added = self._added(columns)
+        added = self._added(columns, positions, weights)
         conversion = output_format(path, self.path, self._source)
         with atomic_path(path) as scratch:
             if conversion is None and added.empty:
@@ -226,11 +240,23 @@ class Table:
             faithful[name] = typed if is_lossless else spelt_column(column).mask(typed.isna())
         return pd.DataFrame(faithful)
 
-    def _added(self, columns: pd.DataFrame | None) -> pd.DataFrame:
+    def _added(
+        self, columns: pd.DataFrame | None, rows: Ints, weights: Sequence[float] | Floats | None
+    ) -> pd.DataFrame:
+        """The new columns, with a row for each of the table's."""
         n_rows = len(self._source.grid.cells)
         added = pd.DataFrame(index=range(n_rows)) if columns is None else pd.DataFrame(columns).reset_index(drop=True)
         if len(added) != n_rows:
             raise IsoptError(f"The further columns have {len(added):,} rows: give them one for each of {n_rows:,}.")
+        if weights is not None:
+            given = np.asarray(weights, float)
+            if given.shape != rows.shape or len(set(rows)) < len(rows):
+                raise IsoptError(
+                    f"Cannot write {given.size:,} weights for {len(rows):,} rows: give each row one, once."
+                )
+            of_all_rows = np.zeros(n_rows, int if are_whole(given) else float)
+            of_all_rows[rows] = given
+            added.insert(added.shape[1], "weight", of_all_rows, allow_duplicates=True)
         return with_free_names(added, self._source.grid.names)
 
     def _positions(self, rows: Sequence[int] | Ints) -> Ints:

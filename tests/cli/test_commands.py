@@ -1,5 +1,6 @@
 import io
 import json
+import signal
 import subprocess
 import sys
 from dataclasses import fields
@@ -93,7 +94,10 @@ def test_a_solver_file_does_the_solving(shell):
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
-def test_ctrl_c_or_a_request_to_terminate_writes_the_best_selection_so_far_and_marks_it(shell, name):
+def test_ctrl_c_or_a_request_to_terminate_writes_the_best_selection_so_far_and_marks_it(shell, name, request):
+    # A shell starts a background job with SIGINT ignored, and Python leaves it so.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, previous))
     Path("stop.py").write_text(STOPPING_PRICER.format(name))
     options = "--no-guard --score-on training --formulation stop.py"
     run = shell(f"select fruit.csv {options} --output kept.csv")

@@ -64,3 +64,14 @@ def test_a_table_may_have_no_target(file, tmp_path):
     assert list(table.X) == NAMES and table.y is None
     table.write(tmp_path / "a.arff", [0, 1])
     assert table.read_like(tmp_path / "a.arff").X.to_numpy().tolist() == POTS[:2]
+
+
+@pytest.mark.parametrize(("weights", "spelt"), [([38.0, 2.0], ["38", "2"]), ([37.5, 2.5], ["37,5", "2,5"])])
+def test_kept_rows_are_written_with_their_weights(file, tmp_path, weights, spelt):
+    rows = [[f"{i:03}", f"2024-01-{i + 1:02}", f"sold to shop {i}", f"{i},50"] for i in range(30)]
+    table = read_table(file(text_of([["id", "day", "remark", "load"], *rows], ";")), has_target=False)
+    table.write(tmp_path / "kept.csv", [7, 3], weights=weights)
+    expected = [["id", "day", "remark", "load", "weight"], [*rows[7], spelt[0]], [*rows[3], spelt[1]]]
+    assert (tmp_path / "kept.csv").read_text() == text_of(expected, ";")
+    with pytest.raises(IsoptError, match="2 weights for 1 rows"):
+        table.write(tmp_path / "kept.csv", [7], weights=weights)
