@@ -11,6 +11,10 @@ from isopt.core import unknown_choice
 
 _TASKS = {"classification": False, "regression": True}
 _MOST_SHOWN = 15
+_CAVEAT = (
+    "Few suspects do not mean clean labels: where the target is hard to predict, most wrong ones are not flagged.\n"
+    "For a ranking of all rows, write them with --output FILE and sort by label_probability, lowest first."
+)
 
 
 def audit(
@@ -47,10 +51,11 @@ def audit(
         content = {
             "suspects": suspects.rename_axis("position").reset_index().to_dict("records"),
             "conflicts": conflicts,
+            "note": _CAVEAT.replace("\n", " "),
         }
         tables.print_json(to_json("audit", content))
     else:
-        tables.print_text(_suspects_text(suspects, len(found)), _conflicts_text(conflicts, table), *written)
+        tables.print_text(_suspects_text(suspects, len(found)), _CAVEAT, _conflicts_text(conflicts, table), *written)
 
 
 def _suspects_text(suspects: Any, n_rows: int) -> str:
@@ -68,7 +73,8 @@ def _conflicts_text(conflicts: list[list[int]], table: Any) -> str:
     if not conflicts:
         return "No two equal rows differ in their target."
     count = sum(map(len, conflicts))
-    lines = [f"{count:,} rows, in {len(conflicts):,} set{'s' * (len(conflicts) > 1)}, are equal but for their target:"]
+    sets = f"{len(conflicts):,} set{'s' * (len(conflicts) > 1)}"
+    lines = [f"{count:,} rows, in {sets}, have equal attributes and different targets:"]
     for rows in conflicts[:_MOST_SHOWN]:
         lines_by_target: dict[Any, list[str]] = {}
         for target, line in zip(table.y.iloc[rows], table.lines[rows], strict=True):

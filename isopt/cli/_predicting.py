@@ -170,7 +170,7 @@ def _recipe_of(model: Any) -> Recipe:
     }
     if model.reading_ is not None:
         return replace(Recipe.from_dict(model.reading_), **own)
-    if hasattr(model, "feature_names_in_"):
+    if hasattr(model, "feature_names_in_") or schema.is_named:
         return Recipe(**own, target=model.target_, header=True)
     target = model.target_ or "target"
     return Recipe(**own, target=target, columns=[*schema.names, target])

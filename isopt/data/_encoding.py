@@ -13,8 +13,9 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from isopt.core import MAX_CELLS, MAX_CLASSES, MAX_LEVELS, Array, Data, Floats, Ints, IsoptError
+from isopt.data._cells import as_written, match_levels, unpadded
 from isopt.data._frames import foreign, to_pandas
-from isopt.data._vectors import one_per_row
+from isopt.data._per_row import one_per_row
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 _TIMES = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
@@ -45,19 +46,25 @@ class Schema:
         """Levels per attribute: 0 for a numeric attribute, and at least 1 for a nominal one."""
         return np.array([0 if levels is None else max(len(levels), 1) for levels in self.levels], np.int64)
 
+    @property
+    def is_named(self) -> bool:
+        """Whether the names are the user's own. An array's or a plain frame's columns are known by position."""
+        return _are_names(self.names)
+
     def encode(self, X: Data) -> Floats:
         """A new C-ordered matrix of numbers and level positions. NaN is a missing value or an unseen level."""
         frame = as_frame(X)
         if frame.shape[1] != len(self.names):
             raise IsoptError(f"X has {frame.shape[1]} attributes: give it the {len(self.names)} expected.")
-        if not self.n_levels.any() and _holds_plain_numbers(frame):
+        self._check_numbers_as_names(frame)
+        if not self.n_levels.any() and _holds_plain_numbers(frame) and not any(map(_is_short_float, set(frame.dtypes))):
             numbers = np.array(frame, dtype=float, order="C")
             if not np.isinf(numbers).any():  # else the loop names the column
                 return numbers
         values = np.empty(frame.shape)
         for j, (name, levels) in enumerate(zip(self.names, self.levels, strict=True)):
             column = frame.iloc[:, j]
-            values[:, j] = _numbers(name, column) if levels is None else _positions(column, levels)
+            values[:, j] = _numbers(name, column) if levels is None else _positions(name, column, levels)
         return values
 
     def decode(self, values: Floats) -> pd.DataFrame:
@@ -69,6 +76,19 @@ class Schema:
             for column, levels in zip(values.T, self.levels, strict=True)
         ]
         return pd.DataFrame(dict(enumerate(columns))).set_axis(self.names, axis=1)
+
+    def _check_numbers_as_names(self, frame: pd.DataFrame) -> None:
+        """scikit-learn compares names that are text, and overlooks those that are numbers, such as years."""
+        if isinstance(frame.columns[0], str):
+            return
+        names = tuple(map(str, frame.columns))
+        if names != self.names and self.is_named and _are_names(names):
+            expected, found = next(pair for pair in zip(self.names, names, strict=True) if pair[0] != pair[1])
+            raise IsoptError(f"X has the column {found} in the place of {expected}: give it the training columns.")
+
+
+def _are_names(names: tuple[str, ...]) -> bool:
+    return any(name not in (str(j), f"x{j}") for j, name in enumerate(names))
 
 
 def as_frame(X: Data) -> pd.DataFrame:
@@ -99,6 +119,15 @@ def check_rectangular(X: Data) -> None:
         raise IsoptError("The rows of X differ in length: give each the same attributes, with NaN for a missing value.")
 
 
+def has_fractions(target: Data) -> bool:
+    """Whether a target holds numbers that are not whole, and so cannot be classes. Missing values do not count."""
+    values = np.asarray(to_pandas(target)).ravel()
+    if types.infer_dtype(values) not in _NUMBERS - {"integer"}:
+        return False
+    numbers = values[~pd.isna(values)].astype(float)
+    return bool((numbers != np.round(numbers)).any())
+
+
 def encode_labels(y: Data) -> tuple[Array, Ints]:
     """The sorted classes, and each row's position among them as int32."""
     labels = _target_vector(y)
@@ -111,7 +140,7 @@ def encode_labels(y: Data) -> tuple[Array, Ints]:
         labels = np.asarray(pd.Series(labels).infer_objects())
     if labels.dtype.kind == "f" and np.isinf(labels).any():
         raise IsoptError("The target holds an infinite value, which is no class: drop those rows or label them.")
-    if (labels.dtype.kind == "f" or types.infer_dtype(labels) == "decimal") and (labels % 1).any():
+    if has_fractions(labels):
         raise IsoptError(
             "The target is continuous, and a classifier needs classes: use a regressor such as 'linear' or "
             "'knn-regressor', or choose another column."
@@ -192,11 +221,9 @@ def _target_vector(y: Data) -> Array:
 
 
 def _levels(name: str, column: pd.Series) -> tuple[Hashable, ...] | None:
-    kind = types.infer_dtype(column)
-    if kind in _NUMBERS:
+    if types.infer_dtype(column) in _NUMBERS:
         return None
-    if kind in _TIMES or kind == "complex":
-        raise IsoptError(f"Column {name!r} holds {kind} values: drop it, or derive plain numbers from it.")
+    _refuse_times(name, column)
     try:
         found = column.dropna().unique().tolist()
     except TypeError:
@@ -206,24 +233,44 @@ def _levels(name: str, column: pd.Series) -> tuple[Hashable, ...] | None:
             f"Column {name!r} has {len(found):,} different values, past the limit of {MAX_LEVELS:,} levels: "
             "drop it or group its values."
         )
-    return tuple(sorted(found, key=lambda level: (isinstance(level, str), _sort_key(level))))
+    found.sort(key=lambda level: (isinstance(level, str), _sort_key(level)))
+    return tuple({unpadded(level): level for level in found}.values())  # " own" and "own" are one level
 
 
 def _sort_key(level: Hashable) -> tuple[float, str]:
     return (level, "") if isinstance(level, int | float) else (0, str(level))
 
 
+def _refuse_times(name: str, values: pd.Series | pd.Index) -> None:
+    if (kind := types.infer_dtype(values)) in _TIMES or kind == "complex":
+        raise IsoptError(f"Column {name!r} holds {kind} values: drop it, or derive plain numbers from it.")
+
+
+def _is_short_float(dtype: Any) -> bool:
+    return dtype.kind == "f" and getattr(dtype, "itemsize", 8) < 8
+
+
 def _numbers(name: str, column: pd.Series) -> Floats:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = pd.Series(np.asarray(column))
+    if column.dtype == object:
+        column = column.infer_objects()
+    if column.notna().any():
+        _refuse_times(name, column)
+    elif column.dtype.kind != "f":
+        return np.full(len(column), np.nan)
     try:
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise IsoptError(f"Column {name!r} should hold numbers ({error}): mend that value.") from None
     if np.isinf(numbers).any():
         raise IsoptError(f"Column {name!r} holds an infinite value: replace it, or mark it as missing.")
-    return numbers
+    return as_written(numbers.astype(f"f{column.dtype.itemsize}")) if _is_short_float(column.dtype) else numbers
 
 
-def _positions(column: pd.Series, levels: tuple[Hashable, ...]) -> Floats:
+def _positions(name: str, column: pd.Series, levels: tuple[Hashable, ...]) -> Floats:
     codes, found = pd.factorize(column)
-    position = {level: j for j, level in enumerate(levels)}
-    return np.array([*(position.get(value, np.nan) for value in found.tolist()), np.nan])[codes]
+    positions = match_levels(found.tolist(), levels)
+    if len(found) and (positions < 0).all():  # Dates can be the levels of a `category` column.
+        _refuse_times(name, found)
+    return np.append(np.where(positions < 0, np.nan, positions), np.nan)[codes]

@@ -37,7 +37,7 @@ class Sampler(OneToOneFeatureMixin, BaseEstimator):
     def fit_resample(
         self,
         X: Data,
-        y: Data,
+        y: Data = None,
         *,
         groups: Data = None,
         row_data: pd.DataFrame | None = None,
@@ -92,7 +92,7 @@ def fill_requests(own: Any, other: Any) -> None:
 
 
 def weights_argument(weights: Data) -> dict[str, Any]:
-    """For `fit`, which in a user's subclass may take no weights."""
+    """The keyword that passes weights to `fit`, or none without weights, since a user's subclass may not take it."""
     return {} if weights is None else {"sample_weight": weights}
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from isopt.core import MAX_CLASSES, Array, Data, Ints, IsoptError
-from isopt.data._encoding import encode_labels, encode_numbers
+from isopt.data._encoding import encode_labels, encode_numbers, has_fractions
 
-_MOST_CLASSES = 20  # of whole numbers that seldom repeat
+_MOST_CLASSES = 20  # A small table's target with more whole values than this is taken as numeric.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +29,7 @@ class Target:
 
     @property
     def y(self) -> Array:
-        """As an estimator takes it."""
+        """The labels or numbers themselves, as an estimator's `fit` takes them."""
         return self.labels if self.is_numeric else self.classes[self.labels]
 
     def y_of(self, rows: Ints) -> Array:
@@ -37,7 +37,7 @@ class Target:
 
     @cached_property
     def strata(self) -> Ints:
-        """What a floor on the kept rows applies to: each class, or all numbers as one."""
+        """Each row's class, to which `min_per_class` applies. All rows of a numeric target are in one stratum."""
         return np.zeros(len(self.labels), np.int32) if self.is_numeric else self.labels
 
     @cached_property
@@ -54,7 +54,7 @@ class Target:
         raise IsoptError(f"The target has only one class ({only!r}): selection needs at least two.")
 
     def take(self, rows: Ints) -> Target:
-        """Of these rows, with no trace of a class that they lack."""
+        """The target of these rows alone. A class that they lack is not among its classes."""
         if self.is_numeric:
             return Target(self.classes, self.labels[rows])
         present, labels = np.unique(self.labels[rows], return_inverse=True)
@@ -62,9 +62,9 @@ class Target:
 
 
 def looks_numeric(y: Data) -> bool:
-    """Where no learner says what a target is: fractions are numbers, and so are whole numbers that seldom repeat."""
+    """Guess whether a target is numeric, where no learner says so: it has fractions, or values that seldom repeat."""
     numbers = np.asarray(pd.Series(np.asarray(y).ravel()).infer_objects())
-    if numbers.dtype.kind not in "iuf":
-        return False
+    if has_fractions(numbers):
+        return True
     most_classes = np.clip(len(numbers) // 5, _MOST_CLASSES, MAX_CLASSES)
-    return bool((np.abs(numbers - np.round(numbers)) > 0).any() or len(np.unique(numbers)) > most_classes)
+    return numbers.dtype.kind in "iuf" and bool(len(np.unique(numbers)) > most_classes)

@@ -12,14 +12,16 @@ from scipy import sparse
 from isopt.core import Array, Data, Floats, Ints, IsoptError
 from isopt.data._encoding import Schema, as_frame, nominal_as_in, take_rows
 from isopt.data._frames import foreign, to_pandas
+from isopt.data._per_row import check_weights, one_per_row, warn_of_reordering
 from isopt.data._target import Target
-from isopt.data._vectors import one_per_row
-from isopt.data._weights import check_weights
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainingSet:
-    """X stays as the user gave it, for their own classifier. `values` encodes it when first needed."""
+    """A table with its target, groups and weights.
+
+    X stays as the user gave it, for their own classifier. `values` encodes it as numbers when it is first needed.
+    """
 
     X: Data
     target: Target
@@ -38,6 +40,7 @@ class TrainingSet:
         numeric: bool = False,
     ) -> TrainingSet:
         X = _as_table(X)
+        warn_of_reordering(X, y=y, groups=groups, row_data=row_data, sample_weight=sample_weight)
         target = Target.of(y, numeric)
         facts = pd.DataFrame(index=range(X.shape[0])) if row_data is None else pd.DataFrame(to_pandas(row_data))
         groups = None if groups is None else one_per_row(groups, "groups", tuples=True)
@@ -94,14 +97,16 @@ class TrainingSet:
 
     @cached_property
     def schema(self) -> Schema:
-        return Schema.of(self.X)
+        """The attributes' kinds and levels, to which a row of weight 0 adds nothing."""
+        present = self.present_rows
+        return Schema.of(self.X if len(present) == len(self) else nominal_as_in(self.X, take_rows(self.X, present)))
 
     @cached_property
     def values(self) -> Floats:
         return self.schema.encode(self.X)
 
     def require_two_classes(self) -> None:
-        """Or two different numbers. Rows of weight 0 do not count."""
+        """Refuse a target with only one class, or only one number. Rows of weight 0 do not count."""
         self.target.require_variety(slice(None) if self.weights is None else np.flatnonzero(self.weights))
 
     def take(self, rows: Ints) -> TrainingSet:

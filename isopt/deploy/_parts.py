@@ -47,6 +47,12 @@ class Parts:
         """The attributes' names, if the table had any."""
         return list(self.learner.feature_names_in_) if hasattr(self.learner, "feature_names_in_") else None
 
+    @property
+    def missing_numbers(self) -> list[float]:
+        """The numbers, such as -999, that stood for a missing value in the training file."""
+        markers = [marker.replace(",", ".") for marker in (self.reading or {}).get("missing", ())]
+        return pd.to_numeric(pd.Series(markers, dtype=object), errors="coerce").dropna().tolist()
+
 
 def table_of(schema: Schema, values: Floats, names: list[str] | None) -> pd.DataFrame:
     """Encoded rows as a table that encodes to the same values, whatever the types of its levels."""

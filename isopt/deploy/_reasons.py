@@ -70,6 +70,7 @@ class Votes:
         """The fields that set each pair of rows furthest apart."""
         gaps = np.where(self._schema.n_levels > 0, own != theirs, np.abs(own - theirs) * self._units)
         gaps[np.isnan(own) | np.isnan(theirs)] = 1.0
+        gaps[(gaps == 0) & (own != theirs)] = np.finfo(float).tiny  # The distance ignores these, yet they differ.
         widest = np.argsort(-gaps, axis=1, kind="stable")[:, :_FIELDS_NAMED]
         their_texts = cell_texts(self._schema, widest, np.take_along_axis(theirs, widest, 1))
         own_texts = cell_texts(self._schema, widest, np.take_along_axis(own, widest, 1))
@@ -95,6 +96,7 @@ class Rule:
         else:
             self._counts = parts.calibrated.cell_counts_
         self._totals = self._counts.sum(axis=1)
+        self._is_weighted = getattr(tree, "is_weighted_", parts.kept is None or parts.kept.weights is not None)
         self._members = texts(() for _ in self._rules) if parts.kept is None else _members(parts, parts.kept)
 
     def __call__(self, chunk: Chunk) -> dict[str, Any]:
@@ -135,6 +137,9 @@ class Rule:
         if total > 0:
             share = percent(self._counts[leaf, predicted] / total)
             rate = f"Of the {rounded(total)} training rows under it, {share} are {self._classes[predicted]}."
+            if self._is_weighted:
+                label = self._classes[predicted]
+                rate = f"The training rows under it have a weight of {rounded(total)}, of which {share} is {label}."
         ids = self._members[leaf]
         more = f" and {len(ids) - _IDS_NAMED:,} more" if len(ids) > _IDS_NAMED else ""
         members = f" Kept rows under it: {', '.join(map(str, ids[:_IDS_NAMED]))}{more}." if ids else ""

@@ -1,34 +1,56 @@
 """New rows: lining their columns up with a model's, and flagging what the model has not met."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from isopt.core import Array, Bools, Data, Floats, IsoptError
-from isopt.data import as_frame
+from isopt.data import as_frame, match_levels
 from isopt.deploy._parts import Parts
 from isopt.deploy._words import number, texts
 
 
 def aligned(parts: Parts, X: Data) -> Data:
-    """X with the model's columns in the model's order. A table without names is taken as it comes."""
-    names = parts.names
-    if isinstance(X, pd.Series) and names and set(names) <= set(X.index):  # one row, as `X.iloc[0]` gives it
+    """X with the model's columns in the model's order, and with the training file's markers of missing numbers blank.
+
+    Columns are taken by position where X or the training table has no names.
+    """
+    if isinstance(X, pd.Series) and set(parts.schema.names) <= set(map(str, X.index)):  # one row, from `X.iloc[0]`
         X = X.to_frame().T
-    if not hasattr(X, "columns") or sparse.issparse(X):
-        return X
-    frame = as_frame(X)
-    as_text = [str(name) for name in frame.columns]
-    if names is None and sorted(as_text) == sorted(parts.schema.names):  # such as whole numbers for names
-        return frame.iloc[:, [as_text.index(name) for name in parts.schema.names]]
-    if names is None or not any(isinstance(name, str) for name in frame.columns):
-        return frame
-    if missing := [name for name in names if name not in frame.columns]:
+    if hasattr(X, "columns") and not sparse.issparse(X):
+        X = _by_name(parts, as_frame(X))
+    return _without_markers(parts, X)
+
+
+def _by_name(parts: Parts, frame: pd.DataFrame) -> pd.DataFrame:
+    """A name is the same whether it is a number or text, and whatever spaces surround it."""
+    names = parts.schema.names
+    found = [str(name) for name in frame.columns]
+    positions = match_levels(names, found)
+    if missing := [name for name, position in zip(names, positions, strict=True) if position < 0]:
+        has_names = found != [str(j) for j in range(len(found))]
+        if not has_names or not (parts.names or parts.schema.is_named):
+            return frame
         others = f" and {len(missing) - 1:,} more" if len(missing) > 1 else ""
         raise IsoptError(f"The table lacks the column {missing[0]!r}{others}, which the model needs: add or rename it.")
-    frame = frame[names]
-    if frame.columns.has_duplicates:
-        raise IsoptError(f"X has two columns called {frame.columns[frame.columns.duplicated()][0]!r}: rename one.")
+    counts = Counter(found)
+    if repeated := [found[position] for position in positions if counts[found[position]] > 1]:
+        raise IsoptError(f"X has two columns called {repeated[0]!r}: rename one.")
+    return frame.iloc[:, positions].set_axis(parts.names or range(len(names)), axis=1)
+
+
+def _without_markers(parts: Parts, X: Data) -> Data:
+    """What `--missing` declared when the model was made, such as -999, is missing in Python too."""
+    markers = (parts.reading or {}).get("missing")
+    if not markers or (frame := as_frame(X)).shape[1] != len(parts.schema.names):
+        return X
+    frame = frame.set_axis(parts.names or range(frame.shape[1]), axis=1)
+    for j, levels in enumerate(parts.schema.levels):
+        is_marker = frame.iloc[:, j].isin([*markers, *(parts.missing_numbers if levels is None else ())])
+        if is_marker.any():
+            frame.isetitem(j, frame.iloc[:, j].mask(is_marker))
     return frame
 
 

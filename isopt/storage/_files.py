@@ -1,9 +1,10 @@
 """Writing a file whole or not at all."""
 
 import os
+import re
+import secrets
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from os import PathLike
@@ -11,25 +12,39 @@ from pathlib import Path
 
 from isopt.core import IsoptError
 
+_PREFIX = ".isopt-"
+_RANDOM_DIGITS = 8
+_LONGEST_NAME = 230  # bytes, which leave room for the prefix within the usual limit of 255
+
 
 @contextmanager
 def atomic_path(path: str | PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path of the same name, which replaces `path` only if the block succeeds.
+    """Yield an empty scratch file with the same extension, which replaces `path` only if the block succeeds.
 
-    As with an ordinary write, a link is written through, and the file keeps its permissions and its owner.
+    As with an ordinary write, a link is written through, and the file keeps its permissions and its owner. The scratch
+    file lies beside its target: on Windows, a file moved out of a temporary folder would keep that folder's privacy.
     """
     named = Path(path).expanduser()
     check_writable(named)
     target = Path(os.path.realpath(named))
+    ending = os.fsencode(named.name)[-_LONGEST_NAME:].decode(errors="ignore")
+    scratch = target.with_name(f"{_PREFIX}{secrets.token_hex(_RANDOM_DIGITS // 2)}-{ending}")
     try:
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".isopt-") as folder:
-            scratch = Path(folder, named.name)
-            yield scratch
+        scratch.touch(exist_ok=False)
+        try:
             if target.exists():
                 _inherit(target, scratch)
+            yield scratch
             scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
     except OSError as error:
         raise IsoptError(f"Cannot write {named} ({error.strerror or error}): choose another path.") from error
+
+
+def final_name(scratch: Path) -> str:
+    """The name that a scratch file of `atomic_path` will have, for a format that records it, as a zip file does."""
+    return re.sub(rf"^{re.escape(_PREFIX)}[0-9a-f]{{{_RANDOM_DIGITS}}}-", "", scratch.name)
 
 
 def check_writable(path: Path) -> None:

@@ -140,3 +140,15 @@ def test_columns_named_by_whole_numbers_are_found_in_any_order():
     X.columns = [5, 6, 7]
     selector = quick(max_size=12).fit(X, y)
     assert selector.to_model().predict(X[[7, 5, 6]]).tolist() == selector.estimator_.predict(X).tolist()
+
+
+def test_a_sum_of_weights_is_not_called_rows():
+    X = pd.DataFrame({"a": np.arange(30)})
+    words = explain(make_model("tree", X, X["a"] > 12, weights=np.full(30, 1500.0)), X)["explanation"][0]
+    assert "have a weight of 19500, of which 100.0% is False" in words
+
+
+def test_a_difference_that_the_distance_ignores_is_still_named():
+    X = pd.DataFrame({"age": [20, 60], "defaults": 0})
+    words = explain(KNearest(1).fit(X, [0, 1]), X.assign(defaults=7))["explanation"][0]
+    assert words.endswith("at distance 0, with defaults 0 (here 7).")

@@ -147,3 +147,21 @@ def test_files_of_version_1_predict_as_when_they_were_written(learner):
     assert model.predict(X).tolist() == pytest.approx(cases[learner]["predictions"])
     if is_classifier(model):
         assert model.predict_proba(X) == pytest.approx(np.array(cases[learner]["probabilities"]), abs=1e-5)
+
+
+@pytest.mark.parametrize("trained", [[2021, 2022], ["2021", "2022"]])
+@pytest.mark.parametrize("kind", [int, str, " {}".format])
+def test_numbers_as_column_names_are_names(tmp_path, trained, kind):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=trained)
+    model = reloaded(make_model("linear", X, X.iloc[:, 0]), tmp_path)
+    assert np.array_equal(model.predict(X.iloc[:, ::-1].rename(columns=kind)), model.predict(X))
+    with pytest.raises(IsoptError, match="lacks the column '2021'"):
+        model.predict(X.set_axis([kind(2022), kind(2023)], axis=1))
+
+
+def test_the_training_files_markers_are_missing_in_python_too(mixed):
+    X, y = mixed
+    model = make_model("logistic", X, y, reading={"missing": ["-999", "?"]})
+    marked = X.fillna({"length": -999, "colour": "?"})
+    pd.testing.assert_frame_equal(explain(model, marked), explain(model, X))
+    assert (marked["length"] == -999).any()

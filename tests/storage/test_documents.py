@@ -7,8 +7,7 @@ import pandas as pd
 import pytest
 
 from isopt import IsoptError
-from isopt.storage._documents import Format
-from isopt.storage._files import write_text
+from isopt.storage import Format, atomic_path, final_name, write_text
 
 FIRST = Format("note")
 THIRD = Format("note", migrations=(lambda old: old | {"size": len(old["rows"])}, lambda old: old | {"unit": "rows"}))
@@ -119,3 +118,15 @@ def test_a_read_only_file_is_not_replaced(tmp_path):
     with pytest.raises(IsoptError, match="read-only"):
         write_text(path, "new")
     assert path.read_text() == "old"
+
+
+@pytest.mark.parametrize("name", ["kept.csv.gz", "é" * 120 + ".csv.gz"], ids=["short", "long"])
+def test_the_scratch_file_lies_beside_its_target_is_as_private_and_never_stays(tmp_path, name):
+    path = tmp_path / name
+    path.write_text("old")
+    path.chmod(0o600)
+    with pytest.raises(KeyboardInterrupt), atomic_path(path) as scratch:
+        assert (scratch.parent, scratch.suffixes[-2:]) == (tmp_path, [".csv", ".gz"])
+        assert name.endswith(final_name(scratch)) and stat.S_IMODE(scratch.stat().st_mode) == 0o600
+        raise KeyboardInterrupt
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"

@@ -23,7 +23,24 @@ def test_flipped_labels_are_the_suspects(monkeypatch, teacher_rows):
 
 def test_a_rare_class_is_not_suspect_for_being_rare():
     rng = np.random.default_rng(0)
-    assert audit(rng.normal(size=(500, 3)), np.arange(500) % 10 == 0, random_state=0)["suspect"].sum() < 5
+    with pytest.warns(UserWarning, match="True is hard to predict, so few suspects do not mean clean labels"):
+        assert audit(rng.normal(size=(500, 3)), np.arange(500) % 10 == 0, random_state=0)["suspect"].sum() < 5
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("rows", [np.tile(range(120), 3), np.r_[0:120, 0:40, 0:40]], ids=["tripled", "in part"])
+def test_copies_do_not_vouch_for_a_wrong_or_a_misspelt_label(kind, rows):
+    X, positions = make_blobs(120, centers=[[0, 0], [7, 7]], random_state=0)
+    labels = np.array(["birch", "maple"])[positions ^ np.isin(range(120), [0, 11, 20])]
+    labels[[5, 100]] = ["brich", "mapel"]
+    found = audit(kind(X[rows]), labels[rows], random_state=0)
+    assert set(rows[found["suspect"]]) == {0, 5, 11, 20, 100}
+
+
+def test_rows_that_are_equal_by_chance_testify_on_each_other():
+    X = np.random.default_rng(0).integers(2, size=(900, 5))
+    y = (X.sum(axis=1) % 2) ^ (np.arange(900) == 7)  # No other combination of values says anything of a row's label.
+    assert np.flatnonzero(audit(X, y, random_state=0)["suspect"]).tolist() == [7]
 
 
 def test_a_group_cannot_vouch_for_its_own_wrong_label():
@@ -31,6 +48,7 @@ def test_a_group_cannot_vouch_for_its_own_wrong_label():
     groups = np.repeat(np.arange(60), 5)
     X = rng.normal(size=(60, 4))[groups]
     y = (X[:, 0] > 0) ^ (is_wrong := groups == groups[X[:, 0].argmax()])
+    X += rng.normal(size=X.shape) / 1000
     assert not audit(X, y, random_state=0)["suspect"][is_wrong].any()
     assert audit(X, y, groups=groups, random_state=0)["suspect"][is_wrong].all()
 
