@@ -1,0 +1,3 @@
+"""A few weighted rows that stand in for a whole table: its exact totals, its distribution, or a fitted model."""
+
+from isopt.represent._arrays import match_totals
