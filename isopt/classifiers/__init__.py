@@ -21,6 +21,7 @@ from isopt.classifiers._naive_bayes.kernel import NaiveBayesKernel, Smoothing
 from isopt.classifiers._nearest.distances import DISTANCES, distance_matrix, distance_named
 from isopt.classifiers._nearest.estimator import KNearest, KNearestRegressor, check_n_neighbors
 from isopt.classifiers._registry import LEARNERS, is_built_in, kind_of, uses_neighbors
+from isopt.classifiers._rounding import is_constant
 from isopt.classifiers._tree.estimator import C45Tree
 
 __all__ = [

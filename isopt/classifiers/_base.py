@@ -81,6 +81,7 @@ class TableEstimator(BaseEstimator):
             frame = frame[present]
             labels = self._targets_left(labels[present])
             weights = weights[present]
+        self.is_weighted_ = weights is not None
         self.schema_ = self.schema or Schema.of(frame)
         return self._fit(self.schema_.encode(frame), labels, weights)
 

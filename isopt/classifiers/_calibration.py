@@ -24,6 +24,8 @@ from isopt.data import TrainingSet, fit_weighted, take_rows
 _PRIOR_ROWS = 4.0  # a cell's rate is pulled towards that of similar cells with the force of this many rows
 _CHUNK = 50_000
 _MOST_CELLS = 400_000  # rows x classes from which the few terms of a correction are fitted
+_MOST_PAIRS = 300_000_000  # of a training row and a kept row, whose distance a kNN's correction measures
+_FEWEST_ROWS = 5_000  # that either limit leaves
 _FLOOR = 1e-9  # the least corrected probability
 
 
@@ -136,14 +138,15 @@ def _smoothed_rates(
     model: Any, data: TrainingSet, weights: Floats, rows: Ints, uses_neighbors: bool
 ) -> dict[str, Floats]:
     """Each cell's class rates, pulled towards those of all cells that stand for the same class."""
-    is_kept = np.isin(np.arange(len(data)), rows)
-    of_others = _counts(model, data, weights, np.flatnonzero(~is_kept))
-    counts = of_others + _counts(model, data, weights, rows)
+    counted = _sample(weights, max(_MOST_PAIRS // len(rows), _FEWEST_ROWS) if uses_neighbors else len(data))
+    is_kept = np.isin(counted, rows)
+    of_others = _counts(model, data, weights, counted[~is_kept])
+    counts = of_others + _counts(model, data, weights, counted[is_kept])
     n_classes = len(data.classes)
     pooled = np.zeros((n_classes, n_classes))
     if uses_neighbors:
         stands_for = data.labels[rows]
-        np.add.at(pooled, stands_for, of_others + _counts_among_neighbours(model, data, weights, rows))
+        np.add.at(pooled, stands_for, of_others + _counts_among_neighbours(model, data, weights, rows, counted))
     else:
         stands_for = pd.Index(data.classes).get_indexer(model.leaves()["prediction"])
         np.add.at(pooled, stands_for, counts)
@@ -163,13 +166,21 @@ def _counts(model: Any, data: TrainingSet, weights: Floats, rows: Ints) -> Any:
     return counts
 
 
-def _counts_among_neighbours(model: Any, data: TrainingSet, weights: Floats, rows: Ints) -> Floats:
+def _sample(weights: Floats, most: int) -> Ints:
+    """The rows of weight above 0, or a fixed random sample of them if they are more than `most`."""
+    rows = np.flatnonzero(weights)
+    return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def _counts_among_neighbours(model: Any, data: TrainingSet, weights: Floats, rows: Ints, counted: Ints) -> Floats:
     """The counts of a kNN's own rows, with none its own neighbour, which would make every cell look pure."""
     counts = np.zeros((len(rows), len(data.classes)))
     fitted = rows[model.fitted_rows()[0]]
-    if len(fitted) > 1:
-        neighbours = model.kneighbors(return_distance=False)
-        np.add.at(counts, (neighbours, data.labels[fitted, None]), weights[fitted, None] / neighbours.shape[1])
+    chosen = np.flatnonzero(np.isin(fitted, counted))
+    if len(fitted) > 1 and len(chosen):
+        neighbours = model._nearest_others(chosen, model.n_neighbors)[1]  # noqa: SLF001
+        own = fitted[chosen, None]
+        np.add.at(counts, (neighbours, data.labels[own]), weights[own] / neighbours.shape[1])
     return counts
 
 
@@ -205,9 +216,7 @@ def _log_probabilities(model: Any, X: Data) -> Floats:
 def _softmax_correction(model: Any, data: TrainingSet, weights: Floats, may_sharpen: bool) -> dict[str, Floats]:
     """The slopes and intercepts of least log loss, with a slight pull towards changing nothing."""
     n_classes = len(data.classes)
-    rows = np.flatnonzero(weights)
-    if len(rows) > (most := max(_MOST_CELLS // n_classes, 5_000)):
-        rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+    rows = _sample(weights, max(_MOST_CELLS // n_classes, _FEWEST_ROWS))
     terms = _terms(model, take_rows(data.X, rows), data.classes)
     weights = weights[rows] / weights[rows].mean()
     doubt = 1 / (len(rows) + 2)  # as in Platt's scaling, so that separable classes leave the slopes finite

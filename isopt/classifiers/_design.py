@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from isopt.classifiers._lanes import fill, greater, greatest_of, load, multiply_add, or_else, store, sum_of
+from isopt.classifiers._rounding import is_constant
 from isopt.classifiers._softmax import STEP, padded
 from isopt.classifiers._terms import LinearModel, first_terms
 from isopt.core import Floats, Ints, compiled
@@ -151,7 +152,7 @@ def standardise(line: Floats, weights: Floats) -> tuple[float, float]:
     mean = pivot + sum_of(total) / max(sum_of(known), 1e-300)
     reach = greatest_of(spread)
     unit = 0.0
-    if reach > 1e-300:
+    if reach > 1e-300 and not is_constant(pivot, pivot + reach):
         for i in range(0, len(line), STEP):
             offset = or_else(load(line, i, STEP) - mean, 0.0) * (1 / reach)  # its square cannot overflow
             squares = multiply_add(offset * load(weights, i, STEP), offset, squares)

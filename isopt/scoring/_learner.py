@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_regressor
 from sklearn.naive_bayes import GaussianNB
+from sklearn.utils import get_tags
 
 from isopt.classifiers import (
     LEARNERS,
@@ -48,8 +49,15 @@ def make_classifier(classifier: Any, seed: int) -> Any:
             f"{classifier!r} is not a classifier or a regressor: pass a name such as 'tree', or an instance."
         )
     estimator = clone(classifier)
+    if get_tags(estimator).input_tags.pairwise:
+        raise IsoptError(
+            f"{type(estimator).__name__} takes a precomputed matrix of pairs, whose columns would change with the kept "
+            "rows: give it the table itself, with a kernel or a distance by name or as a function."
+        )
     states = {name: value for name, value in estimator.get_params().items() if name.endswith("random_state")}
-    return estimator.set_params(**{name: seed for name, value in states.items() if not is_whole(value)})
+    if seeds := {name: seed for name, value in states.items() if not is_whole(value)}:
+        estimator.set_params(**seeds)
+    return estimator
 
 
 def classifier_of(selector: Any) -> Any:
@@ -73,6 +81,11 @@ class Learner:
         self.data = data
         self.estimator = make_classifier(classifier, seed)
         self.base = inner_model(self.estimator)
+        if clone(self.base) is self.base:
+            raise IsoptError(
+                f"A {type(self.base).__name__} stays as it is on any rows, so none can be chosen for it: pass an "
+                "estimator that can be fitted, and this one as the teacher."
+            )
         self.kind = kind_of(self.base)
         self.built_in = is_built_in(self.base)
         if is_regressor(self.base) != data.is_numeric:
@@ -85,7 +98,7 @@ class Learner:
         if self.kind is not None:
             self.kind.check(self.base)
             self._schema = self.base.schema or data.schema
-            self.values = data.values if self._schema == data.schema else self._schema.encode(data.X)
+            self.values = self._encoded_rows()
             frozen = self.kind.from_whole_table(self.base, self._schema, self.values)
             self.base.set_params(schema=self._schema, **frozen)
         if not self.built_in:
@@ -151,6 +164,14 @@ class Learner:
         except (ValueError, np.linalg.LinAlgError):
             return uniform
         return np.where(np.isnan(found), uniform, found)
+
+    def _encoded_rows(self) -> Floats:
+        """The training rows as numbers. A row of weight 0 gets another's values, so that its own affect nothing."""
+        data = self.data
+        values = data.values if self._schema == data.schema else self._schema.encode(data.X)
+        if data.weights is None or data.weights.all():
+            return values
+        return np.where(data.weights[:, None] > 0, values, values[data.present_rows[0]])
 
     def _freeze_costs(self) -> CostRule:
         """Wrap the classifier with the costs and class shares of all rows, so that a subset's clone has them too."""

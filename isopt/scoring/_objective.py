@@ -190,7 +190,8 @@ class Objective:
         residuals = residuals.clip(*fences(residuals))
         drawn = truth.labels + np.random.default_rng(0).choice(residuals, len(truth))
         drawn[real] = truth.labels[real] + residuals
-        drawn = drawn.clip(self.data.labels.min(), self.data.labels.max())
+        present = self.data.labels[self.data.present_rows]
+        drawn = drawn.clip(present.min(), present.max())
         noise = np.average(residuals**2, weights=None if self.data.weights is None else self.data.weights[rows])
         return replace(truth, labels=drawn, taught=truth.labels, noise=float(noise))
 

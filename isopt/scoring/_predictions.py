@@ -15,7 +15,7 @@ from isopt.classifiers import UnseenLevelWarning, costs_of
 from isopt.core import Array, Floats, Ints, IsoptError
 from isopt.data import TrainingSet, take_rows
 from isopt.scoring._metrics import Metric, MetricChoice, get_metric
-from isopt.scoring._responses import LOWEST_RANK, Response, response_of
+from isopt.scoring._responses import LOWEST_RANK, METHODS, Response, response_of
 from isopt.scoring._truth import Truth
 
 
@@ -101,7 +101,8 @@ class Predictions:
 
     def metric(self, choice: MetricChoice) -> Metric:
         """The name "accuracy" means RMSE for numbers, and the expected cost for a model that decides by costs."""
-        return get_metric(choice, self.truth.is_numeric, self.costs)
+        offered = [METHODS[response][0] for response in self.responses]
+        return get_metric(choice, self.truth.is_numeric, self.costs).adapted(self.classes, offered)
 
     def score(self, choice: MetricChoice) -> float:
         """NaN if the model does not give what the metric reads."""

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_regressor
+import pandas as pd
+from sklearn.base import clone, is_regressor
 
-from isopt.classifiers import class_probabilities
 from isopt.core import Array, Bools, Clock, Data, Floats, Ints, IsoptError, unknown_choice
 from isopt.data import TrainingSet, fit_weighted, stratified_order, take_rows
 from isopt.scoring._learner import Learner, failure_explained, make_classifier
@@ -163,12 +163,25 @@ def _from_an_estimator(
         raise IsoptError(f"The teacher {teacher!r} has no predict_proba: pass a classifier that has one.")
     clock.check()
     with failure_explained(f"The teacher {type(estimator).__name__}"):
-        fit_weighted(estimator, take_rows(data.X, taught), data.y[taught], take_rows(data.weights, taught))
-    parts = []
-    for chunk in _chunks(np.arange(rows.shape[0]), clock):
-        X = take_rows(rows, chunk)
-        parts.append(np.ravel(estimator.predict(X)) if is_numeric else class_probabilities(estimator, X, data.classes))
-    return np.concatenate(parts)
+        if clone(estimator) is not estimator:  # A frozen estimator is its own clone, and comes fitted.
+            fit_weighted(estimator, take_rows(data.X, taught), data.y[taught], take_rows(data.weights, taught))
+        predict = estimator.predict if is_numeric else estimator.predict_proba
+        parts = [predict(take_rows(rows, chunk)) for chunk in _chunks(np.arange(rows.shape[0]), clock)]
+    predicted = np.concatenate(parts).astype(float)
+    return predicted.ravel() if is_numeric else _among_classes(predicted, estimator.classes_, data.classes)
+
+
+def _among_classes(probabilities: Floats, known: Array, classes: Array) -> Floats:
+    """A teacher's probabilities of the table's classes. One that came fitted may know further classes, or fewer."""
+    found = pd.DataFrame(probabilities[:, : len(known)], columns=known)
+    is_shared = found.columns.isin(classes)
+    if not is_shared.any():
+        raise IsoptError("The teacher knows none of the target's classes: fit it on labels that are spelt alike.")
+    shared = found.reindex(columns=classes, fill_value=0.0).to_numpy(copy=True)
+    if not is_shared.all():
+        shared += 1e-12
+        shared /= shared.sum(axis=1, keepdims=True)
+    return np.ascontiguousarray(shared)
 
 
 def _chunks(rows: Ints, clock: Clock) -> Iterator[Ints]:

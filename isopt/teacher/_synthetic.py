@@ -5,6 +5,7 @@ import pandas as pd
 from pandas.api import types
 from scipy import sparse
 
+from isopt.classifiers import is_constant
 from isopt.core import Bools, Clock, Data, Floats, Ints, IsoptError, compiled
 from isopt.data import Schema, as_frame, like
 
@@ -43,7 +44,7 @@ class Features:
         self._fences = np.array([fences(values[:, j]) for j in self._numeric]).reshape(-1, 2).T
         tamed = np.clip(values[:, self._numeric], *self._fences)
         self._means = np.nanmean(tamed, axis=0)
-        varies = np.nanmax(tamed, axis=0) > np.nanmin(tamed, axis=0)
+        varies = ~is_constant(np.nanmin(tamed, axis=0), np.nanmax(tamed, axis=0))
         self._spreads = np.where(varies, np.maximum(np.nanstd(tamed, axis=0), 1 / _LARGEST), np.inf)
         self._levels = {j: _commonest(values[:, j]) for j in np.flatnonzero(self._schema.n_levels)}
 

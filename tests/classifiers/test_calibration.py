@@ -8,7 +8,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.neighbors import NearestCentroid
 from sklearn.svm import LinearSVC
 
-from isopt.classifiers import C45Tree, KNearest, Logistic, NaiveBayes
+from isopt.classifiers import C45Tree, KNearest, Logistic, NaiveBayes, _calibration
 from isopt.classifiers._calibration import calibrate
 from isopt.data._training import TrainingSet
 
@@ -70,3 +70,13 @@ def test_a_model_that_knows_every_row_by_heart_is_not_made_surer(estimator):
 def test_a_clone_can_be_fitted_like_any_estimator():
     X, y, _ = noisy(1)
     assert clone(on_clean_rows(C45Tree())).fit(X, y).score(X, y) > 0.75
+
+
+def test_a_knn_of_many_rows_is_corrected_on_a_sample_of_them(monkeypatch):
+    monkeypatch.setattr(_calibration, "_MOST_PAIRS", 0)
+    monkeypatch.setattr(_calibration, "_FEWEST_ROWS", 500)
+    X, y, _ = noisy(0)
+    model = calibrate(KNearest().fit(X, y), TrainingSet.of(X, y), np.arange(len(y)))
+    assert model.cell_counts_.sum() == pytest.approx(500)
+    X, y, risk = noisy(1)
+    assert log_loss(y, model.predict_proba(X)) < log_loss(y, risk) + 0.12

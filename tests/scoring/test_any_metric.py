@@ -17,6 +17,7 @@ from sklearn.svm import LinearSVC
 
 from isopt import IsoptError, score_columns
 from isopt.data._training import TrainingSet
+from isopt.scoring import score_model
 from isopt.scoring._learner import Learner, is_numeric
 from isopt.scoring._metrics import get_metric, wording_of
 from isopt.scoring._metrics.sorting import sort
@@ -204,3 +205,43 @@ def test_scores_are_worded_from_the_metrics_name_alone():
     assert wording_of("rmse").score(-51234.5678) == "51,235"
     assert wording_of("roc_auc").change(-0.034, np.nan, np.nan) == "-3.4 points"
     assert wording_of(get_metric(metrics.zero_one_loss).name).score(-0.25) == "0.25"
+
+
+@pytest.mark.parametrize("name", ["f1", "precision", "recall", "average_precision"])
+@pytest.mark.parametrize("table", [TWO, THREE], ids=["two", "three"])
+def test_a_name_chooses_the_positive_class(name, table):
+    def scorer(model, X, y):
+        guesses = model.predict_proba(X)[:, 0] if name == "average_precision" else model.predict(X) == 0
+        return getattr(metrics, f"{name}_score")(y == 0, guesses)
+
+    found = score_columns("logistic", *table, COLUMNS, metric=f"{name}:0")
+    assert found == pytest.approx(by_a_loop("logistic", *table, scorer))
+
+
+def test_the_wording_names_the_positive_class():
+    assert wording_of("f1", ["fraud", "genuine"]).words == "F1 of class 'genuine'"
+    assert wording_of("f1:fraud", ["fraud", "genuine"]).words == "F1 of class 'fraud'"
+    assert wording_of("average_precision", [1, 2]).words == "average precision of class '1'"
+    assert wording_of("average_precision", [1, 2, 3]).words == "average precision"
+
+
+@pytest.mark.parametrize(("name", "message"), [("f1:7", "Unknown class '7'"), ("accuracy:1", "take a class")])
+def test_a_class_that_cannot_be_chosen_is_refused(name, message):
+    with pytest.raises(IsoptError, match=message):
+        score_columns("logistic", *TWO, COLUMNS, metric=name)
+
+
+@pytest.mark.parametrize("choice", [LinearSVC(), "logistic"])
+@pytest.mark.parametrize("methods", [("predict_proba", "decision_function"), ("decision_function", "predict_proba")])
+def test_a_scorer_reads_the_first_of_its_methods_that_the_model_has(choice, methods):
+    scorer = make_scorer(lambda y, scores: np.mean((2 * y - 1) * scores), response_method=methods)
+    expected = by_a_loop(choice, *TWO, scorer)
+    assert score_columns(choice, *TWO, COLUMNS, metric=scorer) == pytest.approx(expected)
+    data = TrainingSet.of(*TWO)
+    assert score_model(scorer, Learner(choice, data, 0).fit(COLUMNS[0]), data) == pytest.approx(expected[0])
+
+
+def test_a_scorer_that_cannot_be_printed_still_scores(monkeypatch):
+    scorer = make_scorer(partial(metrics.fbeta_score, beta=2))
+    monkeypatch.setattr(type(scorer), "__repr__", lambda self: self._score_func.__name__)  # as in scikit-learn 1.6.0
+    assert score_columns("tree", *TWO, COLUMNS, metric=scorer) == pytest.approx(by_a_loop("tree", *TWO, scorer))

@@ -53,8 +53,8 @@ class Linear(TableRegressor):
         """
         values = self._encode(X)
         parts = np.empty((len(values), 1, values.shape[1] + 1))
-        parts[:, :, :-1] = attribute_parts(self._model, values, self.schema_.n_levels)
-        parts[:, :, -1] = self._model.intercepts
+        parts[:, :, :-1] = attribute_parts(self.linear_model_, values, self.schema_.n_levels)
+        parts[:, :, -1] = self.linear_model_.intercepts
         return parts
 
     def _check_parameters(self) -> None:
@@ -63,13 +63,13 @@ class Linear(TableRegressor):
     def _fit(self, values: Floats, labels: Floats, weights: Floats | None) -> Self:
         training = training_rows(values, weights, self.schema_.n_levels)
         rows = np.arange(len(values), dtype=np.int32)
-        self._model = kernel.fit(training, np.array(labels, float), rows, alpha_of(self))
-        self.coef_ = self._model.coefficients[0, :-1].copy()
-        self.intercept_ = float(intercepts_at_zero(self._model, self.schema_.n_levels)[0])
+        self.linear_model_ = kernel.fit(training, np.array(labels, float), rows, alpha_of(self))
+        self.coef_ = self.linear_model_.coefficients[0, :-1].copy()
+        self.intercept_ = float(intercepts_at_zero(self.linear_model_, self.schema_.n_levels)[0])
         return self
 
     def _predict(self, values: Floats) -> Floats:
-        return scores_of(self._model, query_rows(values, self.schema_.n_levels))[0]
+        return scores_of(self.linear_model_, query_rows(values, self.schema_.n_levels))[0]
 
 
 def alpha_of(estimator: Linear) -> float:

@@ -73,7 +73,7 @@ class Logistic(TableClassifier):
         """
         terms = self.coefficients().index
         with np.errstate(over="ignore"):
-            ratios = np.exp(self._model.coefficients[:, :-1].T)
+            ratios = np.exp(self.linear_model_.coefficients[:, :-1].T)
         return pd.DataFrame(ratios, index=terms, columns=self.classes_[1:])
 
     def contributions(self, X: Data) -> Floats:
@@ -84,8 +84,8 @@ class Logistic(TableClassifier):
         """
         values = self._encode(X)
         parts = np.zeros((len(values), len(self.classes_), values.shape[1] + 1))
-        parts[:, 1:, :-1] = attribute_parts(self._model, values, self.schema_.n_levels)
-        parts[:, 1:, -1] = self._model.intercepts
+        parts[:, 1:, :-1] = attribute_parts(self.linear_model_, values, self.schema_.n_levels)
+        parts[:, 1:, -1] = self.linear_model_.intercepts
         return parts - parts.mean(axis=1, keepdims=True)
 
     def _check_parameters(self) -> None:
@@ -95,13 +95,13 @@ class Logistic(TableClassifier):
         training = training_rows(values, weights, self.schema_.n_levels)
         target = kernel.Target(labels, len(self.classes_))
         model = kernel.fit(training, target, np.arange(len(values), dtype=np.int32), settings_of(self))
-        self._model = model.lines
+        self.linear_model_ = model.lines
         self.n_iter_ = max(model.n_steps, 1)
         if model.n_steps == self.max_iter:
             message = f"Logistic did not converge in {self.max_iter} steps: raise max_iter, or lower C."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        intercepts = intercepts_at_zero(self._model, self.schema_.n_levels)
-        lines = np.column_stack([self._model.coefficients[:, :-1], intercepts])
+        intercepts = intercepts_at_zero(self.linear_model_, self.schema_.n_levels)
+        lines = np.column_stack([self.linear_model_.coefficients[:, :-1], intercepts])
         if len(self.classes_) != 2:
             lines = np.vstack([np.zeros(lines.shape[1]), lines])
             lines -= lines.mean(axis=0)
@@ -110,7 +110,7 @@ class Logistic(TableClassifier):
         return self
 
     def _scores(self, values: Floats) -> Floats:
-        lines = scores_of(self._model, query_rows(values, self.schema_.n_levels))
+        lines = scores_of(self.linear_model_, query_rows(values, self.schema_.n_levels))
         return np.vstack([np.zeros(len(values)), lines])
 
     def _predict(self, values: Floats) -> Ints:

@@ -41,7 +41,7 @@ class NaiveBayes(TableClassifier):
         """
         values = self._encode(X)
         queries = query_rows(values, self.schema_.n_levels)
-        model = self._model
+        model = self.densities_
         offsets = queries.numbers.T[:, None] - model.mean
         log_densities = model.log_height - model.half_precision * offsets * offsets
         is_nominal = self.schema_.n_levels > 0
@@ -56,12 +56,12 @@ class NaiveBayes(TableClassifier):
 
     def _fit(self, values: Floats, labels: Ints, weights: Floats | None) -> Self:
         training = training_rows(values, labels, weights, self.schema_.n_levels)
-        self._model = empty_model(training, len(self.classes_))
-        fit(training, np.arange(len(values), dtype=np.int32), settings_of(self), self._model)
+        self.densities_ = empty_model(training, len(self.classes_))
+        fit(training, np.arange(len(values), dtype=np.int32), settings_of(self), self.densities_)
         return self
 
     def _log_joint(self, values: Floats) -> Floats:
-        return log_joints(self._model, query_rows(values, self.schema_.n_levels))
+        return log_joints(self.densities_, query_rows(values, self.schema_.n_levels))
 
     def _predict(self, values: Floats) -> Ints:
         return self._log_joint(values).argmax(axis=0)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from isopt.classifiers._rounding import is_constant
 from isopt.classifiers._terms import Position
 from isopt.core import Floats, Ints, compiled
 
@@ -146,6 +147,10 @@ def _fit_densities(smoothing: Smoothing, model: Model) -> bool:
                 pooled_mean[j] += share * step
                 total += known[c, j]
         pooled_variance[j] = spread / max(total, 1e-300)
+        deviation = np.sqrt(pooled_variance[j])
+        if not smoothing.like_gaussian_nb and is_constant(pooled_mean[j], pooled_mean[j] + deviation):
+            pooled_variance[j] = 0.0
+            model.variance[:, j] = 0.0
     largest = pooled_variance.max()
     is_sound = largest > 0 or not smoothing.like_gaussian_nb
     if not is_sound:

@@ -28,7 +28,7 @@ class NearestEstimator(TableEstimator):
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit on a table with numeric and nominal attributes. A row of weight 0 is left out."""
         super().fit(X, y, sample_weight)
-        weights = self._weights if sample_weight is None else np.asarray(sample_weight, dtype=float)
+        weights = self.vote_weights_ if sample_weight is None else np.asarray(sample_weight, dtype=float)
         self.n_samples_fit_ = len(weights)
         self._positions = np.flatnonzero(weights)
         return self
@@ -42,19 +42,17 @@ class NearestEstimator(TableEstimator):
         check_is_fitted(self)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         check_n_neighbors(k)
-        if X is not None:
-            rows, distances = self._nearest(self._encode(X), k)
-        elif len(self._values) > 1:
-            others = len(self._values) - 1
-            rows, distances = self._nearest(self._values, min(k, others), np.arange(len(self._values)))
+        if X is None:
+            distances, found = self._nearest_others(np.arange(len(self._values)), k)
         else:
-            raise IsoptError("The one fitted row has no neighbour but itself: pass X, or fit on more rows.")
-        return (distances, self._positions[rows]) if return_distance else self._positions[rows]
+            rows, distances = self._nearest(self._encode(X), k)
+            found = self._positions[rows]
+        return (distances, found) if return_distance else found
 
     def vote_shares(self, X: Data) -> sparse.csr_array:
         """Each neighbour's share of the vote, as a sparse matrix of the rows of X by the rows that `fit` was given."""
         neighbours = self._neighbours(self._encode(X))
-        weights = self._weights[neighbours]
+        weights = self.vote_weights_[neighbours]
         shares = weights / weights.sum(axis=1, keepdims=True)
         starts = np.arange(len(neighbours) + 1) * neighbours.shape[1]
         shape = (len(neighbours), self.n_samples_fit_)
@@ -78,7 +76,7 @@ class NearestEstimator(TableEstimator):
         self.scales_ = scales_of(self, values, self.schema_)
         self._values = values
         self._labels = labels
-        self._weights = np.ones(len(labels)) if weights is None else weights
+        self.vote_weights_ = np.ones(len(labels)) if weights is None else weights
         return self
 
     def _nearest(self, queries: Floats, k: int, left_out: Ints | None = None) -> tuple[Ints, Floats]:
@@ -88,6 +86,13 @@ class NearestEstimator(TableEstimator):
         space = Space(*distance.prepare(self._values, queries, n_levels, self.scales_), left_out)
         keys = space.least_keys(np.arange(space.n_rows), int(min(k, space.n_rows)))
         return positions(keys), distance.from_squares(squares(keys))
+
+    def _nearest_others(self, own: Ints, k: int) -> tuple[Floats, Ints]:
+        """As `kneighbors` without X, for these of the `fitted_rows`."""
+        if len(self._values) == 1:
+            raise IsoptError("The one fitted row has no neighbour but itself: pass X, or fit on more rows.")
+        rows, distances = self._nearest(self._values[own], min(k, len(self._values) - 1), own)
+        return distances, self._positions[rows]
 
     def _neighbours(self, queries: Floats) -> Ints:
         rows, _ = self._nearest(queries, self.n_neighbors)
@@ -132,12 +137,12 @@ class KNearest(NearestEstimator, TableClassifier):
 
     def _predict(self, values: Floats) -> Ints:
         found = np.empty(len(values), np.int16)
-        votes.winners(self._neighbours(values), self._weights, self._labels, len(self.classes_), found)
+        votes.winners(self._neighbours(values), self.vote_weights_, self._labels, len(self.classes_), found)
         return found
 
     def _probabilities(self, values: Floats) -> Floats:
         found = np.zeros((len(self.classes_), len(values)))
-        votes.shares(self._neighbours(values), self._weights, self._labels, found)
+        votes.shares(self._neighbours(values), self.vote_weights_, self._labels, found)
         return np.ascontiguousarray(found.T)
 
 
@@ -162,7 +167,7 @@ class KNearestRegressor(NearestEstimator, TableRegressor):
 
     def _predict(self, values: Floats) -> Floats:
         found = np.empty(len(values))
-        votes.means(self._neighbours(values), self._weights, np.ascontiguousarray(self._labels), np.nan, found)
+        votes.means(self._neighbours(values), self.vote_weights_, np.ascontiguousarray(self._labels), np.nan, found)
         return found
 
 

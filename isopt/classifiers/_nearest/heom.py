@@ -28,6 +28,7 @@ from isopt.classifiers._lanes import (
     tiled,
     where,
 )
+from isopt.classifiers._rounding import is_constant
 from isopt.core import Array, Floats, Ints, IsoptError, compiled, inlined
 
 MAX_ROWS = 2**24  # positions that fit in a key
@@ -49,9 +50,10 @@ class Metric(NamedTuple):
 
 
 def ranges(values: Floats, n_levels: Ints) -> Floats:
-    """Each numeric attribute's range, which is 0 when no value is known, and 1 for a nominal attribute."""
+    """Each numeric attribute's range, which is 0 if it is constant or unknown, and 1 for a nominal attribute."""
+    low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     with np.errstate(over="ignore"):
-        spans = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0)
+        spans = np.where(is_constant(low, high), 0.0, high - low)
     return np.where(n_levels > 0, 1.0, np.nan_to_num(spans))
 
 

@@ -83,12 +83,12 @@ class C45Tree(TableClassifier):
     def leaf_shares(self, X: Data) -> sparse.csr_array:
         """Rows x leaves: 1 at each row's leaf, or parts of 1 where a missing value sends it down several branches."""
         values = self._encode(X)
-        return leaf_shares(self._tree, values)
+        return leaf_shares(self.tree_, values)
 
     def leaf_probabilities(self) -> Floats:
         """Leaves x classes, such that `leaf_shares(X) @ leaf_probabilities()` is `predict_proba(X)`."""
         check_is_fitted(self)
-        return leaf_probabilities(self._tree)
+        return leaf_probabilities(self.tree_)
 
     def plot(self, max_depth: int | None = None, ax: Axes | None = None, notes: Sequence[str] | None = None) -> Figure:
         """Draw the tree, on a new figure or on `ax`. Leaves read as in `rules`.
@@ -106,7 +106,7 @@ class C45Tree(TableClassifier):
         check_is_fitted(self)
         if notes is not None and len(notes) != self.n_leaves_:
             raise IsoptError(f"The tree has {self.n_leaves_:,} leaves but got {len(notes):,} notes: give one for each.")
-        return TreeView(self._tree, self.schema_, self.classes_, notes)
+        return TreeView(self.tree_, self.schema_, self.classes_, notes)
 
     def _check_parameters(self) -> None:
         settings_of(self)
@@ -115,18 +115,18 @@ class C45Tree(TableClassifier):
         data = KernelData(
             values, labels, len(self.classes_), self.schema_.n_levels, queries=values[:0], weights=weights
         )
-        self._tree = TreeKernel(data, settings_of(self)).tree()
-        reached, _, depths = np.array(list(walk(self._tree))).T
+        self.tree_ = TreeKernel(data, settings_of(self)).tree()
+        reached, _, depths = np.array(list(walk(self.tree_))).T
         self.n_nodes_ = len(reached)
         self.depth_ = int(depths.max())
-        self.n_leaves_ = int(np.count_nonzero(self._tree.nodes["attribute"][reached] == LEAF))
+        self.n_leaves_ = int(np.count_nonzero(self.tree_.nodes["attribute"][reached] == LEAF))
         return self
 
     def _predict(self, values: Floats) -> Ints:
-        return prediction.classify(self._tree, values)
+        return prediction.classify(self.tree_, values)
 
     def _probabilities(self, values: Floats) -> Floats:
-        return prediction.probabilities(self._tree, values)
+        return prediction.probabilities(self.tree_, values)
 
 
 def settings_of(estimator: C45Tree) -> Settings:

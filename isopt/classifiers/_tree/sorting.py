@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from isopt.classifiers._rounding import is_constant
 from isopt.classifiers._tree.arrays import (
     HALF,
     ONE,
@@ -9,6 +10,7 @@ from isopt.classifiers._tree.arrays import (
     Work,
     inner,
 )
+from isopt.core import Ints
 
 
 @inner
@@ -49,6 +51,21 @@ def sort_rows(training: Training, work: Work, size: int) -> None:
                 bucket[digit] = place + 1
                 ordered[np.uint64(place)] = entry
             source, target = target, source
+        _tie_if_constant(training, ordered, j, a * size, (a + 1) * size)
+
+
+@inner
+def _tie_if_constant(training: Training, ordered: Ints, attribute: int, start: int, end: int) -> None:
+    """Give all known values of a sorted list one code if they differ by rounding alone, so that no test parts them."""
+    while end > start and ordered[end - 1] >> HALF == np.uint64(training.n_codes[attribute]):
+        end -= 1
+    if end == start:
+        return
+    low = training.values[np.uint32(ordered[start]), attribute]
+    high = training.values[np.uint32(ordered[end - 1]), attribute]
+    if low < high and is_constant(low, high):
+        for i in range(start, end):
+            ordered[i] = np.uint32(ordered[i])
 
 
 @inner

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from sklearn import metrics as sklearn_metrics
 
-from isopt.core import IsoptError, unknown_choice
+from isopt.core import Data, IsoptError, unknown_choice
 from isopt.data import sample_rows
 from isopt.metrics import _balanced_accuracy, _class_balance_accuracy, _f1_macro
 from isopt.scoring._learner import Learner
-from isopt.scoring._metrics.base import Metric
+from isopt.scoring._metrics.base import Metric, OfPositiveClass
 from isopt.scoring._metrics.foreign import Function, ModelScorer, Scorer
 from isopt.scoring._metrics.labels import (
     Accuracy,
@@ -27,7 +27,7 @@ from isopt.scoring._metrics.labels import (
 )
 from isopt.scoring._metrics.losses import ProperLoss
 from isopt.scoring._metrics.numbers import AbsoluteError, Determination, RootSquaredError, SquaredError
-from isopt.scoring._metrics.ranking import Area
+from isopt.scoring._metrics.ranking import Area, AveragePrecision
 from isopt.scoring._metrics.wording import Wording
 from isopt.scoring._truth import Truth
 
@@ -44,14 +44,14 @@ _NAMED = (
     ProperLoss("neg_brier_score", "brier", "Brier score"),
     Area("roc_auc", "AUC", "roc", "rankings"),
     Area("roc_auc_ovr", "AUC", "roc", "probabilities"),
-    Area("average_precision", "average precision", "precision-recall", "rankings"),
+    AveragePrecision(),
     RootSquaredError("rmse"),
     AbsoluteError("mae"),
     Determination(),
     Area("roc_auc_ovr_weighted", "weighted AUC", "roc", "probabilities", by_class_size=True),
     OfOneClass("f1", f1, "F1"),
-    OfOneClass("precision", precision),
-    OfOneClass("recall", recall),
+    OfOneClass("precision", precision, "precision"),
+    OfOneClass("recall", recall, "recall"),
     RootSquaredError("neg_root_mean_squared_error"),
     AbsoluteError("neg_mean_absolute_error"),
     SquaredError(),
@@ -79,12 +79,13 @@ _PROBED_ROWS = 2_000
 def metric_for(choice: MetricChoice, learner: Learner) -> Metric:
     """The metric by which this learner is judged. Raises IsoptError if it cannot be."""
     data = learner.data
-    metric = get_metric(choice, data.is_numeric, learner.costs)
+    offered = [name for name in ("predict", "predict_proba", "decision_function") if hasattr(learner.estimator, name)]
+    metric = get_metric(choice, data.is_numeric, learner.costs).adapted(data.classes, offered)
     truth = Truth(data.classes, data.labels, weights=data.weights)
     present = data.present_rows
     sample = sample_rows(data.labels[present], max(_PROBED_ROWS, len(data.classes)), np.random.default_rng(0))
     metric.check(truth.take(present[sample]))
-    if not any(hasattr(learner.estimator, method) for method in metric.methods):
+    if set(metric.methods).isdisjoint(offered):
         raise IsoptError(
             f"The metric {metric.name!r} needs {' or '.join(metric.methods)}, which {type(learner.base).__name__} "
             "lacks: use a classifier that gives probabilities, or a metric of labels such as 'balanced_accuracy'."
@@ -107,16 +108,28 @@ def get_metric(choice: MetricChoice, numeric: bool = False, costs: pd.DataFrame 
 
 def is_named(name: str) -> bool:
     """Whether `get_metric` can rebuild a metric from this name."""
-    return name in METRICS or name in _SCORERS or name == ExpectedCost.wording.name
+    return _built_in(name) is not None or name in _SCORERS or name == ExpectedCost.wording.name
 
 
-def wording_of(name: str) -> Wording:
-    """For a stored result, which holds only its metric's name. A user's function may be on any scale."""
-    if name in METRICS:
-        return METRICS[name].wording
+def wording_of(name: str, classes: Data = None) -> Wording:
+    """The wording for a stored result, which holds only its metric's name. The sorted `classes` tell the positive one.
+
+    A user's function may be on any scale.
+    """
+    if metric := _built_in(name):
+        return metric.wording if classes is None else metric.adapted(np.asarray(classes), ()).wording
     if name == ExpectedCost.wording.name:
         return ExpectedCost.wording
     return Wording(name, is_share=name in _SCORERS and name.startswith(_SHARES), is_loss=name.startswith("neg_"))
+
+
+def _built_in(name: str) -> Metric | None:
+    """The compiled metric of this name, which may choose a positive class after a colon."""
+    base, colon, label = name.partition(":")
+    metric = METRICS.get(base)
+    if not colon:
+        return metric
+    return metric.of_class(label) if isinstance(metric, OfPositiveClass) else None
 
 
 def _named(name: str, numeric: bool, costs: pd.DataFrame | None) -> Metric:
@@ -126,19 +139,24 @@ def _named(name: str, numeric: bool, costs: pd.DataFrame | None) -> Metric:
         return ExpectedCost(costs)
     if name == "expected_cost":
         raise IsoptError("The metric 'expected_cost' needs costs: give them, true class by predicted class.")
-    if name in METRICS:
-        return METRICS[name]
+    if metric := _built_in(name):
+        return metric
+    if name.partition(":")[0] in METRICS:
+        raise IsoptError(f"Only f1, precision, recall and average_precision take a class: drop it from {name!r}.")
     if name not in _SCORERS:
         raise unknown_choice("metric", name, METRICS | _SCORERS)
     return Scorer(_SCORERS[name], wording_of(name), numeric=bool(_OF_NUMBERS.search(name)))
 
 
 def _of_scorer(scorer: Any, numeric: bool) -> Metric:
+    try:
+        printed = repr(scorer)
+    except AttributeError:  # scikit-learn 1.6.0 cannot print the scorer of a function without a name.
+        return ModelScorer(scorer, _own_wording("scorer", is_loss=False))
     for name, known in _SCORERS.items():
-        if repr(known) == repr(scorer) and vars(known) == vars(scorer):
+        if repr(known) == printed and vars(known) == vars(scorer):
             metric = METRICS.get(name) or _named(name, numeric, None)
             return metric if _suits(metric, numeric) else Scorer(scorer, wording_of(name), numeric=False)
-    printed = repr(scorer)
     name = re.findall(r"\w+", printed.replace("functools.partial(<function", ""))[1]  # make_scorer(name, ...)
     return Scorer(scorer, _own_wording(name, is_loss="greater_is_better=False" in printed), numeric)
 

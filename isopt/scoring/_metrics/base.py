@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from copy import copy
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
 from isopt.classifiers import Criterion, Loss
-from isopt.core import Array, Floats, Ints, IsoptError
+from isopt.core import Array, Bools, Floats, Ints, IsoptError, unknown_choice
 from isopt.scoring._metrics.wording import Wording
 from isopt.scoring._responses import METHODS, Response
 from isopt.scoring._truth import Truth
@@ -31,6 +34,10 @@ class Metric(ABC):
     def methods(self) -> tuple[str, ...]:
         """An estimator needs one of them."""
         return METHODS[self.response]
+
+    def adapted(self, classes: Array, methods: Collection[str]) -> Metric:
+        """This metric for a target with these classes, and a model that has these methods of prediction."""
+        return self
 
     @abstractmethod
     def values(self, responses: Array, truth: Truth) -> Floats:
@@ -96,9 +103,44 @@ class Metric(ABC):
         return float(self.scores(predicted[None].astype(np.int16), Truth(classes, true))[0])
 
 
-def positive_class(classes: Array) -> int:
-    """Of two classes, the position of the label 1, as in scikit-learn, or else of the later one."""
-    return 0 if classes.tolist()[0] == 1 else len(classes) - 1
+class OfPositiveClass(Metric):
+    """A metric that judges how well one class is found. A name such as "f1:fraud" chooses that class."""
+
+    label: str | None = None  # the chosen class, as text
+
+    def of_class(self, label: str) -> OfPositiveClass:
+        """The same metric for the class that is written like this."""
+        chosen = self._naming(label)
+        chosen.label = label
+        chosen.wording = replace(chosen.wording, name=f"{self.name}:{label}")
+        return chosen
+
+    def adapted(self, classes: Array, methods: Collection[str]) -> Metric:
+        if self.label is not None or len(classes) != 2:
+            return self
+        return self._naming(str(classes[self.positive(classes)][0]))
+
+    def positive(self, classes: Array) -> Bools:
+        """Which class is positive: the chosen one, or else the label 1, as in scikit-learn, or else the last."""
+        labels = classes.tolist()
+        if self.label is None:
+            return np.arange(len(labels)) == (0 if labels[0] == 1 else len(labels) - 1)
+        return np.array([_is_written(label, self.label) for label in labels])
+
+    def check(self, truth: Truth) -> None:
+        super().check(truth)
+        if not self.positive(truth.classes).any():
+            raise unknown_choice("class", self.label, [str(label) for label in truth.classes.tolist()])
+
+    def _naming(self, label: str) -> Self:
+        named = copy(self)
+        named.wording = replace(self.wording, positive_class=label)
+        return named
+
+
+def _is_written(label: Any, text: str) -> bool:
+    """Whether the text stands for this label. The number 1.0 may be written as 1."""
+    return text in (str(label), str(label).removesuffix(".0") if isinstance(label, float) else None)
 
 
 def require_two_classes(name: str, truth: Truth, instead: str) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import Any
 
@@ -91,15 +91,23 @@ class Function(Foreign):
 class Scorer(Foreign):
     """One of `make_scorer`. It reads a single response, so a stand-in can replay what a kernel gave."""
 
-    def __init__(self, scorer: Callable[..., float], wording: Wording, numeric: bool) -> None:
+    def __init__(
+        self, scorer: Callable[..., float], wording: Wording, numeric: bool, offered: Collection[str] = ()
+    ) -> None:
+        """Of the methods that the scorer lists, it reads the first that is among those `offered` by the model."""
         stated = re.search(r"response_method=('\w+'|[(\[].*?[)\]])", repr(scorer))  # its only public account
-        self._methods = tuple(re.findall(r"\w+", stated[1])) if stated else ("predict",)
+        listed = re.findall(r"\w+", stated[1]) if stated else ["predict"]
+        self._methods = tuple(sorted(listed, key=lambda method: method not in offered))
+        self._numeric = numeric
         responses: dict[str, Response] = {"predict_proba": "probabilities", "decision_function": "rankings"}
         super().__init__(scorer, wording, responses.get(self._methods[0], "numbers" if numeric else "labels"))
 
     @property
     def methods(self) -> tuple[str, ...]:
         return self._methods
+
+    def adapted(self, classes: Array, methods: Collection[str]) -> Metric:
+        return Scorer(self._function, self.wording, self._numeric, methods)
 
     def _score(self, line: Array, truth: Truth) -> float:
         answer = line.T if line.ndim == 2 else _predicted(line, truth)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from isopt.classifiers import Criterion, Loss
 from isopt.core import Array, Floats, Ints, IsoptError
-from isopt.scoring._metrics.base import Metric, positive_class, require_two_classes
+from isopt.scoring._metrics.base import Metric, OfPositiveClass, require_two_classes
 from isopt.scoring._metrics.wording import Wording
 from isopt.scoring._truth import Truth
 
@@ -57,32 +57,25 @@ class FromMargins(Metric):
         return self._function(correct, predicted, actual)
 
 
-class OfOneClass(FromMargins):
-    """Such a function of one class's counts alone: by default the positive one of two."""
-
-    def __init__(self, name: str, function: OfMargins, title: str = "", label: Any = None) -> None:
-        super().__init__(name, function, title)
-        self._label = label
+class OfOneClass(FromMargins, OfPositiveClass):
+    """Such a function of the positive class's counts alone."""
 
     def check(self, truth: Truth) -> None:
         super().check(truth)
-        if self._label is None:
+        if self.label is None:
             require_two_classes(self.name, truth, instead=f"{self.name}_macro")
 
     def resampled(self, line: Array, truth: Truth, times: Ints) -> Floats:
-        position = self._position(truth.classes)
-        rows = np.flatnonzero((line == position) | (truth.labels == position))
-        predicted = line[rows] == position
-        actual = truth.labels[rows] == position
+        positive = np.flatnonzero(self.positive(truth.classes))
+        predicted, actual = np.isin(line, positive), np.isin(truth.labels, positive)
+        rows = np.flatnonzero(predicted | actual)
+        predicted, actual = predicted[rows], actual[rows]
         counts = np.array([predicted & actual, predicted, actual]) * truth.shares[rows]
         return self._function(*np.einsum("mr,dr->md", counts, times.take(rows, axis=1)))
 
-    def _position(self, classes: Array) -> int:
-        return positive_class(classes) if self._label is None else classes.tolist().index(self._label)
-
     def _of_margins(self, classes: Array, correct: Floats, predicted: Floats, actual: Floats) -> Floats:
-        position = self._position(classes)
-        return self._function(correct[..., position], predicted[..., position], actual[..., position])
+        positive = self.positive(classes)
+        return self._function(*(counts[..., positive].sum(axis=-1) for counts in (correct, predicted, actual)))
 
 
 def precision(correct: Floats, predicted: Floats, actual: Floats) -> Floats:
@@ -99,7 +92,7 @@ def f1(correct: Floats, predicted: Floats, actual: Floats) -> Floats:
 
 def recall_of(label: Any) -> Metric:
     """The share of one class's rows that are found. It is NaN where there are none."""
-    return OfOneClass(f"recall of {label}", recall, f"recall of {label}", label)
+    return OfOneClass("recall", recall, "recall").of_class(str(label))
 
 
 class ExpectedCost(Metric):

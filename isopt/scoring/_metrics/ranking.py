@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from isopt.core import Array, Floats, Ints, compiled
-from isopt.scoring._metrics.base import Metric, positive_class, require_two_classes
+from isopt.scoring._metrics.base import Metric, OfPositiveClass, require_two_classes
 from isopt.scoring._metrics.sorting import sort
 from isopt.scoring._metrics.wording import Wording
 from isopt.scoring._responses import Response
@@ -51,15 +51,25 @@ class Area(Metric):
         return self._average(areas, times @ masses[:, :, 0].T if self._by_class_size else 1.0)
 
     def _judged(self, truth: Truth) -> Ints:
-        if len(truth.classes) == 2:
-            return np.array([1 if self._curve == "roc" else positive_class(truth.classes)])
-        return np.arange(len(truth.classes))
+        return np.array([1]) if len(truth.classes) == 2 else np.arange(len(truth.classes))
 
     def _average(self, both_areas: Floats, class_sizes: Floats | float) -> Floats:
         areas = both_areas[..., _CURVES.index(self._curve)]
         weights = np.where(np.isnan(areas), 0.0, class_sizes if self._by_class_size else 1.0)
         totals = weights.sum(axis=-1)
         return np.nansum(areas * weights, axis=-1) / np.where(totals > 0, totals, np.nan)
+
+
+class AveragePrecision(Area, OfPositiveClass):
+    """Of the positive class. With more than two classes and none chosen, it is the mean over all."""
+
+    def __init__(self) -> None:
+        super().__init__("average_precision", "average precision", "precision-recall", "rankings")
+
+    def _judged(self, truth: Truth) -> Ints:
+        if self.label is None and len(truth.classes) != 2:
+            return super()._judged(truth)
+        return np.flatnonzero(self.positive(truth.classes))
 
 
 def _masses(truth: Truth, judged: Ints) -> Floats:

@@ -19,10 +19,13 @@ class Wording:
     is_share: bool = False  # shown in percent, with changes in points
     is_loss: bool = False  # shown without its minus sign
     title: str = ""  # where the name will not do in a sentence
+    positive_class: str | None = None  # of a metric that judges one class, such as F1
 
     @property
     def words(self) -> str:
-        return self.title or self.name.removeprefix("neg_").replace("_", " ")
+        """The metric as a sentence names it."""
+        words = self.title or self.name.removeprefix("neg_").replace("_", " ")
+        return words if self.positive_class is None else f"{words} of class {self.positive_class!r}"
 
     def shown(self, score: Number) -> Number:
         """A score or a change as people know it: a loss is positive, and falls when things improve."""
