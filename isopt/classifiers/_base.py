@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_consistent_length
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from isopt.core import Array, Data, Floats, Ints
-from isopt.data import Columns, Schema, as_frame, check_weights, encode_labels, encode_numbers
+from isopt.data import Columns, Schema, as_frame, check_weights, encode_labels, encode_numbers, warn_of_reordering
 
 UNUSABLE = -2  # what a kernel predicts throughout for a column that its classifier cannot be fitted on
 _LEVELS_NAMED = 5
@@ -76,6 +76,7 @@ class TableEstimator(BaseEstimator):
         labels = self._encode_target(y)
         check_consistent_length(frame, labels)
         weights = check_weights(sample_weight, len(labels))
+        warn_of_reordering(X, y=y, sample_weight=sample_weight)
         if weights is not None and not weights.all():
             present = weights > 0
             frame = frame[present]
