@@ -144,7 +144,7 @@ class Predicting:
         return "\n".join(lines)
 
     def _output_text(self) -> str:
-        calibrated = " Their probabilities are calibrated on all training rows." * (self._recipe.classes is not None)
+        calibrated = " Their probabilities are calibrated on all training rows." * self._model.parts.is_calibrated
         return f"Wrote {self._n_rows:,} rows to {self._output}.{calibrated}"
 
     def _first_rows_text(self) -> str:

@@ -16,13 +16,10 @@ from isopt.classifiers import CalibratedClassifier, UnseenLevelWarning, inner_mo
 from isopt.core import Array, Data, Floats, IsoptError
 from isopt.data import as_frame
 from isopt.deploy._model import Model
-from isopt.deploy._parts import Parts
+from isopt.deploy._parts import ModelParts
 from isopt.deploy._reasons import Chunk, Contributions, Rule, Votes
 from isopt.deploy._rows import aligned, flags_of
 from isopt.deploy._words import percent, rounded, texts
-
-_CHUNK_CELLS = 2_000_000  # rows x attributes x classes at a time
-_CHUNK_ROWS = 50_000
 
 Reasons = Callable[[Chunk], dict[str, Any]]
 
@@ -53,8 +50,7 @@ def explain(model: Any, X: Data) -> pd.DataFrame:
     reasons = _reasons_of(parts)
     if len(parts.schema.names) == frame.shape[1]:
         frame = frame.set_axis(parts.names or range(frame.shape[1]), axis=1)
-    n_classes = len(getattr(parts.learner, "classes_", [0]))
-    step = int(np.clip(_CHUNK_CELLS // (frame.shape[1] * n_classes), 1, _CHUNK_ROWS))
+    step = parts.chunk_rows
     with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):  # the flags name them
         chunks = [_explained(parts, reasons, frame.iloc[start : start + step]) for start in range(0, len(frame), step)]
     return pd.concat(chunks)
@@ -70,7 +66,7 @@ def _through_pipeline(pipeline: Pipeline, X: Data) -> pd.DataFrame:
     return explained.set_axis(X.index) if isinstance(X, pd.DataFrame) else explained
 
 
-def _parts_of(model: Any) -> Parts:
+def _parts_of(model: Any) -> ModelParts:
     if hasattr(model, "to_model"):
         model = model.to_model()
     if isinstance(model, Model):
@@ -86,10 +82,10 @@ def _parts_of(model: Any) -> Parts:
         )
     if is_calibrated:
         raise IsoptError("explain gives the reasons of the kept rows' model: pass the selector, not its calibrated_.")
-    return Parts(model)
+    return ModelParts(model)
 
 
-def _reasons_of(parts: Parts) -> Reasons:
+def _reasons_of(parts: ModelParts) -> Reasons:
     kind = kind_of(parts.learner)
     assert kind is not None
     if kind.uses_neighbors:
@@ -97,7 +93,7 @@ def _reasons_of(parts: Parts) -> Reasons:
     return Rule(parts, kind) if kind.contributions is None else Contributions(parts, kind)
 
 
-def _explained(parts: Parts, reasons: Reasons, frame: pd.DataFrame) -> pd.DataFrame:
+def _explained(parts: ModelParts, reasons: Reasons, frame: pd.DataFrame) -> pd.DataFrame:
     values = parts.schema.encode(frame)
     predictions = parts.estimator.predict(frame)
     columns = {"prediction": predictions}
@@ -114,9 +110,9 @@ def _explained(parts: Parts, reasons: Reasons, frame: pd.DataFrame) -> pd.DataFr
     return pd.DataFrame(columns | details, index=frame.index)
 
 
-def _class_verdicts(parts: Parts, predictions: Array, probabilities: Floats) -> Array:
+def _class_verdicts(parts: ModelParts, predictions: Array, probabilities: Floats) -> Array:
     why = "" if parts.estimator is parts.learner else ", of least expected cost by the model's raw probabilities"
-    basis = "not calibrated" if parts.calibrated is None else "calibrated on all training rows"
+    basis = "calibrated on all training rows" if parts.is_calibrated else "not calibrated"
     return texts(
         f"Predicted {label}{why} (probability {percent(probability)}, {basis}). "
         for label, probability in zip(predictions.tolist(), probabilities.tolist(), strict=True)

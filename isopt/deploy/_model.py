@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, gen_batches, get_tags
 
-from isopt.classifiers import CalibratedClassifier, calibrate, inner_model, is_built_in
+from isopt.classifiers import CalibratedClassifier, calibrate, inner_model, is_built_in, kind_of
 from isopt.core import Array, Data, Floats, Ints, IsoptError
 from isopt.data import TrainingSet, as_frame, take_rows
 from isopt.deploy import _storage
-from isopt.deploy._parts import KeptRows, Parts, table_of
+from isopt.deploy._parts import KeptRows, ModelParts, table_of, uncalibrated
 from isopt.deploy._rows import aligned, flags_of
 
 
@@ -38,7 +39,7 @@ class Model(BaseEstimator):
         The names of the metric and the target, and how the table's file was read. Each may be None.
     """
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: ModelParts) -> None:
         kept = parts.kept
         assert kept is not None
         self.parts = parts
@@ -48,7 +49,7 @@ class Model(BaseEstimator):
         self.kept_rows_ = table_of(parts.schema, kept.values, list(parts.schema.names)).set_axis(kept.ids)
         self.kept_targets_ = pd.Series(kept.targets, kept.ids, name=parts.target)
         self.sample_weight_ = kept.weights
-        self.costs_ = None if parts.calibrated is None else parts.calibrated.costs
+        self.costs_ = parts.costs
         self.metric_ = parts.metric
         self.target_ = parts.target
         self.reading_ = parts.reading
@@ -104,7 +105,7 @@ class RegressorModel(RegressorMixin, Model):
 
 def load_model(path: str | PathLike[str]) -> Model:
     """The model that `save_model` wrote. Loading runs no code from the file, and refuses one that was changed."""
-    return _from_parts(_storage.read(path))
+    return model_from(_storage.read(path))
 
 
 def model_of(
@@ -118,10 +119,12 @@ def model_of(
     target: str | None = None,
     reading: dict[str, Any] | None = None,
     row_ids: Data = None,
+    recalibrate: bool = True,
 ) -> Model:
     """The model of an estimator that was fitted on these `rows` of `data`.
 
     `weights` are those of the kept rows, if they differ from the data's. `row_ids` has one entry per training row.
+    Without `recalibrate`, a classifier's probabilities stay the estimator's own.
     """
     learner = inner_model(estimator)
     if not is_built_in(learner):
@@ -130,18 +133,45 @@ def model_of(
             "the fitted estimator_ with joblib.dump or skops, and inspect it with sklearn.inspection."
         )
     if calibrated is None and is_classifier(learner):
-        calibrated = calibrate(estimator, data, rows)
+        calibrated = calibrate(estimator, data, rows) if recalibrate else uncalibrated(estimator, data.classes)
     schema = learner.schema_
     values = data.values if schema == data.schema else schema.encode(data.X)
-    present = values if data.weights is None else values[data.weights > 0]
-    ranges = np.where(schema.n_levels > 0, np.nan, [np.fmin.reduce(present), np.fmax.reduce(present)])
+    present = values[data.present_rows]
     weights = take_rows(data.weights, rows) if weights is None else np.asarray(weights, dtype=float)
-    kept = KeptRows(values[rows], data.y[rows], _identifiers(data, row_ids)[rows], weights)
-    return _from_parts(Parts(estimator, kept, calibrated, ranges, metric, target, reading))
+    parts = ModelParts(
+        estimator,
+        KeptRows(values[rows], data.y[rows], _identifiers(data, row_ids)[rows], weights),
+        calibrated,
+        ranges=np.where(schema.n_levels > 0, np.nan, [np.fmin.reduce(present), np.fmax.reduce(present)]),
+        metric=metric,
+        target=target,
+        reading=reading,
+        is_calibrated=recalibrate and calibrated is not None,
+    )
+    means = _mean_contributions(parts, present, take_rows(data.weights, data.present_rows))
+    return model_from(replace(parts, mean_contributions=means))
 
 
-def _from_parts(parts: Parts) -> Model:
+def model_from(parts: ModelParts) -> Model:
+    """The classifier or the regressor that these parts make."""
     return RegressorModel(parts) if parts.calibrated is None else ClassifierModel(parts)
+
+
+def _mean_contributions(parts: ModelParts, values: Floats, weights: Floats | None) -> Floats | None:
+    """What each attribute adds to each class's score at the table's mean, if the learner adds up its attributes.
+
+    For a number that is its contribution at its mean. For a nominal attribute it is its levels' mean contribution.
+    """
+    kind = kind_of(parts.learner)
+    if kind is None or kind.contributions is None:
+        return None
+    weights = np.ones(len(values)) if weights is None else weights
+    means = np.ma.average(np.ma.masked_invalid(values), axis=0, weights=weights).filled(np.nan)
+    total = 0.0
+    for chunk in gen_batches(len(values), parts.chunk_rows):
+        at_mean = table_of(parts.schema, np.where(parts.schema.n_levels > 0, values[chunk], means), parts.names)
+        total += np.tensordot(weights[chunk], kind.contributions(parts.learner, at_mean)[:, :, :-1], 1)
+    return total / weights.sum()
 
 
 def _identifiers(data: TrainingSet, row_ids: Data) -> pd.Index:

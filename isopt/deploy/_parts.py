@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from isopt.classifiers import CalibratedClassifier, inner_model
+from isopt.classifiers import CalibratedClassifier, costs_among, inner_model
 from isopt.core import Array, Floats
 from isopt.data import Schema
+
+_CHUNK_CELLS = 2_000_000  # rows x attributes x classes
+_CHUNK_ROWS = 50_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -21,8 +24,15 @@ class KeptRows:
     weights: Floats | None = None
 
 
+class Veto(NamedTuple):
+    """A row that an expert has struck out. A hash stands in for its values, so that the model does not hold them."""
+
+    id: Any
+    fingerprint: int
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Parts:
+class ModelParts:
     """Only `estimator` is known of a built-in estimator that no selector has fitted."""
 
     estimator: Any  # fitted on the kept rows
@@ -32,6 +42,21 @@ class Parts:
     metric: str | None = None
     target: str | None = None
     reading: dict[str, Any] | None = None
+    mean_contributions: Floats | None = None  # classes x attributes, at the training table's mean
+    is_calibrated: bool = False  # If not, `calibrated` only passes on the estimator's own probabilities.
+    decides_by_calibrated: bool = False
+    vetoes: tuple[Veto, ...] = ()
+    insisted: tuple[int, ...] = ()  # the positions, among the kept rows, of those that an update must keep
+
+    @property
+    def decider(self) -> Any:
+        """The estimator whose predictions are the model's."""
+        return self.calibrated if self.decides_by_calibrated else self.estimator
+
+    @property
+    def costs(self) -> Floats | None:
+        """True class by predicted class."""
+        return None if self.calibrated is None else self.calibrated.costs
 
     @property
     def learner(self) -> Any:
@@ -48,10 +73,24 @@ class Parts:
         return list(self.learner.feature_names_in_) if hasattr(self.learner, "feature_names_in_") else None
 
     @property
+    def chunk_rows(self) -> int:
+        """How many rows to work on at a time, so that their contributions take little memory."""
+        cells_per_row = len(self.schema.names) * len(getattr(self.learner, "classes_", [0]))
+        return int(np.clip(_CHUNK_CELLS // cells_per_row, 1, _CHUNK_ROWS))
+
+    @property
     def missing_numbers(self) -> list[float]:
         """The numbers, such as -999, that stood for a missing value in the training file."""
         markers = [marker.replace(",", ".") for marker in (self.reading or {}).get("missing", ())]
         return pd.to_numeric(pd.Series(markers, dtype=object), errors="coerce").dropna().tolist()
+
+
+def uncalibrated(estimator: Any, classes: Array) -> CalibratedClassifier:
+    """A calibration that leaves a fitted classifier's probabilities as they are."""
+    learner = inner_model(estimator)
+    intercepts = np.where(np.isin(classes, learner.classes_), 0.0, -100.0)  # A class with no row gets no probability.
+    state = {"slopes": np.array([1.0, 0.0]), "intercepts": intercepts}
+    return CalibratedClassifier(learner, costs_among(estimator, classes)).set_state(learner, classes, state)
 
 
 def table_of(schema: Schema, values: Floats, names: list[str] | None) -> pd.DataFrame:

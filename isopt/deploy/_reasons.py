@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 
 from isopt.classifiers import KNearest, LearnerKind
 from isopt.core import Array, Data, Floats, Ints
-from isopt.deploy._parts import KeptRows, Parts, table_of
+from isopt.deploy._parts import KeptRows, ModelParts, table_of
 from isopt.deploy._words import cell_texts, joined, number, percent, rounded, texts, tuples
 
 _FIELDS_NAMED = 3  # of those in which a neighbour differs
@@ -33,7 +33,7 @@ class Chunk(NamedTuple):
 class Votes:
     """Nearest neighbours: the rows that voted, and how each differs from the new row."""
 
-    def __init__(self, parts: Parts, kind: LearnerKind) -> None:
+    def __init__(self, parts: ModelParts, kind: LearnerKind) -> None:
         self._learner = parts.learner
         self._schema = parts.schema
         self._positions, self._values, self._targets = self._learner.fitted_rows()
@@ -84,17 +84,17 @@ class Votes:
 class Rule:
     """A tree: the leaf's rule, how often it holds in the training rows, and the kept rows that it came from."""
 
-    def __init__(self, parts: Parts, kind: LearnerKind) -> None:
+    def __init__(self, parts: ModelParts, kind: LearnerKind) -> None:
         tree = self._tree = parts.learner
         leaves = tree.leaves()
         self._rules = leaves["rule"].to_numpy(dtype=object)
         self._classes = pd.Index(tree.classes_ if parts.calibrated is None else parts.calibrated.classes_)
         self._probabilities = np.zeros((len(leaves), len(self._classes)))
         self._probabilities[:, self._classes.get_indexer(tree.classes_)] = tree.leaf_probabilities()
-        if parts.calibrated is None:
-            self._counts = self._probabilities * leaves["rows"].to_numpy()[:, None]
-        else:
+        if parts.calibrated is not None and parts.is_calibrated:
             self._counts = parts.calibrated.cell_counts_
+        else:
+            self._counts = self._probabilities * leaves["rows"].to_numpy()[:, None]
         self._totals = self._counts.sum(axis=1)
         self._is_weighted = getattr(tree, "is_weighted_", parts.kept is None or parts.kept.weights is not None)
         self._members = texts(() for _ in self._rules) if parts.kept is None else _members(parts, parts.kept)
@@ -149,7 +149,7 @@ class Rule:
 class Contributions:
     """A model that adds up its attributes: what each adds to the score, and kept rows that look alike."""
 
-    def __init__(self, parts: Parts, kind: LearnerKind) -> None:
+    def __init__(self, parts: ModelParts, kind: LearnerKind) -> None:
         self._learner = parts.learner
         self._schema = parts.schema
         self._contributions: Any = kind.contributions
@@ -207,7 +207,7 @@ class Contributions:
 class _Examples:
     """The nearest kept rows under HEOM."""
 
-    def __init__(self, parts: Parts, kept: KeptRows) -> None:
+    def __init__(self, parts: ModelParts, kept: KeptRows) -> None:
         rows = np.arange(0, len(kept.ids), -(-len(kept.ids) // _MOST_CANDIDATES))
         self._schema = parts.schema
         self._ids = kept.ids.to_numpy(dtype=object)[rows]
@@ -234,7 +234,7 @@ def _titles(ids: Array, targets: Array, are_classes: bool) -> Array:
     return texts(f"row {own} ({target})" for own, target in zip(ids.tolist(), shown, strict=True))
 
 
-def _members(parts: Parts, kept: KeptRows) -> Array:
+def _members(parts: ModelParts, kept: KeptRows) -> Array:
     """For each leaf, the identifiers of the kept rows that reach it, wholly or in part."""
     by_leaf = parts.learner.leaf_shares(table_of(parts.schema, kept.values, parts.names)).tocsc()
     ids = kept.ids.to_numpy(dtype=object)

@@ -8,11 +8,11 @@ from scipy import sparse
 
 from isopt.core import Array, Bools, Data, Floats, IsoptError
 from isopt.data import as_frame, match_levels
-from isopt.deploy._parts import Parts
+from isopt.deploy._parts import ModelParts
 from isopt.deploy._words import number, texts
 
 
-def aligned(parts: Parts, X: Data) -> Data:
+def aligned(parts: ModelParts, X: Data) -> Data:
     """X with the model's columns in the model's order, and with the training file's markers of missing numbers blank.
 
     Columns are taken by position where X or the training table has no names.
@@ -24,7 +24,7 @@ def aligned(parts: Parts, X: Data) -> Data:
     return _without_markers(parts, X)
 
 
-def _by_name(parts: Parts, frame: pd.DataFrame) -> pd.DataFrame:
+def _by_name(parts: ModelParts, frame: pd.DataFrame) -> pd.DataFrame:
     """A name is the same whether it is a number or text, and whatever spaces surround it."""
     names = parts.schema.names
     found = [str(name) for name in frame.columns]
@@ -41,7 +41,7 @@ def _by_name(parts: Parts, frame: pd.DataFrame) -> pd.DataFrame:
     return frame.iloc[:, positions].set_axis(parts.names or range(len(names)), axis=1)
 
 
-def _without_markers(parts: Parts, X: Data) -> Data:
+def _without_markers(parts: ModelParts, X: Data) -> Data:
     """What `--missing` declared when the model was made, such as -999, is missing in Python too."""
     markers = (parts.reading or {}).get("missing")
     if not markers or (frame := as_frame(X)).shape[1] != len(parts.schema.names):
@@ -54,7 +54,7 @@ def _without_markers(parts: Parts, X: Data) -> Data:
     return frame
 
 
-def flags_of(parts: Parts, frame: pd.DataFrame, values: Floats) -> pd.DataFrame:
+def flags_of(parts: ModelParts, frame: pd.DataFrame, values: Floats) -> pd.DataFrame:
     """For each row of an aligned table and its encoding: the attributes of each kind of trouble, then all in words."""
     unseen = np.full(len(frame), "", object)
     outside = unseen.copy()

@@ -1,12 +1,13 @@
-"""A front as JSON, and the way back to its learners."""
+"""A front as JSON. It holds positions and no rows, so its learners come back only when it is given the table."""
 
 from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta, Struct
 from sklearn.base import clone
 
 from isopt.classifiers import LEARNERS
@@ -14,7 +15,48 @@ from isopt.core import Data, IsoptError
 from isopt.data import TrainingSet
 from isopt.pareto._point import Point
 from isopt.scoring import BASIS_WORDS, Learner, MetricChoice, is_numeric, make_classifier
-from isopt.storage import Document, Fields, Format
+from isopt.storage import (
+    Count,
+    Document,
+    Format,
+    NonNegative,
+    Number,
+    PositiveCount,
+    Scalar,
+    or_nan,
+    require,
+    stored_frame,
+)
+
+
+class _StoredPoint(Struct):
+    sample_indices: Annotated[list[Count], Meta(min_length=1)]
+    search_score: Number
+    row_value: Number | None
+    votes: Count | None
+    weights: list[NonNegative] | None
+
+
+class _StoredFront(Struct):
+    method: str
+    classifier: str
+    metric: str
+    score_on: str
+    stop_reason: str
+    n_rows: PositiveCount
+    all_rows_score: Number | None
+    random_scores: dict[str, list[Scalar]]
+    settings: dict[str, Any]
+    seconds: NonNegative
+    labels_checksum: Count
+    costs: list[list[NonNegative]] | None
+    is_weighted: bool
+    points: Annotated[list[_StoredPoint], Meta(min_length=1)]
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+    whole = flag = __getitem__
 
 
 def _from_version_1(document: Document) -> Document:
@@ -22,7 +64,7 @@ def _from_version_1(document: Document) -> Document:
     return document | {"costs": None, "is_weighted": False}
 
 
-FRONT = Format("front", migrations=(_from_version_1,))
+FRONT = Format("front", _StoredFront, migrations=(_from_version_1,))
 
 
 @dataclass(frozen=True)
@@ -42,22 +84,20 @@ class Origin:
         costs = None if learner.costs is None else learner.costs.loc[data.classes, data.classes].to_numpy().tolist()
         return cls(labels_checksum(data), metric, costs, data.weights is not None, learner, baseline)
 
-    def with_rows(self, stored: Fields, X: Data, y: Data, sample_weight: Data, classifier: Any) -> Origin:
-        """With the stored front's learners on its training rows."""
-        name = stored["classifier"]
+    def with_rows(self, stored: _StoredFront, X: Data, y: Data, sample_weight: Data, classifier: Any) -> Origin:
+        """This origin with learners again, once the rows are checked to be those that the front was made from."""
+        name = stored.classifier
         choice = name if classifier is None else classifier
         is_unknown = classifier is None and name not in LEARNERS
         data = TrainingSet.of(X, y, sample_weight=sample_weight, numeric=not is_unknown and is_numeric(choice))
         if labels_checksum(data) != self.checksum:
-            raise IsoptError(
-                f"These are not the front's {stored['n_rows']:,} training rows: give those, in their order."
-            )
+            raise IsoptError(f"These are not the front's {stored.n_rows:,} training rows: give those, in their order.")
         if is_unknown:
             raise IsoptError(f"This front was made for {name}: pass that to from_json as classifier.")
         if self.is_weighted != (sample_weight is not None):
             made = "with weights: pass them" if self.is_weighted else "without weights: pass none"
             raise IsoptError(f"This front was made {made} to from_json as sample_weight.")
-        settings = stored["settings"]
+        settings = stored.settings
         seed = settings["random_state"]
         for_points = for_all_rows = make_classifier(choice, seed)
         if name == choice == "knn":
@@ -82,32 +122,27 @@ def point_entry(point: Point) -> Document:
     }
 
 
-def read_description(stored: Fields) -> dict[str, Any]:
+def read_description(stored: _StoredFront) -> dict[str, Any]:
     """The front's plain attributes."""
-    stored.part("settings").whole("random_state")
-    random_scores = stored.frame("random_scores", numeric=("size", "search_score"))
-    return {
-        **{name: stored.text(name) for name in ("method", "classifier", "metric", "stop_reason")},
-        "score_on": stored.text("score_on", BASIS_WORDS),
-        "n_rows": stored.whole("n_rows", least=1),
-        "all_rows_score": stored.number("all_rows_score"),
+    require(stored.score_on in BASIS_WORDS, "its score_on is unknown")
+    require(type(stored.settings["random_state"]) is int, "its seed is no whole number")
+    names = ("method", "classifier", "metric", "stop_reason", "score_on", "n_rows", "settings", "seconds")
+    random_scores = stored_frame(stored.random_scores, ("size", "search_score"))
+    return {name: getattr(stored, name) for name in names} | {
+        "all_rows_score": or_nan(stored.all_rows_score),
         "random_scores": random_scores.astype({"size": int, "search_score": float}),
-        "settings": stored["settings"],
-        "seconds": stored.number("seconds", least=0),
     }
 
 
-def read_points(stored: Fields, origin: Origin) -> tuple[Point, ...]:
+def read_points(stored: _StoredFront, origin: Origin) -> tuple[Point, ...]:
     points = []
-    for entry in stored.parts("points"):
-        rows = entry.positions("sample_indices", stored["n_rows"])
-        weights = entry.optional(entry.numbers, "weights", len(rows), least=0)
-        score = entry.number("search_score")
-        stored.require(not np.isnan(score), "a point has no score")
-        order = np.argsort(rows)
-        details = entry.optional(entry.number, "row_value"), entry.optional(entry.whole, "votes")
-        weights = None if weights is None else weights[order]
-        points.append(Point(rows[order], score, *details, weights, _learner=origin.learner, _metric=stored["metric"]))
-    stored.require(points, "it has no points")
-    stored.require((np.diff([point.size for point in points]) >= 0).all(), "its points are not in order of size")
+    for point in stored.points:
+        rows, order = np.unique(point.sample_indices, return_index=True)
+        require(len(rows) == len(point.sample_indices), "a point names a row twice")
+        require(rows[-1] < stored.n_rows, "a point names a row past the table's end")
+        require(point.weights is None or len(point.weights) == len(rows), "a point's weights do not match its rows")
+        weights = None if point.weights is None else np.array(point.weights)[order]
+        details = point.search_score, point.row_value, point.votes, weights
+        points.append(Point(rows, *details, _learner=origin.learner, _metric=stored.metric))
+    require((np.diff([point.size for point in points]) >= 0).all(), "its points are not in order of size")
     return tuple(points)

@@ -1,24 +1,40 @@
-"""The versioned JSON that results, fronts and models are stored in."""
+"""The versioned JSON that results, fronts and models are stored in. msgspec checks each against its schema."""
+
+from __future__ import annotations
 
 import hashlib
 import json
 import math
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Annotated, Any, NoReturn, TypeVar
 
+import msgspec
 import numpy as np
 import pandas as pd
+from msgspec import Meta
 
 from isopt import __version__
 from isopt.core import MAX_DOCUMENT_DEPTH, IsoptError
-from isopt.storage._fields import Fields, damaged
 from isopt.storage._files import write_text
 
 Document = dict[str, Any]
+Content = TypeVar("Content")
+
+# The types of a schema's fields. JSON has no NaN, so a number that may be unknown is `Number | None`.
+Number = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+NonNegative = Annotated[float, Meta(ge=0, le=sys.float_info.max)]
+Count = Annotated[int, Meta(ge=0, le=sys.maxsize)]
+PositiveCount = Annotated[int, Meta(ge=1, le=sys.maxsize)]
+Scalar = str | bool | int | Number | None
+
+
+class _Head(msgspec.Struct):
+    format_version: PositiveCount
 
 
 @dataclass(frozen=True)
@@ -28,12 +44,14 @@ class Format:
     Attributes
     ----------
     kind : what a message calls it, such as "result".
+    schema : the type that a document of the present version is read as, usually a `msgspec.Struct`.
     migrations : the first turns a document of version 1 into one of version 2, and so on.
     sealed : whether the document carries a checksum, so that an edited one is refused.
     writer : the method that writes it, for messages.
     """
 
     kind: str
+    schema: Any = Document
     migrations: tuple[Callable[[Document], Document], ...] = ()
     sealed: bool = False
     writer: str = "to_json()"
@@ -54,25 +72,27 @@ class Format:
         return text
 
     @contextmanager
-    def reading(self, source: str | PathLike[str]) -> Iterator[Fields]:
-        """The fields of JSON text or of a file, brought up to the present version.
+    def reading(self, source: str | PathLike[str]) -> Iterator[Any]:
+        """JSON text or a file, brought up to the present version and read as the schema.
 
         Build the object inside the block: whatever a wrong value raises there becomes one sentence too.
         """
         document = self._parse(source)
-        version = self._version_of(document)
+        version = convert(document, _Head, self.kind).format_version
+        if version > self.version:
+            raise IsoptError(f"This {self.kind} has format version {version}: upgrade isopt to read it.")
         if self.sealed and document.pop("checksum", None) != _checksum(document):
-            raise damaged(self.kind, "it was changed after it was saved")
+            raise _damaged(self.kind, "it was changed after it was saved")
         try:
             for migrate in self.migrations[version - 1 :]:
                 document = migrate(document)
-            yield Fields(self.kind, document)
+            yield convert(document, self.schema, self.kind)
         except IsoptError:
             raise
         except KeyError as error:
-            raise damaged(self.kind, f"it lacks {error}") from error
+            raise _damaged(self.kind, f"it lacks {error}") from error
         except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:
-            raise damaged(self.kind, f"its parts do not fit together ({_first_line(error)})") from error
+            raise _damaged(self.kind, f"its parts do not fit together ({_first_line(error)})") from error
 
     def _parse(self, source: str | PathLike[str]) -> Document:
         remedy = f"give JSON text or a file from {self.writer}"
@@ -94,11 +114,32 @@ class Format:
             raise IsoptError(f"This is not an isopt {self.kind}: {remedy}.")
         return document
 
-    def _version_of(self, document: Document) -> int:
-        version = Fields(self.kind, document).whole("format_version", least=1)
-        if version > self.version:
-            raise IsoptError(f"This {self.kind} has format version {version}: upgrade isopt to read it.")
-        return version
+
+def convert(content: Any, schema: type[Content], kind: str) -> Content:
+    """Plain JSON values as an instance of the schema. A wrong one is refused as damage to this `kind` of document."""
+    try:
+        return msgspec.convert(content, schema)
+    except msgspec.ValidationError as error:
+        cause = _first_line(error).replace("`$.", "`").replace(" - at ", " at ")
+        raise _damaged(kind, f"it holds what isopt would not write ({cause[:1].lower()}{cause[1:]})") from None
+
+
+def require(condition: Any, fault: str) -> None:
+    """For a rule that a schema's types cannot state. Inside `Format.reading`, the fault becomes part of the message."""
+    if not condition:
+        raise ValueError(fault)
+
+
+def or_nan(number: float | None) -> float:
+    """A stored number, in which null stands for NaN."""
+    return math.nan if number is None else number
+
+
+def stored_frame(columns: dict[str, list[Any]], numeric: tuple[str, ...]) -> pd.DataFrame:
+    """A DataFrame that `plain` stored, which must have these numeric columns."""
+    for name in numeric:
+        msgspec.convert(columns[name], list[Number | None])
+    return pd.DataFrame({name: [np.nan if cell is None else cell for cell in cells] for name, cells in columns.items()})
 
 
 def to_json(kind: str, content: Document, path: str | PathLike[str] | None = None) -> str:
@@ -129,6 +170,10 @@ def plain(value: Any) -> Any:
     return value if isinstance(value, str | int) else str(value)
 
 
+def _damaged(kind: str, why: str) -> IsoptError:
+    return IsoptError(f"This {kind} is damaged, for {why}: write it again.")
+
+
 def _checksum(document: Document) -> str:
     """A digest of the values, which indenting the file leaves as it is."""
     return hashlib.sha256(json.dumps(sorted(document.items())).encode()).hexdigest()
@@ -152,7 +197,4 @@ def _refuse_constant(name: str) -> NoReturn:
 
 
 def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:100].rstrip(".")
-
-
-_plain = plain
+    return str(error).partition("\n")[0][:160].rstrip(".")

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from isopt import IsoptError
 from isopt.classifiers import C45Tree, KNearest, Linear, Logistic, NaiveBayes
-from isopt.deploy import _explain, explain
+from isopt.deploy import _parts, explain
 from isopt.teacher import audit
 from tests.deploy.models import CLASSIFIERS, COSTS, LEARNERS, make_model
 from tests.selection.support import blobs, quick
@@ -104,7 +104,7 @@ def test_chunks_change_nothing_and_a_blank_row_is_flagged(mixed, monkeypatch, le
     model = make_model(learner, X, y)
     X = X.reindex([*X.index[:9], "blank"])
     whole = explain(model, X)
-    monkeypatch.setattr(_explain, "_CHUNK_ROWS", 3)
+    monkeypatch.setattr(_parts, "_CHUNK_ROWS", 3)
     pd.testing.assert_frame_equal(explain(model, X), whole)
     assert whole["flags"]["blank"].count("is missing") == 4
 

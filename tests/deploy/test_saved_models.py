@@ -115,7 +115,7 @@ def test_flags_name_unseen_levels_values_out_of_range_and_missing_values():
     [
         (lambda text: text[: len(text) // 2], "cut short"),
         (lambda text: text.replace('"C": 1.0', '"C": 2.0'), "changed after it was saved"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "upgrade isopt"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 99'), "upgrade isopt"),
         (lambda text: "[]", "not an isopt model"),
     ],
 )
@@ -165,3 +165,11 @@ def test_the_training_files_markers_are_missing_in_python_too(mixed):
     marked = X.fillna({"length": -999, "colour": "?"})
     pd.testing.assert_frame_equal(explain(model, marked), explain(model, X))
     assert (marked["length"] == -999).any()
+
+
+@pytest.mark.parametrize("learner", CLASSIFIERS)
+def test_a_model_that_is_not_recalibrated_keeps_its_own_probabilities(mixed, tmp_path, learner):
+    X, y = mixed
+    model = reloaded(make_model(learner, X, y, weights=np.arange(120) + 1, recalibrate=False), tmp_path)
+    assert model.predict_proba(X) == pytest.approx(model.estimator_.predict_proba(X), abs=1e-8)
+    assert explain(model, X)["explanation"].str.contains("not calibrated").all()

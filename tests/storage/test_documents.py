@@ -2,12 +2,13 @@ import json
 import os
 import stat
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 
 from isopt import IsoptError
-from isopt.storage import Format, atomic_path, final_name, write_text
+from isopt.storage import Count, Format, Number, atomic_path, final_name, stored_frame, write_text
 
 FIRST = Format("note")
 THIRD = Format("note", migrations=(lambda old: old | {"size": len(old["rows"])}, lambda old: old | {"unit": "rows"}))
@@ -16,7 +17,7 @@ SEALED = Format("note", sealed=True)
 
 def read(kind, source):
     with kind.reading(source) as stored:
-        return stored.content
+        return stored
 
 
 def test_an_old_document_passes_through_every_later_migration():
@@ -37,8 +38,8 @@ def test_a_later_version_asks_for_an_upgrade():
         ("[" * 100_000, "nested too deeply"),
         ("[" * 200 + "]" * 200, "nested too deeply"),
         (Format("other").write({}), "not an isopt note"),
-        (FIRST.write({"format_version": "1"}), "'format_version' is '1'"),
-        (FIRST.write({"format_version": 0}), "whole number from 1"),
+        (FIRST.write({"format_version": "1"}), "got `str` at `format_version`"),
+        (FIRST.write({"format_version": 0}), ">= 1 at `format_version`"),
         (FIRST.write({}), "lacks 'rows'"),
         (FIRST.write({"rows": 3}), "do not fit together"),
         ("absent.json", "No such file"),
@@ -60,32 +61,33 @@ def test_a_sealed_document_may_be_indented_and_not_edited():
             read(SEALED, json.dumps(document | edit))
 
 
+class Note(msgspec.Struct):
+    rows: list[Count]
+    score: Number | None = None
+
+
 @pytest.mark.parametrize(
-    ("method", "arguments", "good", "bad"),
+    ("fields", "place"),
     [
-        ("text", [["a"]], "a", ["b", 1, None, ["a"]]),
-        ("flag", [], True, [1, "true"]),
-        ("whole", [1, 5], 5, [0, 6, 2.5, True, "3"]),
-        ("number", [0, 1], 0.5, [-0.1, 2, "0.5", True, 10**400]),
-        ("numbers", [2], [1, 2.5], [[1], [1, "2"], [1, [2]], 3]),
-        ("texts", [], ["a"], [[1], "a"]),
-        ("positions", [9], [8, 0], [[], [9], [-1], [1, 1], [0.5], [True], [[1]]]),
+        ('"rows": [1, true]', r"rows\[1\]"),
+        ('"rows": [-1]', r"rows\[0\]"),
+        ('"rows": [], "score": 1e999', "score"),
+        ('"rows": [], "score": "1"', "score"),
+        ('"score": 1', "rows"),
     ],
 )
-def test_a_field_of_the_wrong_type_or_range_is_named(method, arguments, good, bad):
-    with FIRST.reading(FIRST.write({"it": good})) as stored:
-        assert np.array_equal(getattr(stored, method)("it", *arguments), good)
-    for value in bad:
-        with FIRST.reading(FIRST.write({"it": value})) as stored, pytest.raises(IsoptError, match="damaged, for 'it'"):
-            getattr(stored, method)("it", *arguments)
+def test_a_field_of_the_wrong_type_or_range_is_named(fields, place):
+    with pytest.raises(IsoptError, match=f"^This note is damaged, for .*`{place}`.*: write it again.$"):
+        read(Format("note", Note), '{"format": "isopt-note", "format_version": 1, ' + fields + "}")
 
 
-def test_a_frame_comes_back_whole_unless_its_columns_differ_in_length():
+def test_a_frame_comes_back_whole_unless_its_columns_differ_in_length_or_kind():
     frame = pd.DataFrame({"class": ["a", "b"], "count": [1, 2], "score": [0.5, np.nan]})
-    with FIRST.reading(FIRST.write({"good": frame, "ragged": {"a": [1], "b": []}})) as stored:
-        pd.testing.assert_frame_equal(stored.frame("good", numeric=["count", "score"]), frame)
-        with pytest.raises(IsoptError, match="differ in length"):
-            stored.frame("ragged")
+    text = FIRST.write({"good": frame, "ragged": {"count": [1], "b": []}, "words": {"count": ["1"]}})
+    pd.testing.assert_frame_equal(stored_frame(read(FIRST, text)["good"], ("count", "score")), frame)
+    for name in ("ragged", "words"):
+        with pytest.raises(IsoptError, match="damaged"), FIRST.reading(text) as stored:
+            stored_frame(stored[name], ("count",))
 
 
 def test_replacing_a_file_keeps_its_permissions_and_the_link_to_it(tmp_path):
