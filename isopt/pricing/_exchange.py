@@ -1,4 +1,4 @@
-"""Pricing by local search: columns a few exchanges of rows away from the best one."""
+"""Pricing by random exchanges of rows in the best column, each judged by its true score."""
 
 from __future__ import annotations
 
@@ -6,18 +6,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from isopt.colgen import Pricer
 from isopt.core import Bools, Floats
 from isopt.data import Columns
-from isopt.pricing._sizes import Sizes
-from isopt.subsets import SubsetContext
+from isopt.pricing._price_out import Sizes
+from isopt.subsets import ObjectiveMaster, SubsetContext
 
 _STEP = 25  # columns tried before the pool moves on from the best of them
 _MERGED = np.array([2, 3, 4, 6, 9])  # how many of a step's improving exchanges are tried together
 _EXCHANGED_SHARE = 0.1  # the most of a column that one exchange replaces
 _MISTAKE_ODDS = 7  # how much likelier a row is to be added when the column gets it wrong
+_POLISHING_COLUMNS = 60  # tried in a step
+_POLISHING_PATIENCE = 3  # steps in a row that find nothing better
+_POLISHING_STEPS = 12
 
 
 class ExchangePricer:
+    """Prices by `exchanges` alone, with no model and no use for the duals."""
+
     def __init__(self, sizes: Sizes) -> None:
         self._sizes = sizes
 
@@ -48,7 +54,7 @@ def exchanges(context: SubsetContext, limit: int, count: int) -> Iterator[Column
     for _ in range(steps):
         mistaken = objective.mistaken(Columns.from_mask(centre[None]))
         odds = np.cumsum(objective.trust**2 * np.where(mistaken, _MISTAKE_ODDS, 1))
-        members = random_exchanges(centre, odds, limit, -(-count // steps), context.rng)
+        members = _random_exchanges(centre, odds, limit, -(-count // steps), context.rng)
         tried, scores = _tried(context, members)
         yield tried
         improving = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > score)]
@@ -72,7 +78,7 @@ def _tried(context: SubsetContext, members: Bools) -> tuple[Columns, Floats]:
     return columns, np.nan_to_num(scores, nan=-np.inf)
 
 
-def random_exchanges(centre: Bools, odds: Floats, limit: int, count: int, rng: np.random.Generator) -> Bools:
+def _random_exchanges(centre: Bools, odds: Floats, limit: int, count: int, rng: np.random.Generator) -> Bools:
     """Copies of `centre` that each lose some rows, gain some, or both. `odds` accumulates the rows' chances."""
     inside = rng.permutation(np.flatnonzero(centre))
     amounts = (max(_EXCHANGED_SHARE * len(inside), 2.5) ** rng.random(count)).astype(int)
@@ -93,3 +99,42 @@ def _merged(centre: Bools, improving: Bools, limit: int) -> Bools:
     changed = np.logical_or.accumulate(improving[: _MERGED[-1]] ^ centre)
     members = changed[_MERGED[len(changed) >= _MERGED] - 1] ^ centre
     return members[members.sum(axis=1) <= limit]
+
+
+class PolishingPricer:
+    """Follows another pricer with random exchanges that are judged by a user's own objective.
+
+    The duals lead to the best mix of columns, but one column is returned, and this looks for the best single one.
+    """
+
+    def __init__(self, pricer: Pricer) -> None:
+        self._pricer = pricer
+
+    def price(self, context: SubsetContext) -> Iterator[Columns]:
+        yield from self._pricer.price(context)
+        best = context.search.best()
+        if best is None:
+            return
+        master = context.problem.master
+        assert isinstance(master, ObjectiveMaster)
+        limit = max(min(context.budget, context.problem.feasibility.column_cap), len(best.rows))
+        odds = np.cumsum(context.problem.objective.trust**2)
+        incumbent = Columns.of([best.rows], context.n_rows)
+        best_objective = -np.inf
+        failures = 0
+        for _ in range(_POLISHING_STEPS):
+            centre = np.isin(np.arange(context.n_rows), incumbent[0])
+            nearby = Columns.from_mask(_random_exchanges(centre, odds, limit, _POLISHING_COLUMNS, context.rng))
+            columns = Columns.join(incumbent, nearby.take(context.feasible(nearby)))
+            scores = context.score(columns)
+            usable = np.flatnonzero(~np.isnan(scores))
+            winner = master.best_of(columns.take(usable), scores[usable])
+            failures += 1
+            if winner is not None and winner[1] > best_objective + 1e-9:
+                incumbent = columns.take(usable[[winner[0]]])
+                best_objective = winner[1]
+                failures = 0
+                yield incumbent
+            if failures == _POLISHING_PATIENCE:
+                return
+            context.clock.check()

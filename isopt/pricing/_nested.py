@@ -1,4 +1,4 @@
-"""Two pricers whose pricing problem is itself the ordinary search, on a changed problem."""
+"""Pricers for a user's formulations, whose pricing problem is itself the ordinary search on a changed problem."""
 
 from __future__ import annotations
 
@@ -9,11 +9,21 @@ from dataclasses import replace
 import numpy as np
 
 from isopt.colgen import Driver, MasterSolution, Pricer, Step
-from isopt.core import Floats, Ints
+from isopt.core import Floats, Ints, IsoptError
 from isopt.data import Columns
-from isopt.pricing._polish import PolishingPricer
+from isopt.pricing._exchange import PolishingPricer
+from isopt.pricing._ranked import RankedPricer
 from isopt.scoring import Objective
-from isopt.subsets import SOLVER_SECONDS, Rules, Search, SubsetContext, SubsetProblem, SubsetStore, chosen_rows
+from isopt.subsets import (
+    SOLVER_SECONDS,
+    ObjectiveMaster,
+    ReweightingMaster,
+    Rules,
+    Search,
+    SubsetContext,
+    SubsetProblem,
+    chosen_rows,
+)
 
 _REWEIGHTED_ROUNDS = 3
 _REWEIGHTED_SEEDS = 30
@@ -30,8 +40,8 @@ class _InnerSearch:
 
     def __init__(self, outer: SubsetContext, problem: SubsetProblem, pricer: Pricer, seeds: Columns) -> None:
         self.prices: Floats | None = None  # for each row, in the place of its own master's
-        problem = replace(problem, master=problem.master.plain())
-        store = SubsetStore(outer.n_rows)
+        problem = replace(problem, master=problem.master.budget_master())
+        store = problem.new_store()
         self.driver = Driver(
             problem, store, copy.deepcopy(pricer), clock=outer.clock, rng=outer.rng, make_context=self._context
         )
@@ -39,7 +49,7 @@ class _InnerSearch:
         self.driver.take_up(replace(problem, master=problem.master.shifted_for(store.columns, store.scores)))
 
     @property
-    def worth(self) -> float:
+    def net_score(self) -> float:
         """The best column's score, less the prices of its rows."""
         store = self.driver.store
         is_within = store.columns.sizes <= Search(self.driver).problem.master.budget
@@ -47,6 +57,7 @@ class _InnerSearch:
         return float((store.scores - charges)[is_within].max(initial=-np.inf))
 
     def rounds(self, count: int) -> Iterator[Step]:
+        """Up to `count` more rounds, until one admits nothing."""
         for _ in range(count if len(self.driver.store.columns) else 0):
             self.driver.clock.check()
             step = self.driver.step()
@@ -62,16 +73,18 @@ class _InnerSearch:
 
 
 class ReweightingPricer:
-    """For a master whose duals weight the reference rows: the best column under those weights prices best."""
+    """Prices for a master whose duals weight the reference rows, by an ordinary search under those weights."""
 
     def __init__(self, pricer: Pricer) -> None:
         self._pricer = pricer
 
     def price(self, context: SubsetContext) -> Iterator[Columns]:
         objective = context.problem.objective
+        master = context.problem.master
+        assert isinstance(master, ReweightingMaster)
         if context.age == 0:  # the best column under no weights is a good start, and a good single model
             yield from self._search(context, objective)
-        weights = context.problem.master.reference_weights(context.duals)
+        weights = master.reference_weights(context.duals)
         yield from self._search(context, objective.reweighted(weights / weights.mean() + _LEAST_WEIGHT))
 
     def _search(self, context: SubsetContext, objective: Objective) -> Iterator[Columns]:
@@ -87,7 +100,7 @@ class ReweightingPricer:
 
 
 class RegionPricer:
-    """For constraints with variables of the user's own, which few sampled columns satisfy.
+    """Prices under constraints with variables of the user's own, which few sampled columns satisfy.
 
     A solve of the price-out model gives those variables values. Once they are fixed, what is left is a region with
     constraints on the rows alone, which the pricer searches at full speed.
@@ -115,30 +128,30 @@ class RegionPricer:
             failures += 1
             if (region := self._new_region(context)) is not None:
                 yield from self._search(context, region)
-                if self._best is None or region.worth > self._best.worth:
+                if self._best is None or region.net_score > self._best.net_score:
                     self._best = region
                     failures = 0
 
     def _search(self, context: SubsetContext, region: _InnerSearch) -> Iterator[Columns]:
-        additions = context.problem.feasibility.additions
-        assert additions is not None
+        user_constraints = context.problem.feasibility.user_constraints
+        assert user_constraints is not None
         region.prices = context.row_prices
         if region.driver.age == 0:
-            additions.vouch(region.driver.store.columns)
+            user_constraints.mark_feasible(region.driver.store.columns)
             yield region.driver.store.columns
         for step in region.rounds(_REGION_ROUNDS):
-            additions.vouch(step.columns)
+            user_constraints.mark_feasible(step.columns)
             yield step.columns
 
     def _new_region(self, context: SubsetContext) -> _InnerSearch | None:
         """The region of a column that keeps what it can of the best one, and takes in a random row or two."""
         context.clock.check()
         rules = context.problem.feasibility
-        assert rules.additions is not None
-        instance = rules.whole_instance(self._wishes(context), min(context.budget, rules.column_cap))
+        assert rules.user_constraints is not None
+        instance = rules.whole_instance(self._random_ranks(context), min(context.budget, rules.column_cap))
         if rules.solver.solve(instance, context.clock.solver_limit(SOLVER_SECONDS)) not in ("optimal", "feasible"):
             return None
-        values = rules.additions.chosen_values(instance)
+        values = rules.user_constraints.chosen_values(instance)
         if tuple(values.values()) in self._tried:
             return None
         self._tried.add(tuple(values.values()))
@@ -147,14 +160,15 @@ class RegionPricer:
         seeds = _seeds(within, chosen_rows(instance), context)
         return _InnerSearch(context, replace(context.problem, feasibility=within), self._unused, seeds)
 
-    def _wishes(self, context: SubsetContext) -> Floats:
+    def _random_ranks(self, context: SubsetContext) -> Floats:
+        """Random ranks that favour the best column's rows, and insist on a random row or two."""
         best = None if self._best is None else Search(self._best.driver).best()
         rows = context.incumbent if best is None else best.rows
-        wishes = 0.1 * context.rng.random(context.n_rows)
-        wishes[rows] += context.rng.random(len(rows)) * context.rng.choice([0.1, 1.0])
+        ranks = 0.1 * context.rng.random(context.n_rows)
+        ranks[rows] += context.rng.random(len(rows)) * context.rng.choice([0.1, 1.0])
         if self._n_proposed > 1:
-            wishes[context.rng.integers(context.n_rows, size=context.rng.integers(1, 3))] += context.budget
-        return wishes
+            ranks[context.rng.integers(context.n_rows, size=context.rng.integers(1, 3))] += context.budget
+        return ranks
 
 
 def _seeds(rules: Rules, solved: Ints, context: SubsetContext) -> Columns:
@@ -163,17 +177,30 @@ def _seeds(rules: Rules, solved: Ints, context: SubsetContext) -> Columns:
     size = min(len(context.incumbent) or len(solved), len(free))
     drawn = (context.rng.choice(free, size, replace=False) for _ in range(_REGION_SEEDS))
     known = Columns.of([solved, context.incumbent], context.n_rows)
-    mended = rules.mended(Columns.of(drawn, context.n_rows), context.rng)
-    return Columns.join(known.take(rules.allow(known)), mended)
+    repaired = rules.repaired_directly(Columns.of(drawn, context.n_rows), context.rng)
+    return Columns.join(known.take(rules.allow(known)), repaired)
 
 
 def with_nested_searches(pricer: Pricer, problem: SubsetProblem, searches_regions: bool) -> Pricer:
-    """The pricer, inside those that the user's formulations call for."""
+    """The pricer, wrapped in those that the user's formulations call for."""
     rules = problem.feasibility
-    if searches_regions and rules.additions is not None and rules.additions.choices and not rules.exhaustive:
+    _check_term(rules, pricer)
+    if rules.exhaustive:
+        return pricer
+    if searches_regions and rules.user_constraints is not None and rules.user_constraints.choices:
         pricer = RegionPricer(pricer)
-    if problem.master.parts is not None and not rules.exhaustive:
+    if isinstance(problem.master, ReweightingMaster):
         pricer = ReweightingPricer(pricer)
-    if problem.master.has_terms and not rules.exhaustive:
+    if isinstance(problem.master, ObjectiveMaster):
         pricer = PolishingPricer(pricer)
     return pricer
+
+
+def _check_term(rules: Rules, pricer: Pricer) -> None:
+    """Refuse a term in the price-out objective that the pricer would ignore."""
+    if rules.has_term and not (isinstance(pricer, RankedPricer) and pricer.follows_term(rules)):
+        pools = "'cuts' or 'native'" if rules.has_other_term else "'sampled', 'k-best', 'cuts' or 'native'"
+        raise IsoptError(
+            f"This term in the price-out objective can steer only pool={pools}: set one of those, or put the term "
+            "in the master's objective, where it also decides which rows come back."
+        )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from isopt.subsets import noisy_optima, ranked_solutions
 
 Draw = Callable[[PriceOutRound, int], Iterable[Columns]]
 
-MAX_ENUMERATED_ROWS = 16
+_MAX_ENUMERATED_ROWS = 16
 _MAX_RANKED_CELLS = 1 << 28
 _SMALLEST_SHARE = 0.88  # of G, for a sampled column's own size limit
 _NOISE = 2.0  # in standard deviations of the weights
@@ -91,9 +93,66 @@ def exact_pool(price_out: PriceOutRound, count: int) -> Iterator[Columns]:
     yield price_out.columns(every_column(len(price_out.rows)))
 
 
+POOLS: Mapping[str, Draw] = {
+    "k-best": k_best_pool,
+    "sampled": sampled_pool,
+    "refining": refining_pool,
+    "cuts": cuts_pool,
+    "native": native_pool,
+    "exact": exact_pool,
+}
+
+
 def every_column(n_rows: int) -> Columns:
-    if n_rows > MAX_ENUMERATED_ROWS:
+    """Every subset of the rows but the empty one."""
+    if n_rows > _MAX_ENUMERATED_ROWS:
         raise IsoptError(
-            f"Every column can be listed for at most {MAX_ENUMERATED_ROWS} rows, not {n_rows:,}: use fewer."
+            f"Every column can be listed for at most {_MAX_ENUMERATED_ROWS} rows, not {n_rows:,}: use fewer."
         )
     return Columns.from_mask((np.arange(1, 1 << n_rows)[:, None] >> np.arange(n_rows)) & 1 == 1)
+
+
+class Pricing:
+    """What a pool works with.
+
+    Attributes
+    ----------
+    rows, weights
+        The positions of the rows that are priced this round, and each one's scaled rank minus scaled dual.
+    limit
+        How many of those rows a column may take.
+    rng
+        The seeded source of all randomness.
+    """
+
+    def __init__(self, price_out: PriceOutRound) -> None:
+        self._price_out = price_out
+        self.rows = price_out.rows
+        self.weights = price_out.weights
+        self.limit = price_out.limit
+        self.rng = price_out.rng
+
+    def columns(self, choices: Columns) -> Columns:
+        """Columns of training rows, from subsets of `rows` that are given by position within `rows`."""
+        return self._price_out.columns(choices)
+
+    def solve(self) -> Columns:
+        """The best column of the Pyomo model that is neither cut off nor proposed before, or no column."""
+        return self._price_out.solve()
+
+
+class Pool(Protocol):
+    """Which columns of a price-out problem are checked."""
+
+    def draw(self, pricing: Pricing, count: int) -> Columns:
+        """Up to `count` promising columns. Repeats, cut columns and infeasible ones are dropped afterwards."""
+
+
+@dataclass(frozen=True)
+class UsersPool:
+    """A user's `Pool`, called as the built-in ones are."""
+
+    pool: Pool
+
+    def __call__(self, price_out: PriceOutRound, count: int) -> list[Columns]:
+        return [self.pool.draw(Pricing(price_out), count)]

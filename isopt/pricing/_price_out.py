@@ -1,7 +1,8 @@
-"""One round's price-out problem: from ranks and duals to columns that are worth checking."""
+"""One round of the dissertation's price-out problem, and its sizes G and K."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,17 +10,21 @@ from pyomo.core import ConcreteModel
 
 from isopt.core import Floats, Ints, IsoptError
 from isopt.data import Columns
-from isopt.pricing._ranking import scaled
-from isopt.subsets import SOLVER_SECONDS, SubsetContext, chosen_rows
+from isopt.subsets import SOLVER_SECONDS, GreedyUnion, SubsetContext, chosen_rows
 
 RESOLVES = 2  # after the solver proposes a column that was already checked
 _TIE_BREAK = 1e-3  # the largest perturbation of a rank; far above the solvers' tolerances
 _FALLBACK_SOLVES = 4
+_GROWTH = 1.15  # how far G may pass the size that the master prefers
+_POOL_SIZE = 400
+_SLOW_POOL_SIZE = 60
+_LEAST_POOL_SIZE = 40
+_FULL_POOL_WORK = 60_000  # rows x attributes x classes of a column up to which the pool has its full size
 
 
 @dataclass
 class Cuts:
-    """Every checked column is cut off by its hash. Only those that the solver proposes are written as rows."""
+    """The checked columns, by their hashes. One is `written` as a no-good cut only if the solver proposes it again."""
 
     keys: set[int] = field(default_factory=set)
     written: list[Ints] = field(default_factory=list)
@@ -29,7 +34,18 @@ class Cuts:
 
 
 class PriceOutRound:
-    """The dissertation's price-out problem, with its ranks and duals scaled to [0, 1]."""
+    """The price-out problem with one round's ranks and duals, each scaled to [0, 1].
+
+    Attributes
+    ----------
+    size, ranks, all_weights
+        G, and for every training row its rank and its coefficient in the objective.
+    rows, fixed
+        The rows that are priced, and those that are in every column.
+    weights, labels, limit, floors
+        The same problem over the priced rows alone: their coefficients and classes, the most that a column may take,
+        and the fewest of each class.
+    """
 
     def __init__(self, context: SubsetContext, ranks: Floats, size: int, cuts: Cuts, max_candidates: int) -> None:
         if np.shape(ranks) != (context.n_rows,) or not np.isfinite(ranks).all():
@@ -46,7 +62,6 @@ class PriceOutRound:
         self._proposed: set[int] = set()
         self.first_instance: ConcreteModel | None = None
 
-        # The problem over the priced rows alone.
         self.rows, self.fixed = self._choose_rows(max_candidates)
         self.weights: Floats = self.all_weights[self.rows]
         self.limit: int = min(self.size - len(self.fixed), len(self.rows))
@@ -84,7 +99,7 @@ class PriceOutRound:
         return columns.take(self.rules.admits(columns))
 
     def near_solver_optima(self, first: Columns, count: int) -> Columns:
-        """Where few of a pool satisfy the user's constraints: optima under noise, and exchanges of rows in them."""
+        """The model's optima under noise and columns near them, for when few of a pool satisfy the constraints."""
         optima = [first]
         for _ in range(_FALLBACK_SOLVES):
             noise = self.rng.normal(scale=0.2, size=len(self.ranks))
@@ -170,3 +185,51 @@ class PriceOutRound:
     def _is_feasible(self) -> bool:
         available = np.bincount(self.labels, minlength=len(self.floors))
         return self.limit >= max(self.floors.sum(), 1) and bool((available >= self.floors).all())
+
+
+class Sizes:
+    """G, the most rows of a generated column, and K, the columns checked in a round, from the selector's settings."""
+
+    def __init__(self, column_size: int | str, pool_size: int | None) -> None:
+        self._rule = column_size
+        self._pool_size = pool_size
+        self._fixed_size: int | None = None
+
+    def column_size(self, context: SubsetContext) -> int:
+        """G. "best" and "greedy" are measured once, on the initial columns."""
+        if self._rule == "priced":
+            return _priced_size(context)
+        if self._fixed_size is None:
+            self._fixed_size = self._measure(context)
+        return self._fixed_size
+
+    def pool_size(self, context: SubsetContext, column_size: int) -> int:
+        """K. Unless it was given, it falls where a fit costs much, so that a round's work stays bounded."""
+        if self._pool_size is not None:
+            return self._pool_size
+        learner = context.problem.objective.learner
+        work = column_size * learner.data.X.shape[1] * len(learner.data.stratum_counts)
+        full = _POOL_SIZE if learner.is_fast else _SLOW_POOL_SIZE
+        return max(int(min(_FULL_POOL_WORK / work, 1) * full), _LEAST_POOL_SIZE)
+
+    def _measure(self, context: SubsetContext) -> int:
+        cap = context.problem.feasibility.column_cap
+        if not isinstance(self._rule, str):
+            return min(self._rule, cap)
+        if not len(context.incumbent):
+            return cap
+        return len(context.incumbent if self._rule == "best" else GreedyUnion().combine(context.search))
+
+
+def _priced_size(context: SubsetContext) -> int:
+    """A little more than the mean size in the master's solution, which weighs score against the price of a row."""
+    shares = context.solution.primal
+    preferred = shares @ context.columns.sizes / max(shares.sum(), 1e-9)
+    size = min(math.ceil(_GROWTH * preferred), context.budget)
+    return max(size, len(context.incumbent) or int(context.columns.sizes.min()))
+
+
+def scaled(values: Floats, if_constant: float) -> Floats:
+    """The values scaled to span [0, 1], or `if_constant` for each where they are all the same."""
+    spread = np.ptp(values)
+    return (values - values.min()) / spread if spread > 1e-9 else np.full(len(values), if_constant)

@@ -11,8 +11,8 @@ import numpy as np
 from isopt.colgen import Driver
 from isopt.core import Bools, Floats, InfeasibleError, Ints, IsoptError, row_count
 from isopt.data import Columns
-from isopt.subsets._search import Search
-from isopt.subsets._steps import InitialColumns
+from isopt.subsets._search import InitialColumns, Search
+from isopt.subsets._user_masters import UserMaster
 
 _MAX_RANDOM_COLUMNS = 1_000
 _MAX_RANDOM_SIZE = 5_000
@@ -21,7 +21,7 @@ _CURVE_DRAWS = 100
 _LEVELLED_OFF = 0.01
 _LADDER_SIZES = 6
 _LADDER_DRAWS = 24
-_LADDER_SPAN = 3
+_LADDER_SPAN = 3  # the budget over the smallest size
 _LADDER_FEES = 0.004  # what the largest column pays under a fee
 _MAX_STEPWISE_ROWS = 20_000
 _STEPWISE_WORK = 10**8  # columns x steps x rows scored against
@@ -41,7 +41,8 @@ def seed_master(driver: Driver, search: Search, method: InitialColumns) -> None:
     # The last resorts: one of the columns that time ran out on, then ever larger random ones.
     sizes = np.repeat(_grid(min(master.budget, rules.column_cap), rules.column_cap, 3), 5).tolist()
     for rows in itertools.chain(columns.take(slice(1)), (_random_columns(search, [size])[0] for size in sizes)):
-        if len(search.columns) and (master.is_custom or search.best() is not None):
+        # A user's master may refuse each single column until its duals have steered the pricer.
+        if len(search.columns) and (isinstance(master, UserMaster) or search.best() is not None):
             return
         driver.seed(Columns.of([rules.nearest_feasible(rows, search.rng)], search.n_rows))
     if not len(search.columns):
@@ -56,8 +57,11 @@ def seed_master(driver: Driver, search: Search, method: InitialColumns) -> None:
 class RandomColumns:
     """Bennette's RU: random columns of one size, each built around a different row.
 
-    `size` is a count or a fraction. By default it is the smallest size, on a geometric grid, at which the
-    best of many random columns comes within one point of the best at any size.
+    Parameters
+    ----------
+    size
+        A count or a fraction. By default it is the smallest size, on a geometric grid, at which the best of many
+        random columns comes within one point of the best at any size.
     """
 
     size: int | float | None = None
@@ -117,15 +121,14 @@ class Ladder:
     """Random columns on a geometric grid of sizes through the budget, so that the master can price a row."""
 
     def build(self, search: Search) -> Columns:
-        budget = min(search.problem.master.budget, search.problem.feasibility.column_cap)
         master = search.problem.master
-        if master.fee:  # the search grows the columns that are worth their fee
-            budget = min(
-                budget, max(round(_LADDER_FEES * master.unit / master.fee), search.problem.feasibility.floors.sum(), 1)
-            )
-        smallest = min(max(search.problem.feasibility.floors.sum(), budget // _LADDER_SPAN, 1), budget)
+        rules = search.problem.feasibility
+        budget = min(master.budget, rules.column_cap)
+        if master.fee:  # start small: the pricer grows a column while its rows pay for themselves
+            budget = min(budget, max(round(_LADDER_FEES * master.unit / master.fee), rules.floors.sum(), 1))
+        smallest = min(max(rules.floors.sum(), budget // _LADDER_SPAN, 1), budget)
         sizes = _grid(smallest, budget, _LADDER_SIZES)
-        if search.problem.master.has_budget:
+        if master.has_budget:
             sizes = np.append(sizes, min(round(1.5 * budget), search.n_rows))
         draws = max((search.n_initial or _LADDER_SIZES * _LADDER_DRAWS) // len(sizes), 1)
         if search.n_initial is None and budget > _MAX_RANDOM_SIZE:
@@ -142,6 +145,7 @@ def _random_columns(search: Search, sizes: Iterable[int]) -> Columns:
 
 
 def _levelling_size(search: Search) -> int:
+    """The smallest size at which the best of many random columns scores nearly as well as at any size."""
     sizes = _grid(1, min(search.problem.feasibility.max_size, search.n_rows - 1, _MAX_RANDOM_SIZE), _CURVE_SIZES)
     draws = _CURVE_DRAWS if search.problem.objective.learner.is_fast else _CURVE_DRAWS // 5
     curve = np.full(len(sizes), -np.inf)
@@ -162,6 +166,7 @@ def _seed_rows(search: Search, default_count: int) -> Ints:
 
 
 def _stepwise_seeds(search: Search) -> Ints:
+    """As many seed rows as the stepwise methods can afford, at a fit for each row and column."""
     if search.n_rows > _MAX_STEPWISE_ROWS:
         raise IsoptError(
             f"B0, B10, FB and RB fit the classifier once per row and column, and cannot finish above "
@@ -181,7 +186,7 @@ def _scores(search: Search, members: Bools) -> Floats:
 
 
 def _backward(search: Search, members: Bools, seeds: Ints, least_scores: Floats) -> None:
-    """All columns take each step together, so that one batch scores them."""
+    """Drop from `members` each row that the score can spare. All columns step together, to be scored in one batch."""
     for rows in _visiting_orders(search, members).T:
         lines = np.flatnonzero(members[np.arange(len(seeds)), rows] & (rows != seeds))
         trial = members[lines]

@@ -4,30 +4,32 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from isopt.colgen import Problem
-from isopt.core import Ints
+from isopt.core import Ints, IsoptError
 from isopt.data import Columns
+from isopt.models import Master
 from isopt.scoring import Objective
-from isopt.subsets._archive import Leader, SubsetStore
+from isopt.solvers import Solver
 from isopt.subsets._master import SubsetMaster
+from isopt.subsets._reweighting import CommitteeMaster, GroupAccuracies, ReweightingMaster, ReweightingObjectiveMaster
 from isopt.subsets._rules import Rules
-
-
-class Incumbent(NamedTuple):
-    rows: Ints
-    score: float
+from isopt.subsets._store import Incumbent, SubsetStore
+from isopt.subsets._user_masters import MasterObjective, ObjectiveMaster, UserMaster
 
 
 @dataclass(frozen=True)
 class SubsetProblem(Problem):
+    """How subsets of rows are scored, which are feasible, and the master that chooses among them."""
+
     objective: Objective
     feasibility: Rules
     master: SubsetMaster
-    most_harm: float = math.inf  # that the fee can excuse
+    most_harm: float = math.inf  # the greatest loss of score that the fee can excuse
 
     @property
     def n_rows(self) -> int:
@@ -35,7 +37,7 @@ class SubsetProblem(Problem):
 
     @property
     def widest_column(self) -> int:
-        """The largest column of the full master. A master with a budget may mix in columns above `max_size`."""
+        """The most rows of any column of the full master. One with a budget may mix in columns above `max_size`."""
         rules = self.feasibility
         widest = self.n_rows if self.master.has_budget else rules.max_size
         return min(rules.column_size or widest, widest)
@@ -43,9 +45,8 @@ class SubsetProblem(Problem):
     def with_budget(self, budget: int) -> SubsetProblem:
         return replace(self, master=self.master.with_budget(budget))
 
-    def net(self, rows: Ints, score: float) -> float:
-        """The score less the fee."""
-        return score - self.master.fee * len(rows)
+    def new_store(self) -> SubsetStore:
+        return self.master.new_store()
 
     def allowance(self, size: int) -> float:
         """How far a selection of this size may score below all rows without being worse: the fee that it saves."""
@@ -55,27 +56,48 @@ class SubsetProblem(Problem):
         """Whether the master lets these columns make up the final selection."""
         return self.master.permits(Columns.of(chosen, self.n_rows), self.feasibility.max_size)
 
+    def allows_all_rows(self) -> bool:
+        """Whether the constraints and the master let all rows be returned in the place of a selection."""
+        return self.feasibility.allow_selection(np.arange(self.n_rows)) and self.master.permits_all_rows()
+
     def best(self, store: SubsetStore) -> Incumbent | None:
-        """The column seen that may be returned and is best by the master's objective: within the budget if any is."""
-        for limit in (self.master.budget, self.feasibility.max_size):
-            best = self._best_by_terms(store, limit) if self.master.has_terms else self._best_by_score(store, limit)
-            if best is not None:
-                return best
-        return None
+        """The column seen that is best by the master's objective and may be returned: within the budget, if any is."""
+        max_size = self.feasibility.max_size
+        within_budget = self.master.incumbent(store, self.master.budget, max_size)
+        return within_budget or self.master.incumbent(store, max_size, max_size)
 
-    def _best_by_score(self, store: SubsetStore, limit: int) -> Incumbent | None:
-        ranked = store.archive.best_first(limit, self.master.fee)
-        return next((Incumbent(rows, score) for rows, score in ranked if self.permits([rows])), None)
 
-    def _best_by_terms(self, store: SubsetStore, limit: int) -> Incumbent | None:
-        """The master's integer program chooses among the last leader and the columns that were seen since."""
-        leader = store.leaders.get(limit, Leader(Columns.of([], self.n_rows), np.empty(0), 0))
-        if new := store.seen[leader.n_batches :]:
-            columns = Columns.join(leader.column, *(batch for batch, _ in new))
-            scores = np.concatenate([leader.score, *(scores for _, scores in new)])
-            within = np.flatnonzero(columns.sizes <= limit)
-            best = self.master.best_of(columns.take(within), scores[within])
-            chosen = within[:0] if best is None else within[[best[0]]]
-            leader = Leader(columns.take(chosen), scores[chosen], len(store.seen))
-            store.leaders[limit] = leader
-        return Incumbent(leader.column[0], float(leader.score[0])) if len(leader.column) else None
+def make_master(
+    master: Any,
+    row_data: pd.DataFrame,
+    solver: Solver,
+    budget: int,
+    fee: float = 0.0,
+    unit: float = 1.0,
+    objective: Objective | None = None,
+) -> SubsetMaster:
+    """The restricted master of the right kind for a built-in name or a user's `Master`.
+
+    One that weights the reference rows needs the `objective` that holds them.
+    """
+    if isinstance(master, str):
+        return SubsetMaster(master, row_data, solver, budget, fee, unit)
+    if not isinstance(master, Master):
+        raise IsoptError("master must be a name, or an isopt.models.Master with a model and its coefficients.")
+    model_objective = MasterObjective(master.model, row_data, budget)
+    arguments = master, row_data, solver, budget, fee, unit, model_objective
+
+    if master.reweighting is None:
+        if model_objective.score_weight <= 0:
+            raise IsoptError(
+                "A master must maximise the sum of score[j] * x[j] and any terms of yours: put that sum in."
+            )
+        return UserMaster(*arguments) if model_objective.is_score else ObjectiveMaster(*arguments)
+
+    if objective is None:
+        raise IsoptError("A front cannot follow a master that weights the rows: use ColumnGenerationSelector.")
+    accuracies = GroupAccuracies(master.reweighting, objective)
+    if master.reweighting.is_committee:
+        return CommitteeMaster(*arguments, accuracies)
+    kind = ReweightingMaster if model_objective.is_score else ReweightingObjectiveMaster
+    return kind(*arguments, accuracies)

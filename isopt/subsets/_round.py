@@ -24,26 +24,53 @@ HISTORY_COLUMNS = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Round:
-    """One pass from the master to the admitted columns. `print` it for a trace."""
+    """One pass from the master to the admitted columns. `print` it for a trace.
 
-    number: int  # from 1
+    Attributes
+    ----------
+    number
+        The round's number, from 1.
+    known, primal, master_objective, duals
+        The restricted master's columns at the start of the round, and its optimum: x for each of them, the objective,
+        and the unscaled duals by constraint name.
+    ranks
+        How promising each row is, scaled to [0, 1], or NaN where the pricer gave no ranks.
+    column_size, cuts
+        G, the most rows of a new column, and how many columns were cut off when the round began.
+    columns, scores, reduced_costs
+        The usable columns that were checked, with the price-out optimum first, and their true figures.
+    estimated_reduced_costs
+        Their price-out objectives, in the units of the ranks.
+    admitted
+        The positions in `columns` of those that entered the master.
+    columns_checked
+        How many columns were checked, unusable ones included.
+    best_score
+        The score of the best column so far that may be returned.
+    master, price_out
+        The Pyomo models that were solved. `price_out` is None if the pricer solved none.
+    bound
+        A bound on the full master's objective, if the pricer proved one.
+    """
+
+    number: int
     master_objective: float
-    known: Columns  # the restricted master's columns at the start of the round
-    primal: Floats  # x, for each known column
-    duals: dict[str, Floats]  # by constraint name, unscaled
-    ranks: Floats  # for each row, scaled to [0, 1]; NaN where the pricer gave none
-    column_size: int  # G
-    columns: Columns  # the usable columns that were checked, the price-out optimum first
+    known: Columns
+    primal: Floats
+    duals: dict[str, Floats]
+    ranks: Floats
+    column_size: int
+    columns: Columns
     scores: Floats
-    estimated_reduced_costs: Floats  # the price-out objective, in scaled units
-    reduced_costs: Floats  # the true ones
-    admitted: Ints  # positions in `columns`
-    columns_checked: int  # unusable ones too
-    cuts: int  # columns that were cut off when the round began
-    best_score: float  # of any column so far that may be returned
+    estimated_reduced_costs: Floats
+    reduced_costs: Floats
+    admitted: Ints
+    columns_checked: int
+    cuts: int
+    best_score: float
     master: ConcreteModel
-    price_out: ConcreteModel | None  # None when the pricer solved none
-    bound: float | None = None  # on the full master's objective, if the pricer proved one
+    price_out: ConcreteModel | None
+    bound: float | None = None
 
     def to_frame(self) -> pd.DataFrame:
         """A line for each checked column."""
@@ -104,6 +131,7 @@ class Round:
 
 
 def round_of(step: Step, number: int, best_score: float) -> Round:
+    """The driver's step and the pricer's trace, as a user sees them."""
     context = step.context
     trace = context.trace
     unknown = np.full(context.n_rows, np.nan)
@@ -131,7 +159,7 @@ def round_of(step: Step, number: int, best_score: float) -> Round:
 
 
 def history_line(finished: Round) -> tuple[Any, ...]:
-    """In the order of `HISTORY_COLUMNS`."""
+    """A round's figures, in the order of `HISTORY_COLUMNS`."""
     return (
         finished.number,
         finished.master_objective,

@@ -13,8 +13,8 @@ from isopt.core import Bools, Clock, Floats, InfeasibleError, Ints, IsoptError, 
 from isopt.data import Columns, TrainingSet
 from isopt.models import OWN_CONSTRAINTS, PriceOut, instantiate, price_out_problem
 from isopt.solvers import Solver
-from isopt.subsets._additions import SOLVER_SECONDS, Additions, fix, objective_term
 from isopt.subsets._sampling import best_rows
+from isopt.subsets._user_constraints import SOLVER_SECONDS, UserConstraints, fix, objective_term
 
 _SOLVER_CHECKS = 40  # columns checked at a time against constraints that have variables of their own
 _SOLVER_REPAIRS = 12
@@ -22,6 +22,8 @@ _SOLVER_REPAIRS = 12
 
 @dataclass(frozen=True)
 class Limits:
+    """The settings from which `Rules` are built."""
+
     max_size: int | float | None = None
     min_per_class: int = 0
     column_size: int | None = None  # the most rows of a generated column
@@ -42,8 +44,14 @@ class Rules:
 
     Attributes
     ----------
-    additions
-        The user's constraints, if there are any.
+    max_size, column_cap
+        The most rows of a selection, and of a generated column.
+    floors
+        The fewest rows of each class.
+    required, banned
+        Whether each row must be in every selection, or in none.
+    user_constraints
+        The constraints of the user's price-out model, or None if there is no such model.
     row_term, has_other_term
         What the user's objective adds to each row's rank, and whether it differs from isopt's in any other way.
     """
@@ -57,11 +65,10 @@ class Rules:
         self.floors = np.minimum(limits.min_per_class, np.bincount(present, minlength=len(data.stratum_counts)))
         self.required = np.zeros(len(data), bool)
         self.banned = np.zeros(len(data), bool)
-        self.is_custom = limits.price_out is not None
         self.exhaustive = limits.exhaustive
         self._data = data
         self._clock = clock
-        self.additions: Additions | None = None
+        self.user_constraints: UserConstraints | None = None
         self.row_term: Floats = np.zeros(len(data))
         self.has_other_term = False
         self._limits = limits
@@ -72,22 +79,28 @@ class Rules:
                 f"min_per_class={limits.min_per_class} needs {self.floors.sum():,} rows, but {bound} allows "
                 f"{self.column_cap:,}: raise {bound} or lower min_per_class."
             )
-        if self.is_custom:
-            self._read_additions()
+        if limits.price_out is not None:
+            self._read_user_model()
+
+    @property
+    def is_custom(self) -> bool:
+        """Whether the user gave a price-out model."""
+        return self.user_constraints is not None
 
     @property
     def needs_solver(self) -> bool:
         """Whether the user's constraints have variables of their own, so that checking a column takes a solve."""
-        return self.additions is not None and self.additions.needs_solver()
+        return self.user_constraints is not None and self.user_constraints.needs_solver()
 
     @property
     def fewest_rows(self) -> int:
-        """A column needs at least so many."""
-        by_constraints = 0 if self.additions is None else self.additions.fewest_rows()
+        """A lower bound on the size of a feasible column."""
+        by_constraints = 0 if self.user_constraints is None else self.user_constraints.fewest_rows()
         return int(max(self.floors.sum(), self.required.sum(), by_constraints, 1))
 
     @property
     def has_term(self) -> bool:
+        """Whether the user changed the price-out objective."""
         return self.has_other_term or bool(self.row_term.any())
 
     def fixing(self, values: Mapping[Any, float]) -> Rules:
@@ -151,14 +164,15 @@ class Rules:
         """Which columns satisfy the constraints on a column or, if asked, just those on the final selection."""
         allowed = (columns.sizes > 0) & (any_size | (columns.sizes <= self.max_size))
         if self.floors.any():
-            allowed &= (class_counts(columns, self._data.strata, len(self.floors)) >= self.floors).all(axis=1)
-        if self.additions is not None:
-            allowed &= self.additions.hold_on_rows(columns, as_selection)
-            if self.additions.needs_solver(as_selection):
-                allowed[allowed] = self._judged(self.additions, columns.take(allowed), as_selection)
+            allowed &= (_class_counts(columns, self._data.strata, len(self.floors)) >= self.floors).all(axis=1)
+        if self.user_constraints is not None:
+            allowed &= self.user_constraints.hold_on_rows(columns, as_selection)
+            if self.user_constraints.needs_solver(as_selection):
+                allowed[allowed] = self._solved_feasible(self.user_constraints, columns.take(allowed), as_selection)
         return allowed
 
     def allow_selection(self, rows: Ints) -> bool:
+        """Whether these rows may be the final selection."""
         return bool(self.allow(Columns.of([rows], len(self._data)), as_selection=True)[0])
 
     def repair(self, columns: Columns, rng: np.random.Generator, *, any_size: bool = False) -> Columns:
@@ -167,26 +181,26 @@ class Rules:
         if allowed.all():
             return columns
         broken = columns.take(~allowed)
-        feasible = Columns.join(columns.take(allowed), self.mended(broken, rng, any_size=any_size))
+        feasible = Columns.join(columns.take(allowed), self.repaired_directly(broken, rng, any_size=any_size))
         if self.is_custom and len(feasible) < len(columns) / 2:
             spread = np.unique(np.linspace(0, len(broken) - 1, _SOLVER_REPAIRS).astype(int))
             solved = Columns.of(self._repaired_in_time(broken.take(spread), rng), columns.n_rows)
             feasible = Columns.join(feasible, solved)
         return feasible
 
-    def mended(self, columns: Columns, rng: np.random.Generator, *, any_size: bool = False) -> Columns:
-        """Those of the columns that are feasible once they meet the size, the floors and the forced rows."""
+    def repaired_directly(self, columns: Columns, rng: np.random.Generator, *, any_size: bool = False) -> Columns:
+        """Fit each column to the size, the floors and the forced rows, with no solver, and keep the feasible ones."""
         cap = len(self._data) if any_size else self.max_size
-        mended = Columns.of((self._mend(rows, cap, rng) for rows in columns), columns.n_rows)
-        return mended.take(self.allow(mended, any_size=any_size))
+        fitted = Columns.of((self._within_limits(rows, cap, rng) for rows in columns), columns.n_rows)
+        return fitted.take(self.allow(fitted, any_size=any_size))
 
     def nearest_feasible(self, rows: Ints, rng: np.random.Generator, seconds: float = SOLVER_SECONDS) -> Ints:
         """A feasible column that differs from these rows in as few places as the solver can manage.
 
-        There is none if it was given less than its usual time, and that ran out.
+        It is empty if the solver was given less than its usual time, and found none in that.
         """
         if not self.is_custom:
-            return self._mend(rows, self.max_size, rng)
+            return self._within_limits(rows, self.max_size, rng)
         gains = rng.uniform(-1.2, -0.8, len(self._data))
         gains[rows] *= -1
         instance = self.whole_instance(gains)
@@ -207,42 +221,44 @@ class Rules:
             if seconds and len(repaired := self.nearest_feasible(rows, rng, seconds)):
                 yield repaired
 
-    def _judged(self, additions: Additions, columns: Columns, as_selection: bool) -> Bools:
-        """Of columns that were not solved for, only some get a solve, and only one once the time is up."""
+    def _solved_feasible(self, constraints: UserConstraints, columns: Columns, as_selection: bool) -> Bools:
+        """Which columns the solver finds feasible. Those past the limit on solves count as infeasible."""
         allowed = np.zeros(len(columns), bool)
         n_solves = 0
         for j, key in enumerate(columns.keys().tolist()):
-            verdict = additions.verdict(key, as_selection)
-            if verdict is None and (self.exhaustive or n_solves < (_SOLVER_CHECKS if self._clock.remaining else 1)):
-                verdict = additions.judge(columns[j], key, as_selection)
+            is_feasible = constraints.known_feasibility(key, as_selection)
+            if is_feasible is None and (self.exhaustive or n_solves < (_SOLVER_CHECKS if self._clock.remaining else 1)):
+                is_feasible = constraints.solve_feasibility(columns[j], key, as_selection)
                 n_solves += 1
-            allowed[j] = bool(verdict)
+            allowed[j] = bool(is_feasible)
         return allowed
 
-    def _mend(self, rows: Ints, cap: int, rng: np.random.Generator) -> Ints:
+    def _within_limits(self, rows: Ints, cap: int, rng: np.random.Generator) -> Ints:
+        """The required rows, what the floors need, and as many of these rows as the cap allows."""
         priority = rng.random(len(self._data)) - 1 + 2 * self.required
         priority[rows] += 1
         free = np.flatnonzero(~self.banned)
         return free[best_rows(priority[free], self._data.strata[free], self.floors, cap)]
 
-    def _read_additions(self) -> None:
-        """A term in the objective shows at any ranks. One that is no plain sum over rows changes with them."""
+    def _read_user_model(self) -> None:
+        """Read the user's constraints and objective term. A term that changes with the ranks is no sum over rows."""
         ones = np.ones(len(self._data))
         instance = self.whole_instance(ones)
         self.row_term, self.has_other_term = objective_term(instance, ones)
         if self.row_term.any():
             at_other_ranks, _ = objective_term(self.whole_instance(2 * ones), 2 * ones)
             self.has_other_term |= not np.allclose(at_other_ranks, self.row_term)
-        self.additions = Additions(instance, self._formulation.column_only, self.solver)
-        self.required = self.additions.required
-        self.banned = self.additions.banned
+        self.user_constraints = UserConstraints(instance, self._formulation.column_only, self.solver)
+        self.required = self.user_constraints.required
+        self.banned = self.user_constraints.banned
 
 
 def chosen_rows(instance: ConcreteModel) -> Ints:
+    """The rows that a solved price-out instance keeps."""
     return np.array([i for i, variable in instance.a.items() if (variable.value or 0) > 0.5], dtype=np.int32)
 
 
-def class_counts(columns: Columns, labels: Ints, n_classes: int) -> Ints:
+def _class_counts(columns: Columns, labels: Ints, n_classes: int) -> Ints:
     cells = np.repeat(np.arange(len(columns)) * n_classes, columns.sizes) + labels[columns.rows]
     return np.bincount(cells, minlength=len(columns) * n_classes).reshape(-1, n_classes)
 

@@ -11,7 +11,8 @@ from sklearn.svm import LinearSVC
 from isopt import ColumnGenerationSelector, IsoptError, score_columns
 from isopt.classifiers import NaiveBayes
 from isopt.colgen import Columns, RandomColumns
-from isopt.pricing._ranking import FrequencyRanking, InformationRanking, RegressionRanking, scaled
+from isopt.pricing import FrequencyRanking, InformationRanking, RegressionRanking
+from isopt.pricing._price_out import scaled
 
 rng = np.random.default_rng(1)
 Y = np.arange(30) % 2

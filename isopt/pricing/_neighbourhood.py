@@ -1,4 +1,4 @@
-"""The price-out problem around one column, with the rows' marginal values as its ranks."""
+"""The price-out problem around one column, with the rows' move gains as its ranks."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from pyomo.core import ConcreteModel
 from isopt.classifiers import Marginals, Terms
 from isopt.core import Floats, Ints
 from isopt.data import Columns
-from isopt.pricing._ranking import scaled
+from isopt.pricing._price_out import scaled
 from isopt.subsets import SOLVER_SECONDS, Anchor, SubsetContext, SubsetProblem, Trace, chosen_rows
 
-_VALUED_CANDIDATES = 100
+_CANDIDATES = 100
 _MODEL_ROWS = 300  # beyond these, the most valuable rows of the column stay fixed
 _SAMPLES_PER_COLUMN = 12  # exchanges drawn for each one that is wanted, since constraints refuse many
 _THINNING = 0.08  # the share of a column that leaves at a time
@@ -21,10 +21,11 @@ _LEAST_GAIN = 1e-6  # in the master's units
 
 
 class Neighbourhood:
-    """The rows of a column and some candidates, each with its value and its price in the score's units.
+    """The columns near an anchor column, made of its rows and some random candidates.
 
-    A column's reduced cost is about the anchor's, plus value less price for each row that enters, and minus
-    the same for each row that leaves. That holds while few rows change.
+    A row's move gain is the score that it adds to the anchor, and its net gain is that less its price. A nearby
+    column's reduced cost is about the anchor's, plus the net gains of the rows that enter, less those of the rows
+    that leave. That holds while few rows change.
     """
 
     def __init__(self, context: SubsetContext, anchor: Ints, terms: Terms, most_rows: int) -> None:
@@ -33,35 +34,35 @@ class Neighbourhood:
         self._terms = terms
         self._anchor = anchor
         self._most_rows = min(most_rows, _MODEL_ROWS)
-        n_drawn = min(_VALUED_CANDIDATES, len(terms.candidates), max(most_rows // 2, 1))
+        n_drawn = min(_CANDIDATES, len(terms.candidates), max(most_rows // 2, 1))
         drawn = context.rng.choice(terms.candidates, n_drawn, replace=False)
         candidates = np.setdiff1d(drawn, anchor)
         self._rows = np.concatenate([anchor, candidates])
-        values = marginals_of(context.problem).values(anchor, candidates)
-        self._values = np.nan_to_num(np.concatenate(values), posinf=0, neginf=0)
-        self._gains = self._values - terms.prices[self._rows]
+        gains = marginals_of(context.problem).values(anchor, candidates)
+        self._gains = np.nan_to_num(np.concatenate(gains), posinf=0, neginf=0)
+        self._net_gains = self._gains - terms.prices[self._rows]
         self._prices = terms.prices / context.problem.master.unit  # as the model counts them
         self._instance: ConcreteModel | None = None
 
     def optimum(self, max_changes: int) -> Columns:
         """The Pyomo model's best column within so many changes of the anchor, or no column."""
-        return self._solve(self._values, max_changes)
+        return self._solve(self._gains, max_changes)
 
     def nearest_feasible(self) -> Columns:
-        """For an anchor that breaks the user's constraints: the column that gives up least to meet them."""
+        """The column that gives up least to meet the user's constraints, which the anchor breaks."""
         is_inside = np.arange(len(self._rows)) < len(self._anchor)
-        reluctance = max(float(np.abs(self._gains).mean()), _LEAST_GAIN * self._context.problem.master.unit)
-        enter_last = self._gains - self._gains[~is_inside].max(initial=0) - reluctance
-        gains = np.where(is_inside, np.maximum(self._gains, 0) + reluctance, enter_last)
+        reluctance = max(float(np.abs(self._net_gains).mean()), _LEAST_GAIN * self._context.problem.master.unit)
+        enter_last = self._net_gains - self._net_gains[~is_inside].max(initial=0) - reluctance
+        gains = np.where(is_inside, np.maximum(self._net_gains, 0) + reluctance, enter_last)
         return self._solve(gains + self._terms.prices[self._rows], max_changes=None)
 
     def exchanges(self, count: int) -> Columns:
-        """Feasible columns that drop, add or swap one row, drawn mostly from the best-valued such changes."""
+        """Feasible columns that drop, add or swap one row, drawn mostly from the changes of greatest net gain."""
         size = len(self._anchor)
-        leaving = self._favoured(np.flatnonzero(~self._terms.required[self._anchor]), -self._gains, count)
-        entering = self._favoured(np.arange(size, len(self._rows)), self._gains, count)
+        leaving = self._favoured(np.flatnonzero(~self._terms.required[self._anchor]), -self._net_gains, count)
+        entering = self._favoured(np.arange(size, len(self._rows)), self._net_gains, count)
         changes = np.unique(np.column_stack([leaving, entering]), axis=0)
-        gains = np.append(self._gains, 0.0)  # position -1 stands for no row
+        gains = np.append(self._net_gains, 0.0)  # position -1 stands for no row
         changes = changes[np.argsort(gains[changes[:, 0]] - gains[changes[:, 1]], kind="stable")]
 
         def changed(out: int, into: int) -> Ints:
@@ -76,9 +77,9 @@ class Neighbourhood:
         context = self._context
         unit = context.problem.master.unit
         ranks = np.zeros(context.n_rows)
-        ranks[self._rows] = scaled(self._values, if_constant=1)
+        ranks[self._rows] = scaled(self._gains, if_constant=1)
         weights = -self._prices
-        weights[self._rows] = self._gains / unit
+        weights[self._rows] = self._net_gains / unit
         [at_anchor] = context.reduced_costs(Columns.of([self._anchor], context.n_rows))
         constant = at_anchor - weights[self._anchor].sum()
         return Trace(ranks, weights, constant, self._terms.max_size, price_out=self._instance)
@@ -89,10 +90,10 @@ class Neighbourhood:
         chances = 1 / (2 + np.arange(len(ranked)))
         return self._context.rng.choice(ranked, _SAMPLES_PER_COLUMN * count, p=chances / chances.sum())
 
-    def _solve(self, values: Floats, max_changes: int | None) -> Columns:
+    def _solve(self, gains: Floats, max_changes: int | None) -> Columns:
         context = self._context
         build = self._over_all_rows if self._rules.is_custom else self._over_free_rows
-        self._instance, fixed = build(values / context.problem.master.unit, max_changes)
+        self._instance, fixed = build(gains / context.problem.master.unit, max_changes)
         outcome = self._rules.solver.solve(self._instance, context.clock.solver_limit(SOLVER_SECONDS))
         is_solved = outcome in ("optimal", "feasible")
         return Columns.of([np.append(fixed, chosen_rows(self._instance))] if is_solved else [], context.n_rows)
@@ -101,7 +102,7 @@ class Neighbourhood:
         """The model, and the rows that it leaves out because they are sure to stay."""
         terms = self._terms
         n_fixed = min(max(len(self._rows) - self._most_rows, 0), len(self._anchor) - 1)
-        sure = np.argsort(-self._gains[: len(self._anchor)], kind="stable")[:n_fixed]
+        sure = np.argsort(-self._net_gains[: len(self._anchor)], kind="stable")[:n_fixed]
         fixed = self._rows[sure]
         free = np.delete(self._rows, sure)
         held = np.bincount(terms.strata[fixed], minlength=len(terms.floors))
@@ -110,7 +111,7 @@ class Neighbourhood:
         return self._rules.instance(free, np.delete(ranks, sure), self._prices[free], *limits, anchor=anchor), fixed
 
     def _over_all_rows(self, ranks: Floats, max_changes: int | None) -> tuple[ConcreteModel, Ints]:
-        """The user's constraints may involve any row, so their model has them all, with the unvalued kept out."""
+        """The user's constraints may involve any row, so their model has them all, with the others kept out."""
         everything = np.arange(self._context.n_rows)
         all_ranks = np.zeros(len(everything))
         all_ranks[self._rows] = ranks
@@ -124,12 +125,12 @@ class Neighbourhood:
 
 def marginals_of(problem: SubsetProblem) -> Marginals:
     marginals = problem.objective.marginals
-    assert marginals is not None, "only learners that have marginal values get this pricer"
+    assert marginals is not None, "only learners that have move gains get this pricer"
     return marginals
 
 
 def thinned_out(problem: SubsetProblem, rows: Ints, prices: Floats, least: int = 0) -> Iterator[Columns]:
-    """Ever smaller columns above `least` rows, each without the rows of the last that were worth least per price."""
+    """Ever smaller columns of more than `least` rows. Each drops the rows that gain least for their price."""
     rules = problem.feasibility
     strata = problem.objective.data.strata
     while len(rows) - (count := max(int(_THINNING * len(rows)), 1)) > least:
@@ -138,6 +139,6 @@ def thinned_out(problem: SubsetProblem, rows: Ints, prices: Floats, least: int =
         if not len(may_leave):
             return
         lost = marginals_of(problem).values(rows, np.empty(0, int)).lost
-        worth = lost[may_leave] / prices[rows[may_leave]]
-        rows = np.delete(rows, may_leave[np.argsort(worth, kind="stable")[:count]])
+        gain_per_price = lost[may_leave] / prices[rows[may_leave]]
+        rows = np.delete(rows, may_leave[np.argsort(gain_per_price, kind="stable")[:count]])
         yield Columns.of([rows], problem.n_rows)

@@ -15,11 +15,14 @@ from isopt.models import OWN_CONSTRAINTS
 from isopt.solvers import LinearRows, Solver, linear_rows, linear_terms
 
 SOLVER_SECONDS = 60.0  # for one integer program
+TOLERANCE = 1e-7  # by which a constraint may be broken
 _CELLS = 1 << 22  # values of constraints held at a time
 
 
-class Additions:
-    """Read from an instance over all rows, which it keeps for checking columns.
+class UserConstraints:
+    """The constraints that a user added, read from a price-out instance over all rows.
+
+    Those on the rows alone are checked by a matrix product. Those with variables of their own take a solve.
 
     Attributes
     ----------
@@ -34,7 +37,7 @@ class Additions:
         self._column_only = column_only
         self._solver = solver
         self._n_rows = len(instance.a)
-        self._verdicts: dict[tuple[int, bool], bool] = {}  # the solver's, by column
+        self._solved: dict[tuple[int, bool], bool] = {}  # whether it is feasible, by column key and `as_selection`
 
         own = [instance.component(name) for name in OWN_CONSTRAINTS]
         added = [c for c in instance.component_objects(Constraint, active=True) if not any(c is o for o in own)]
@@ -56,8 +59,8 @@ class Additions:
         rows = self._rows(as_selection)
         matrix = rows.matrix[:, : self._n_rows]
         is_on_rows_alone = np.diff(rows.matrix[:, self._n_rows :].indptr) == 0
-        lower = rows.lower - 1e-7
-        upper = rows.upper + 1e-7
+        lower = rows.lower - TOLERANCE
+        upper = rows.upper + TOLERANCE
         forced = matrix @ self.required
         free = ~(self.required | self.banned)
         can_fail = (forced + matrix.minimum(0) @ free < lower) | (forced + matrix.maximum(0) @ free > upper)
@@ -65,9 +68,9 @@ class Additions:
 
         members = columns.matrix()
         hold = (columns.total(self.required) == self.required.sum()) & (columns.total(self.banned) == 0)
-        for part in np.array_split(checked, len(checked) * len(columns) // _CELLS + 1):
-            values = (members @ matrix[part].T).toarray()
-            hold &= ((values >= lower[part]) & (values <= upper[part])).all(axis=1)
+        for some in np.array_split(checked, len(checked) * len(columns) // _CELLS + 1):
+            values = (members @ matrix[some].T).toarray()
+            hold &= ((values >= lower[some]) & (values <= upper[some])).all(axis=1)
         return hold
 
     def upper_limits(self) -> tuple[sparse.csr_array, Floats]:
@@ -81,20 +84,20 @@ class Additions:
         return stacked, np.concatenate([rows.upper[above], -rows.lower[below]])
 
     def fewest_rows(self) -> int:
-        """The most that any one of those constraints needs."""
+        """The fewest rows that can satisfy the most demanding of the `upper_limits`."""
         matrix, limits = self.upper_limits()
         lines = (np.sort(matrix[[k]].data) for k in np.flatnonzero(limits < 0))
         needs = (
-            np.argmax(np.cumsum(line) <= limit + 1e-7) + 1
+            np.argmax(np.cumsum(line) <= limit + TOLERANCE) + 1
             for line, limit in zip(lines, limits[limits < 0], strict=True)
         )
         return int(max(needs, default=0))
 
-    def verdict(self, key: int, as_selection: bool) -> bool | None:
+    def known_feasibility(self, key: int, as_selection: bool) -> bool | None:
         """Whether the column with this key satisfies all constraints, if that is known."""
-        return self._verdicts.get((key, False)) or self._verdicts.get((key, as_selection))
+        return self._solved.get((key, False)) or self._solved.get((key, as_selection))
 
-    def judge(self, rows: Ints, key: int, as_selection: bool) -> bool:
+    def solve_feasibility(self, rows: Ints, key: int, as_selection: bool) -> bool:
         """Whether the user's own variables can take values that suit these rows."""
         instance = self._instance
         members = set(rows.tolist())
@@ -105,12 +108,12 @@ class Additions:
         for name in self._column_only:
             component = instance.component(name)
             component.deactivate() if as_selection else component.activate()
-        self._verdicts[key, as_selection] = self._solver.solve(instance, SOLVER_SECONDS) in ("optimal", "feasible")
-        return self._verdicts[key, as_selection]
+        self._solved[key, as_selection] = self._solver.solve(instance, SOLVER_SECONDS) in ("optimal", "feasible")
+        return self._solved[key, as_selection]
 
-    def vouch(self, columns: Columns) -> None:
-        """These were solved for, and need no check."""
-        self._verdicts.update({(key, False): True for key in columns.keys().tolist()})
+    def mark_feasible(self, columns: Columns) -> None:
+        """Note that these columns are known to be feasible, so that they take no solve."""
+        self._solved.update({(key, False): True for key in columns.keys().tolist()})
 
     def chosen_values(self, solved: ConcreteModel) -> dict[Any, float]:
         """The values of `choices` in another instance, by name and index."""
@@ -145,7 +148,8 @@ def fix(instance: ConcreteModel, values: Mapping[Any, float]) -> None:
 
 
 def _rows_of(components: list[Any], instance: ConcreteModel) -> LinearRows:
-    return linear_rows([row for component in components for row in component.values()], first=instance.a.values())
+    rows = [row for component in components for row in component.values() if row.active]
+    return linear_rows(rows, first=instance.a.values())
 
 
 def _forced_rows(rows: LinearRows, n_rows: int) -> tuple[Bools, Bools]:
@@ -159,4 +163,4 @@ def _forced_rows(rows: LinearRows, n_rows: int) -> tuple[Bools, Bools]:
             low, high = sorted([rows.lower[number] / coefficient, rows.upper[number] / coefficient])
             lower[i] = max(lower[i], low)
             upper[i] = min(upper[i], high)
-    return lower > 1e-7, upper < 1 - 1e-7
+    return lower > TOLERANCE, upper < 1 - TOLERANCE

@@ -1,4 +1,4 @@
-"""Pricing by marginal values: a row enters a column only if it buys more than the duals and the fee charge for it."""
+"""The default pricer, `pricer="marginal"`: a row enters a column only if it adds more score than its price."""
 
 from __future__ import annotations
 
@@ -11,39 +11,41 @@ from isopt.classifiers import LocalSearch, Terms
 from isopt.core import Clock, Floats, Ints
 from isopt.data import Columns
 from isopt.pricing._exchange import exchanges
-from isopt.pricing._marginal_model import Neighbourhood, marginals_of, thinned_out
-from isopt.pricing._marginal_tolls import Tolls
-from isopt.pricing._sizes import Sizes
+from isopt.pricing._neighbourhood import Neighbourhood, marginals_of, thinned_out
+from isopt.pricing._price_out import Sizes
+from isopt.pricing._side_constraints import LagrangeMultipliers
 from isopt.subsets import SubsetContext
 
 _FIRST_CHANGES = 2  # one swap
-_STEPS = 12  # along the values in a round, where the learner's own search cannot be used
+_STEPS = 12  # taken here in a round, where the learner's own search cannot be used
 _SOLVER_STEPS = 4  # the same, where each takes a solve
 _STEP_COLUMNS = 16
-_TOLLED_SEARCHES = 5  # by the learner in a round, while the tolls for the user's constraints are found
+_RELAXED_SEARCHES = 5  # by the learner in a round, while the multipliers of the user's constraints are found
 _SCORED_EVERY = 16  # of the columns that the learner's search passes through
-_EXCHANGE_COLUMNS = 200  # tried on their true scores in a round, where the values only stand in for those
-_TINY_ROWS = 40  # up to here, one row changes a model too much for its value to guide the search alone
+_EXCHANGE_COLUMNS = 200  # tried on their true scores in a round, where the move gains only stand in for those
+_TINY_ROWS = 40  # up to here, one row changes a model too much for its move gain to guide the search alone
 _TINY_EXCHANGE_COLUMNS = 1_000
 _WORTH_REPEATING = 0.002  # the gain, in the master's units, after which the learner searches again at equal prices
 
 
 @dataclass(frozen=True)
-class MarginalLimits:
+class LocalSearchLimits:
+    """Bounds on the work of a `LocalSearchPricer`."""
+
     sizes: Sizes | None = None  # a rule for the most rows of a column, beside the budget
     max_candidates: int = 20_000  # rows that may enter in a round
     max_columns: int | None = None  # checked in a round
 
 
-class MarginalPricer:
+class LocalSearchPricer:
     """Each round solves the price-out model around the best column, then lets the learner search on from there.
 
-    That search solves the same problem step after step, with fresh values for each. It knows the size limit, the
-    floors and forced rows. It meets other constraints as tolls on the rows. The model mends what it still breaks, and
-    then the steps are taken here.
+    The learner's local search keeps to the size limit, the class floors and forced rows. It cannot see a user's other
+    constraints, so they are relaxed with Lagrange multipliers. If its result is infeasible, the price-out model
+    repairs it, and this class goes on with feasible swaps.
     """
 
-    def __init__(self, limits: MarginalLimits) -> None:
+    def __init__(self, limits: LocalSearchLimits) -> None:
         self._limits = limits
         self._max_changes = _FIRST_CHANGES
         self._n_known = 0
@@ -61,7 +63,7 @@ class MarginalPricer:
         objective = context.problem.objective
         marginals = marginals_of(context.problem)
         terms = self._terms(context)
-        best = _Best(context, terms)
+        best = _BestColumn(context, terms)
         is_fresh_start = self._n_known in (0, len(context.columns))  # the first round, or a restart
         self._n_known = len(context.columns)
         if context.age == 0:
@@ -76,8 +78,7 @@ class MarginalPricer:
             yield from self._learners_search(marginals, context, best, terms, from_nothing=is_fresh_start)
         if len(best.rows) and (self._is_obstructed or not isinstance(marginals, LocalSearch)):
             yield from self._steps(context, best, terms)
-        if context.problem.master.is_custom:
-            yield from _within_master(context, terms)
+        yield from _within_master(context, terms)
         if context.problem.feasibility.needs_solver:
             return
         if context.n_rows <= _TINY_ROWS:
@@ -100,8 +101,8 @@ class MarginalPricer:
     def _around(self, context: SubsetContext, rows: Ints, terms: Terms) -> Neighbourhood:
         return Neighbourhood(context, rows, terms, self._limits.max_candidates)
 
-    def _solve(self, around: Neighbourhood, best: _Best) -> Columns:
-        """The bound on the changes widens while the estimate proves true, and narrows when it does not."""
+    def _solve(self, around: Neighbourhood, best: _BestColumn) -> Columns:
+        """Solve the model in a trust region, which widens while its optima improve and narrows when one does not."""
         optimum = around.optimum(self._max_changes)
         self._max_changes = 2 * self._max_changes if best.offer(optimum) else max(self._max_changes // 2, 2)
         return optimum
@@ -111,33 +112,34 @@ class MarginalPricer:
         return not (is_settled or self._is_obstructed)
 
     def _learners_search(
-        self, learner: LocalSearch, context: SubsetContext, best: _Best, terms: Terms, *, from_nothing: bool
+        self, learner: LocalSearch, context: SubsetContext, best: _BestColumn, terms: Terms, *, from_nothing: bool
     ) -> Iterator[Columns]:
-        before = best.worth
+        before = best.net_score
         start = np.empty(0, int) if from_nothing else best.rows
-        additions = context.problem.feasibility.additions
-        tolls = None if additions is None else Tolls(*additions.upper_limits(), context.problem.master.unit)
-        tolled = terms
-        for _ in range(_TOLLED_SEARCHES):
+        constraints = context.problem.feasibility.user_constraints
+        unit = context.problem.master.unit
+        multipliers = None if constraints is None else LagrangeMultipliers(*constraints.upper_limits(), unit)
+        relaxed = terms
+        for _ in range(_RELAXED_SEARCHES):
             found = Columns.of([], context.n_rows)
-            for rows in _thinned(learner.improve(start, tolled, context.rng), context.clock):
+            for rows in _checkpoints(learner.improve(start, relaxed, context.rng), context.clock):
                 found = Columns.of([rows], context.n_rows)
                 best.offer(found)
                 yield found
-            if tolls is None or not len(found):
+            if multipliers is None or not len(found):
                 break
             if not context.feasible(found)[0]:
                 self._is_obstructed = True
-                mended = self._around(context, found[0], terms).nearest_feasible()
-                best.offer(mended)
-                yield mended
-            if not tolls.adjust(found[0]):
+                repaired = self._around(context, found[0], terms).nearest_feasible()
+                best.offer(repaired)
+                yield repaired
+            if not multipliers.adjust(found[0]):
                 break
-            tolled = replace(terms, prices=terms.prices + tolls.prices)
-        if best.worth - before < _WORTH_REPEATING * context.problem.master.unit:
+            relaxed = replace(terms, prices=terms.prices + multipliers.prices)
+        if best.net_score - before < _WORTH_REPEATING * unit:
             self._settled_at = terms.prices
 
-    def _steps(self, context: SubsetContext, best: _Best, terms: Terms) -> Iterator[Columns]:
+    def _steps(self, context: SubsetContext, best: _BestColumn, terms: Terms) -> Iterator[Columns]:
         needs_solver = context.problem.feasibility.needs_solver
         for _ in range(_SOLVER_STEPS if needs_solver else _STEPS):
             around = self._around(context, best.rows, terms)
@@ -150,7 +152,7 @@ class MarginalPricer:
 
 
 def _within_master(context: SubsetContext, terms: Terms) -> Iterator[Columns]:
-    """The master's solution may mix in a column that it would not permit alone: thin that out until it does."""
+    """A user's master may mix in a column that it would not permit alone: thin that out until it does."""
     problem = context.problem
     used = np.flatnonzero(context.solution.primal > 1e-9)
     if not len(used) or problem.permits([rows := context.columns[used[context.scores[used].argmax()]]]):
@@ -162,7 +164,7 @@ def _within_master(context: SubsetContext, terms: Terms) -> Iterator[Columns]:
             return
 
 
-def _thinned(path: Iterator[Ints], clock: Clock) -> Iterator[Ints]:
+def _checkpoints(path: Iterator[Ints], clock: Clock) -> Iterator[Ints]:
     """Enough of a search's columns that an interruption loses little: the early ones, a few more, and the last."""
     unseen = None
     for number, rows in enumerate(path, start=1):
@@ -175,14 +177,14 @@ def _thinned(path: Iterator[Ints], clock: Clock) -> Iterator[Ints]:
         yield unseen
 
 
-class _Best:
+class _BestColumn:
     """The feasible column of greatest reduced cost, on true scores, among the known ones and those offered since."""
 
     def __init__(self, context: SubsetContext, terms: Terms) -> None:
         self._context = context
         self._terms = terms
         self.rows: Ints = np.empty(0, int)
-        self.worth = -np.inf  # its score less the prices of its rows
+        self.net_score = -np.inf  # its score less the prices of its rows
         self._consider(context.columns, context.scores)
         if len(context.incumbent):
             self.offer(Columns.of([context.incumbent], context.n_rows))
@@ -193,10 +195,10 @@ class _Best:
         return self._consider(feasible, self._context.score(feasible))
 
     def _consider(self, columns: Columns, scores: Floats) -> bool:
-        worths = scores - columns.total(self._terms.prices)
-        better = np.flatnonzero((worths > self.worth) & (columns.sizes <= self._terms.max_size))
+        net_scores = scores - columns.total(self._terms.prices)
+        better = np.flatnonzero((net_scores > self.net_score) & (columns.sizes <= self._terms.max_size))
         if len(better):
-            leader = better[worths[better].argmax()]
+            leader = better[net_scores[better].argmax()]
             self.rows = columns[leader]
-            self.worth = float(worths[leader])
+            self.net_score = float(net_scores[leader])
         return bool(len(better))
