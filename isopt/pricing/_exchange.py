@@ -10,7 +10,7 @@ from isopt.colgen import Pricer
 from isopt.core import Bools, Floats
 from isopt.data import Columns
 from isopt.pricing._price_out import Sizes
-from isopt.subsets import ObjectiveMaster, SubsetContext
+from isopt.subsets import SubsetContext
 
 _STEP = 25  # columns tried before the pool moves on from the best of them
 _MERGED = np.array([2, 3, 4, 6, 9])  # how many of a step's improving exchanges are tried together
@@ -116,7 +116,6 @@ class PolishingPricer:
         if best is None:
             return
         master = context.problem.master
-        assert isinstance(master, ObjectiveMaster)
         limit = max(min(context.budget, context.problem.feasibility.column_cap), len(best.rows))
         odds = np.cumsum(context.problem.objective.trust**2)
         incumbent = Columns.of([best.rows], context.n_rows)

@@ -60,9 +60,10 @@ class IntegerUnion:
 
 def _beats(search: Search, rows: Ints, best: Incumbent | None) -> bool:
     score = search.problem.objective.score_rows(rows)
-    if best is None:
+    if best is None or np.isnan(score):
         return not np.isnan(score)
-    return 0 in search.problem.master.improvements(best, Columns.of([rows], search.n_rows), np.array([score]))
+    winner = search.problem.master.best_of(Columns.of([best.rows, rows], search.n_rows), np.array([best.score, score]))
+    return winner is not None and winner[0] == 1
 
 
 def _best_column(search: Search) -> Incumbent:

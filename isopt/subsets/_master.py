@@ -134,6 +134,11 @@ class SubsetMaster(RestrictedMaster):
                 return Incumbent(rows, score)
         return None
 
+    def best_of(self, columns: Columns, scores: Floats) -> tuple[int, float] | None:
+        """The position and objective of the usable column that does best as the only one, unless there is none."""
+        objectives = self._in_units(scores - self.fee * columns.sizes)
+        return (int(objectives.argmax()), float(objectives.max())) if len(columns) else None
+
     def improvements(self, incumbent: Incumbent | None, columns: Columns, scores: Floats) -> Iterator[int]:
         """The positions of the columns that beat the incumbent by the master's objective, best first."""
         to_beat = -np.inf if incumbent is None else incumbent.score - self.fee * len(incumbent.rows)

@@ -226,7 +226,7 @@ class ObjectiveMaster(UserMaster):
             left = np.delete(left, winner[0])
 
     def best_of(self, columns: Columns, scores: Floats) -> tuple[int, float] | None:
-        """The position and objective of the column that does best as the only one, unless none is permitted."""
+        """The integer program chooses, among the columns that it permits."""
         if not len(columns):
             return None
         in_units = self._in_units(scores)
