@@ -5,7 +5,7 @@ from typing import Any
 
 from isopt.colgen._bound import Bound
 from isopt.colgen._branching import BranchAndPrice, Brancher
-from isopt.colgen._certificate import Certificate, Ledger, Progress
+from isopt.colgen._certificate import Certificate, Certifier, Progress
 from isopt.colgen._driver import Driver, Step, Stopping
 from isopt.colgen._master import MasterSolution, RestrictedMaster, objective_of, rows_of
 from isopt.colgen._pricer import Pricer, PricingContext

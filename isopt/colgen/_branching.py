@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from isopt.colgen._bound import Bound
-from isopt.colgen._certificate import Certificate, Ledger, Progress
+from isopt.colgen._certificate import Certificate, Certifier, Progress
 from isopt.colgen._driver import Driver, Step
+from isopt.colgen._master import UnfinishedMasterError
 from isopt.colgen._problem import Problem
 
 
@@ -31,9 +32,13 @@ class Brancher(Protocol):
     def hear(self, step: Step) -> None:
         """After each round, whose columns may make a better incumbent."""
 
-    def split(self, driver: Driver) -> Iterable[Problem]:
+    def split(self, driver: Driver) -> Iterable[Problem] | None:
         """After a node's rounds: feasible problems that hold between them each of its solutions that beats the
-        incumbent. There are none once the node's best solution has become the incumbent."""
+        incumbent. There are none once the node's best solution has become the incumbent.
+
+        A node keeps its bound, so that the search ends with a gap, if this gives None, or if it gives no problems
+        although the rounds ended before the master had met the bound.
+        """
 
 
 @dataclass(frozen=True, order=True)
@@ -79,7 +84,12 @@ class BranchAndPrice:
         self._gap = gap
         self._max_nodes = max_nodes or math.inf
         self._sign = driver.problem.sign
-        self._ledger = Ledger(driver.problem.sense, grain, bound)
+        # isopt's own branchers bring a certifier, which checks their solutions. Of others, only a value is known.
+        self._certifier: Certifier = getattr(brancher, "certifier", None) or Certifier(
+            driver.problem.sense, lambda objective: [objective], grain=grain, bound=bound
+        )
+        self._is_checked = hasattr(brancher, "certifier")
+        self._unsolved = -self._sign * math.inf  # the weakest bound of the nodes that were left without children
         self._numbers = itertools.count()
         self._stop_reason: str | None = None
         self._open: list[_Node] = []  # a heap
@@ -93,22 +103,32 @@ class BranchAndPrice:
 
     def certificate(self) -> Certificate:
         """What is proven so far."""
-        if not self._ledger.lines or self._stop_reason != "gap":
+        if not self._certifier.lines or self._stop_reason != "gap":
             self._record()
-        return Certificate.of(self._ledger.lines, self._stop_reason or self.driver.clock.reason or "interrupted")
+        return self._certifier.certificate(self._stop_reason or self.driver.clock.reason or "interrupted")
 
     def _search(self) -> Iterator[Progress]:
-        clock = self.driver.clock
-        with clock.stoppable():
+        with self.driver.clock.stoppable():
             while True:
-                yield from self._solve_node()
+                try:
+                    yield from self._solve_node()
+                except UnfinishedMasterError:
+                    self._stop_reason = "solver-limit"
+                    return
                 line = self._close_node()
-                if self.driver.age == 0 or line.gap <= self._gap:
+                self._stop_reason = self._reason_to_stop()
+                if self.driver.age == 0 or self._stop_reason == "gap":
                     yield line
-                if line.gap <= self._gap or self._ledger.node >= self._max_nodes:
-                    self._stop_reason = "gap" if line.gap <= self._gap else "max-nodes"
+                if self._stop_reason is not None:
                     return
                 self._take_up_best_node()
+
+    def _reason_to_stop(self) -> str | None:
+        if self._certifier.is_within(self._gap):
+            return "gap"
+        if not self._open or self._is_beaten(self._open[0].bound):
+            return "unsolved-node"
+        return "max-nodes" if self._certifier.node >= self._max_nodes else None
 
     def _solve_node(self) -> Iterator[Progress]:
         driver = self.driver
@@ -116,10 +136,10 @@ class BranchAndPrice:
         self.brancher.prepare(driver)
         for self.step in driver:
             self.brancher.hear(self.step)
-            self._ledger.round += 1
+            self._certifier.round += 1
             line = self._record(self.step.context.solution.objective)
             yield line
-            if line.gap <= self._gap or self._is_beaten(driver.bound):
+            if self._certifier.is_within(self._gap) or self._is_beaten(driver.bound):
                 return
         driver.clock.check()
 
@@ -127,11 +147,20 @@ class BranchAndPrice:
         """Put the node's children in its place."""
         driver = self.driver
         if not self._is_beaten(driver.bound):
+            split = self.brancher.split(driver)
+            children = list(split or ())
             priority = -self._sign * self._value(driver.bound)
-            for child in self.brancher.split(driver):
+            for child in children:
                 heapq.heappush(self._open, _Node((priority, next(self._numbers)), child, driver.bound))
+            if not children and (split is None or not self._is_solved()):
+                self._unsolved = self._weakest([self._unsolved, self._value(driver.bound)])
         self._is_at_node = False
         return self._record()
+
+    def _is_solved(self) -> bool:
+        """Whether the node's master has met its bound, or the brancher has bounded the node in place of any round."""
+        driver = self.driver
+        return driver.gap <= Certifier.SOLVER_TOLERANCE or (driver.age == 0 and driver.stop_reason != "max-rounds")
 
     def _take_up_best_node(self) -> None:
         """The node leaves the heap last, so that an interruption at any point finds its bound."""
@@ -141,17 +170,25 @@ class BranchAndPrice:
             self.driver.prove(node.bound)
         self._is_at_node = True
         heapq.heappop(self._open)
-        self._ledger.node += 1
+        self._certifier.node += 1
 
     def _is_beaten(self, bound: Bound | None) -> bool:
-        return self._ledger.gap(self.brancher.incumbent, self._value(bound)) == 0
+        self._update_incumbent()
+        return self._certifier.rules_out(self._value(bound))
+
+    def _update_incumbent(self) -> None:
+        if not self._is_checked:
+            self._certifier.offer(self.brancher.incumbent)
+
+    def _weakest(self, bounds: list[float]) -> float:
+        return max(bounds, key=lambda value: self._sign * value)
 
     def _value(self, bound: Bound | None) -> float:
         return self._sign * math.inf if bound is None else bound.value
 
     def _record(self, master: float = math.nan) -> Progress:
-        """A better solution than the incumbent can lie only in an open node, so the weakest of their bounds holds."""
-        incumbent = self.brancher.incumbent
+        """A better solution can lie only in an open or unsolved node: their weakest bound holds."""
+        self._update_incumbent()
         bounds = [node.bound for node in self._open[:1]] + [self.driver.bound] * self._is_at_node
-        weakest = max([incumbent, *map(self._value, bounds)], key=lambda value: self._sign * value)
-        return self._ledger.record(incumbent, weakest, self.driver.clock.elapsed, master)
+        weakest = self._weakest([self._certifier.objective, self._unsolved, *map(self._value, bounds)])
+        return self._certifier.record(weakest, self.driver.clock.elapsed, master)

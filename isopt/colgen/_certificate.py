@@ -1,13 +1,15 @@
-"""What a search has proven, line by line and at its end."""
+"""What a search has proven, line by line and at its end. The `Certifier` issues every certificate in isopt."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from isopt.colgen._bound import relative_gap
 
@@ -20,6 +22,9 @@ _ENDINGS = {
     "interrupted": "an interruption",
     "max-nodes": "max_nodes",
     "solver-limit": "a limit of the solver's own",
+    "unsolved-node": "a node that could be neither solved nor split",
+    "cost-range": "the tolerances, which cannot tell costs of so wide a range apart: narrow the range for a proof",
+    "contradiction": "a bound that a checked solution disproved, so that no bound is trusted: try another solver",
 }
 
 
@@ -51,7 +56,8 @@ class Certificate:
     gap
         Their difference as a share of the objective.
     stop_reason
-        "optimal", "gap", "time-limit", "interrupted", "max-nodes" or "solver-limit".
+        "optimal", "gap", "time-limit", "interrupted", "max-nodes", "solver-limit", "unsolved-node", "cost-range"
+        or "contradiction". `summary()` explains each.
     history
         A line for each `Progress` of the search.
     """
@@ -80,10 +86,13 @@ class Certificate:
         """What is proven, in a sentence or two."""
         if self.is_optimal:
             return f"The objective {self.objective:.8g} is proven optimal."
-        return (
-            f"The objective is {self.objective:.8g}, and the optimum is proven to be no better than {self.bound:.8g}: "
-            f"a gap of {100 * self.gap:.3g}%. The search ended at {_ENDINGS.get(self.stop_reason, self.stop_reason)}."
-        )
+        found = f"The objective is {self.objective:.8g}" if math.isfinite(self.objective) else "No solution was found"
+        known = f"the optimum is proven to be no better than {self.bound:.8g}"
+        if math.isinf(self.bound):
+            known = "there is no bound on the optimum"
+        elif math.isfinite(self.gap):
+            known += f": a gap of {100 * self.gap:.3g}%"
+        return f"{found}, and {known}. The search ended at {_ENDINGS.get(self.stop_reason, self.stop_reason)}."
 
     def plot(self) -> Figure:
         """Both bounds and the master's objective over the search."""
@@ -92,37 +101,139 @@ class Certificate:
         return draw_bounds(self.history)
 
 
-class Ledger:
-    """The history of a search. Its bound never weakens, and never passes the best solution.
+class Certifier:
+    """Keeps a search's best solution and its best bound, and issues its `Certificate`.
 
-    `grain` is a number of which every solution's objective is a multiple, or 0.
+    It takes no objective on trust: `evaluate` recomputes each solution's. A bound must be a Lagrangian one, or come
+    from `isopt.solvers.solve_checked`, which scales the costs first. Where the costs span more than the arithmetic
+    can tell apart, or a solution disproves the bound, it claims no proof.
+
+    Parameters
+    ----------
+    sense
+        Whether the objective is maximised or minimised.
+    evaluate
+        A function of a solution that gives the terms whose sum is its objective, or None if it breaks a constraint.
+    grain
+        A number of which every solution's objective is a multiple, so that bounds can be rounded, or 0.
+    bound
+        One that is known beforehand.
+    constant
+        The objective's constant. It is added to what is reported, and is in none of the values that are given here.
+    tolerance
+        The share of the terms' size within which a bound has met the objective. Bounds that rest on a solver's
+        tolerances need `SOLVER_TOLERANCE`.
+    least_cost
+        The size of the smallest cost, which stands in for the size of the terms where they are all 0.
+
+    Attributes
+    ----------
+    solution, objective
+        The best solution so far and its objective, without the constant. At first they are None and infinite.
+    lines, round, node
+        Each `Progress` so far, and the counts for the next one, which the search advances.
     """
 
-    TOLERANCE = 1e-9  # relative: nearer values than this differ only by rounding
+    ROUNDING = 1e-9  # relative: nearer values than this differ only by rounding
+    SOLVER_TOLERANCE = 1e-6
 
-    def __init__(self, sense: Literal["max", "min"], grain: float = 0.0, bound: float | None = None) -> None:
+    def __init__(
+        self,
+        sense: Literal["max", "min"],
+        evaluate: Callable[[Any], ArrayLike | None],
+        *,
+        grain: float = 0.0,
+        bound: float | None = None,
+        constant: float = 0.0,
+        tolerance: float = ROUNDING,
+        least_cost: float = 0.0,
+    ) -> None:
         self.lines: list[Progress] = []
         self.round = 0
         self.node = 1
+        self.constant = constant
         self._sign = 1 if sense == "max" else -1
+        self._evaluate = evaluate
         self._grain = grain
+        self._tolerance = tolerance
+        self._least_cost = least_cost
         self._bound = self._sign * math.inf if bound is None else bound
+        self._best = _Incumbent(None, -self._sign * math.inf, 0.0, True)  # one object, which Ctrl-C cannot split
 
-    def rounded(self, bound: float) -> float:
+    @property
+    def solution(self) -> Any:
+        return self._best.solution
+
+    @property
+    def objective(self) -> float:
+        return self._best.objective
+
+    def offer(self, solution: Any) -> float:
+        """Check a solution, and keep it if it is the best. Gives its objective, which is infinite if it fails."""
+        terms = self._evaluate(solution)
+        if terms is None:
+            return -self._sign * math.inf
+        terms = np.asarray(terms, dtype=float).ravel()
+        objective = math.fsum(terms.tolist())
+        if self._sign * objective > self._sign * self.objective:
+            size = max(float(abs(terms).sum()), self._least_cost)
+            visible = abs(terms[abs(terms) > 1e-14 * size])  # smaller terms vanish from the sum itself
+            small_term = np.quantile(visible, 0.25, method="lower") if len(visible) else size
+            # A proof must tell apart solutions that differ by a small part of a small term.
+            finest = max(small_term / 100, self._grain / 2)
+            allowance = max(self.ROUNDING * size, min(self._tolerance * size, finest))
+            self._best = _Incumbent(solution, objective, allowance, allowance <= finest)
+        return objective
+
+    def rules_out(self, bound: float) -> bool:
+        """Whether nothing within this bound is better than the best solution, as far as the tolerances can tell."""
+        if self._sign * bound == -math.inf:
+            return True
+        return self._sign * (self._rounded(bound) - self.objective) <= self._best.allowance
+
+    def is_within(self, gap: float) -> bool:
+        """Whether the search may end: the last line has this gap, or the least that the tolerances allow."""
+        return self.lines[-1].gap <= gap or self.rules_out(self._bound)
+
+    def record(self, bound: float, seconds: float, master: float = math.nan) -> Progress:
+        """Add a line to the history. The bound is kept if it is the best so far."""
+        if self._sign * bound < self._sign * self._bound:
+            self._bound = bound
+        objective = self.objective
+        proven = self._rounded(self._bound)
+        if self._is_disproved:
+            proven = self._sign * math.inf
+        elif self.rules_out(proven) and math.isfinite(objective):
+            proven = objective if self._best.can_be_proven else objective + self._sign * self._best.allowance
+        room = relative_gap(objective + self.constant, proven + self.constant, self._sign)
+        gap = 0.0 if proven == objective else max(room, 1e-16)  # a large constant may swallow the difference
+        values = (float(number + self.constant) for number in (master, objective, proven))
+        self.lines.append(Progress(self.round, self.node, seconds, *values, gap))  # type: ignore[call-arg]
+        return self.lines[-1]
+
+    def certificate(self, stop_reason: str) -> Certificate:
+        """What the last line has proven. `stop_reason` is for a search that ended with a gap."""
+        if self._is_disproved:
+            stop_reason = "contradiction"
+        elif self.rules_out(self._bound):
+            stop_reason = "cost-range"
+        return Certificate.of(self.lines, stop_reason)
+
+    @property
+    def _is_disproved(self) -> bool:
+        """Whether the best solution beats the bound by more than any tolerance explains."""
+        return self._sign * (self.objective - self._bound) > 1000 * self._best.allowance + 1e-3 * self._grain > 0
+
+    def _rounded(self, bound: float) -> float:
         """The first value within this bound that a solution can have."""
         if not self._grain or math.isinf(bound):
             return bound
         grains = self._sign * bound / self._grain
-        return self._sign * math.floor(grains + 1e-6 + 1e-12 * abs(grains)) * self._grain
+        return self._sign * math.floor(grains + min(1e-6 + 1e-12 * abs(grains), 0.5)) * self._grain + 0.0
 
-    def gap(self, objective: float, bound: float) -> float:
-        gap = relative_gap(objective, self.rounded(bound), self._sign)
-        return gap if gap > self.TOLERANCE else 0.0
 
-    def record(self, objective: float, bound: float, seconds: float, master: float = math.nan) -> Progress:
-        if self._sign * bound < self._sign * self._bound:
-            self._bound = bound
-        gap = self.gap(objective, self._bound)
-        proven = self.rounded(self._bound) if gap else objective
-        self.lines.append(Progress(self.round, self.node, seconds, master, float(objective), float(proven), gap))
-        return self.lines[-1]
+class _Incumbent(NamedTuple):
+    solution: Any
+    objective: float
+    allowance: float  # how near a bound must come to have met the objective
+    can_be_proven: bool  # whether that is fine enough for its small terms

@@ -8,15 +8,16 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from pyomo.core import maximize
 
 from isopt.colgen._bound import Bound, relative_gap
-from isopt.colgen._master import MasterSolution
+from isopt.colgen._master import MasterSolution, objective_of
 from isopt.colgen._pricer import Pricer, PricingContext
 from isopt.colgen._problem import Problem
 from isopt.colgen._store import ColumnStore
 from isopt.core import Clock, Floats, Ints, IsoptError
 
-_IMPROVING = 1e-6  # the least reduced cost that counts
+_IMPROVING = 1e-6  # the least reduced cost that counts, in the master's unit of cost
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class Driver:
             self.prove(Bound(context.bound, context.duals, context.dual_objective))
 
         reduced_costs = self.problem.master.reduced_costs(store.checked, store.checked_scores, solution.duals)
-        admitted = self._improving(reduced_costs)
+        admitted = self._improving(reduced_costs / solution.unit)
         store.admit(admitted)
 
         self._count_round(len(admitted), context.is_smoothed)
@@ -143,7 +144,19 @@ class Driver:
     def _solve_master(self) -> MasterSolution:
         if self.solution is None or len(self.solution.primal) != len(self.store.columns):  # or else the duals stand
             self.solution = self._optimum()
+            self._check_sense(self.solution)
         return self.solution
+
+    def _check_sense(self, solution: MasterSolution) -> None:
+        """With the wrong sense no column would seem to improve, and any bound would seem to be met."""
+        if self.age or solution.instance is None:
+            return
+        sense = "max" if objective_of(solution.instance).sense == maximize else "min"
+        if sense != self.problem.sense:
+            raise IsoptError(
+                f"The problem's sense is {self.problem.sense!r}, but its master's objective is {sense}imised: "
+                f"give Problem sense={sense!r}, or change the objective."
+            )
 
     def _optimum(self) -> MasterSolution:
         """Below a branch, the master does without the known columns that its decisions rule out."""

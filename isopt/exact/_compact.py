@@ -17,6 +17,7 @@ from isopt.exact._swaps import shaken, swapped
 Cut = tuple[int, int]  # a row, and a place in its list of neighbours
 
 VIOLATED = 1e-6
+_NEGLIGIBLE = 1e-9  # of the largest distance in a model
 _SHAKES = 2
 _MAX_COVERINGS = 2_000_000  # pairs of a ball and a row in it
 
@@ -34,16 +35,22 @@ class CompactProblem(ABC):
         self.weights = np.ones(len(data)) if data.weights is None else data.weights
 
     @abstractmethod
+    def terms(self, rows: Ints) -> Floats:
+        """The terms of the objective. One is infinite if these rows do not satisfy the formulation."""
+
     def objective(self, rows: Ints) -> float:
-        """Infinite if these rows do not satisfy the formulation."""
+        return float(self.terms(rows).sum())
 
     @abstractmethod
     def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
         """A good selection, from a start that prefers the rows with large shares."""
 
     @abstractmethod
-    def model_data(self, cuts: Collection[Cut]) -> dict[str, Any]:
-        """The data of the model with these cuts, beyond those that all models have."""
+    def model_data(self, cuts: Collection[Cut], ceiling: float | None) -> dict[str, Any]:
+        """The data of the model with these cuts, beyond those that all models have.
+
+        With a `ceiling`, which no cost of a good solution reaches, they may be a relaxation's that is better scaled.
+        """
 
     @property
     def is_never_negative(self) -> bool:
@@ -79,24 +86,27 @@ class Medoids(CompactProblem):
     def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
         super().__init__(neighbours, data, k)
         self.grain = grain_of(neighbours.costs)
-        if 0 < neighbours.costs.max() < 1e-4:
-            raise IsoptError("The weighted distances are too small for a solver's tolerances: use larger units.")
 
-    def objective(self, rows: Ints) -> float:
-        return float(self.neighbours.paid(rows).sum())
+    def terms(self, rows: Ints) -> Floats:
+        return self.neighbours.paid(rows)
 
     def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
         return best_by_swaps(self.neighbours, self.k, shares, _SHAKES, clock, rng)
 
-    def model_data(self, cuts: Collection[Cut]) -> dict[str, Any]:
+    def model_data(self, cuts: Collection[Cut], ceiling: float | None) -> dict[str, Any]:
+        """Distances above the ceiling count as the ceiling, and those that vanish beside the largest count as 0."""
         order = self.neighbours.order
         costs = self.neighbours.costs
+        floor = 0.0
+        if ceiling is not None:
+            floor = _NEGLIGIBLE * min(ceiling, max((costs[cut] for cut in cuts), default=0.0))
         radius = {}
         nearer = {}
         for i, place in cuts:
             name = (i, int(order[i, place]))
-            radius[name] = float(costs[i, place])
-            nearer[name] = list(zip(order[i, :place].tolist(), costs[i, :place].tolist(), strict=True))
+            distances = np.minimum(costs[i, : place + 1], ceiling or np.inf)
+            *within, radius[name] = np.where(distances < floor, 0.0, distances).tolist()
+            nearer[name] = list(zip(order[i, :place].tolist(), within, strict=True))
         return {"cuts": list(radius), "radius": radius, "nearer": nearer}
 
     def cuts_at(self, shares: Floats, solved: ConcreteModel | None) -> list[Cut]:
@@ -133,8 +143,8 @@ class Cover(CompactProblem):
         self._rows = rows[is_own]  # with `_centres`, the pairs of a row and a ball of its class that holds it
         self._centres = centres[is_own]
 
-    def objective(self, rows: Ints) -> float:
-        return float(self._uncovered(rows).sum() + (self._fee + self._strays[rows]).sum())
+    def terms(self, rows: Ints) -> Floats:
+        return np.concatenate([self._uncovered(rows), self._strays[rows], np.full(len(rows), self._fee)])
 
     def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
         """Bien and Tibshirani's greedy rule, after the rows whose shares are over a half."""
@@ -147,7 +157,7 @@ class Cover(CompactProblem):
             rows = np.append(rows, gains.argmax())
         return rows
 
-    def model_data(self, cuts: Collection[Cut]) -> dict[str, Any]:
+    def model_data(self, cuts: Collection[Cut], ceiling: float | None) -> dict[str, Any]:
         covering = np.split(self._centres, np.searchsorted(self._rows, np.arange(1, len(self.data))))
         return {
             "row_weight": dict(enumerate(self.weights.tolist())),

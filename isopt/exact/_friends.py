@@ -26,7 +26,7 @@ class _FriendsFirst(CompactProblem):
             [data.labels[order] != label for order, label in zip(neighbours.order, data.labels, strict=True)]
         )
 
-    def model_data(self, cuts: Collection[Cut]) -> dict[str, Any]:
+    def model_data(self, cuts: Collection[Cut], ceiling: float | None) -> dict[str, Any]:
         order = self.neighbours.order
         friends = {(i, int(order[i, place])): order[i, :place][~self._is_enemy[i, :place]] for i, place in cuts}
         return {"cuts": list(friends), "nearer_friends": {name: rows.tolist() for name, rows in friends.items()}}
@@ -62,8 +62,8 @@ class NearestNeighbor(_FriendsFirst):
     def is_never_negative(self) -> bool:
         return bool((self.prices >= 0).all())
 
-    def objective(self, rows: Ints) -> float:
-        return float(self.weights @ self._wrong(rows) + self.prices[rows].sum())
+    def terms(self, rows: Ints) -> Floats:
+        return np.concatenate([self.weights[self._wrong(rows)], self.prices[rows]])
 
     def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
         """The best rows by swaps, without those that do not pay."""
@@ -77,8 +77,8 @@ class NearestNeighbor(_FriendsFirst):
                     objective = without
         return rows
 
-    def model_data(self, cuts: Collection[Cut]) -> dict[str, Any]:
-        return super().model_data(cuts) | {
+    def model_data(self, cuts: Collection[Cut], ceiling: float | None) -> dict[str, Any]:
+        return super().model_data(cuts, ceiling) | {
             "row_weight": dict(enumerate(self.weights.tolist())),
             "row_price": dict(enumerate(self.prices.tolist())),
             "class_of": dict(enumerate(self.data.y.tolist())),
@@ -101,8 +101,8 @@ class Consistent(_FriendsFirst):
                     "subset classifies both: drop one, or use the formulation 'nearest-neighbor'."
                 )
 
-    def objective(self, rows: Ints) -> float:
-        return math.inf if self._wrong(rows).any() else len(rows)
+    def terms(self, rows: Ints) -> Floats:
+        return np.full(len(rows), math.inf if self._wrong(rows).any() else 1.0)
 
     def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
         """The smallest of a few condensed and reduced subsets, or all rows if there is no time for one."""

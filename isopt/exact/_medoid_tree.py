@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from isopt.colgen import Bound, BranchAndPrice, ColumnStore, Driver, Ledger, Problem, Step, Stopping
+from isopt.colgen import Bound, BranchAndPrice, Certifier, ColumnStore, Driver, Problem, Step, Stopping
 from isopt.core import Clock, Floats, Ints
 from isopt.exact._clusters import ClusterCost, Clusters, MedoidMaster, MedoidPricer, NotClosed, centres_of
 from isopt.exact._lagrangian import CLOSED, OPEN, Ascent, Centres, centre_worths
@@ -43,14 +43,14 @@ def medoid_tree(
 ) -> tuple[BranchAndPrice, MedoidBrancher]:
     n_rows = len(neighbours)
     root = _problem(Centres(k, np.zeros(n_rows, np.int8)), solver, ())
-    stopping = Stopping(_ROOT_ROUNDS if effort.heuristics else 1_000_000, gap=max(effort.gap, Ledger.TOLERANCE))
+    stopping = Stopping(_ROOT_ROUNDS if effort.heuristics else 1_000_000, gap=max(effort.gap, Certifier.ROUNDING))
     store = ColumnStore(Clusters.none(n_rows))
     driver = Driver(root, store, MedoidPricer(neighbours), stopping, smoothing=effort.smoothing, clock=clock, rng=rng)
 
     grain = grain_of(neighbours.costs)
     start = np.sort(rng.choice(n_rows, k, replace=False))
     brancher = (FastBrancher if effort.heuristics else MedoidBrancher)(neighbours, start, grain, effort.gap)
-    tree = BranchAndPrice(driver, brancher, gap=effort.gap, max_nodes=effort.max_nodes, grain=grain, bound=0.0)
+    tree = BranchAndPrice(driver, brancher, gap=effort.gap, max_nodes=effort.max_nodes)
     return tree, brancher
 
 
@@ -65,15 +65,16 @@ class MedoidBrancher:
         self._neighbours = neighbours
         self._grain = grain
         self._gap = gap
-        self._best = (float(neighbours.paid(rows).sum()), rows)  # one assignment, which Ctrl-C cannot split
+        self.certifier = Certifier("min", neighbours.paid, grain=grain, bound=0.0)
+        self.certifier.offer(rows)
 
     @property
     def incumbent(self) -> float:
-        return self._best[0]
+        return self.certifier.objective
 
     @property
     def rows(self) -> Ints:
-        return self._best[1]
+        return self.certifier.solution
 
     def prepare(self, driver: Driver) -> None:
         """Seed the clusters of the solution that is nearest to the incumbent at this node."""
@@ -98,7 +99,7 @@ class MedoidBrancher:
     def _children(self, driver: Driver, centres: Centres, shares: Floats) -> list[Problem]:
         if centres.is_decided:
             self._offer(centres.best(-shares))
-            return []
+            return self._exhausted(driver)
         centre = int(centres.free[np.argmin(abs(shares[centres.free] - 0.5))])
         problem = driver.problem
         children = []
@@ -109,12 +110,15 @@ class MedoidBrancher:
             else:
                 branching = (*problem.branching, Branch(centre, state == OPEN))
                 children.append(_problem(child, problem.master.solver, branching))
-        return children
+        return children or self._exhausted(driver)
+
+    def _exhausted(self, driver: Driver) -> list[Problem]:
+        """Each of the node's solutions that could beat the incumbent has been tried, so the incumbent bounds it."""
+        driver.prove(Bound(self.incumbent, {}, self.incumbent))
+        return []
 
     def _offer(self, rows: Ints) -> None:
-        total = float(self._neighbours.paid(rows).sum())
-        if total < self.incumbent:
-            self._best = (total, np.sort(rows))
+        self.certifier.offer(np.sort(rows))
 
 
 class FastBrancher(MedoidBrancher):
@@ -147,7 +151,7 @@ class FastBrancher(MedoidBrancher):
     @property
     def _to_beat(self) -> float:
         """A node whose bound is above this holds no better solution."""
-        noise = Ledger.TOLERANCE * self.incumbent
+        noise = Certifier.ROUNDING * self.incumbent
         return self.incumbent - max(self._grain - 1e-5 - noise, noise / 2)
 
     def _ascend(self, driver: Driver, ascent: Ascent, n_climbs: int) -> None:

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pyomo.core import ConcreteModel, Constraint, Objective, maximize, minimize, quicksum, value
+from pyomo.core import ConcreteModel, Constraint, Objective, minimize, quicksum
 
-from isopt.core import Floats, Ints, IsoptError
+from isopt.core import Clock, Floats, Ints, IsoptError
 from isopt.exact._compact import CompactProblem, Cut, values_of
 from isopt.models import Compact, instantiate
-from isopt.solvers import Solver
+from isopt.solvers import LinearModel, Solver, solve_checked
 from isopt.subsets import SOLVER_SECONDS
 
 
@@ -34,7 +34,8 @@ class Program:
         self._formulation = formulation
         self._constraints = constraints
 
-    def instance(self, cuts: Collection[Cut]) -> ConcreteModel:
+    def instance(self, cuts: Collection[Cut], ceiling: float | None = None) -> ConcreteModel:
+        """The model with these cuts. `ceiling` is as in `CompactProblem.model_data`."""
         data = self.problem.data
         classes = data.classes.tolist() or ["all"]  # a numeric target is one class
         shared = {
@@ -43,7 +44,7 @@ class Program:
             "rows_of": {name: np.flatnonzero(data.strata == label).tolist() for label, name in enumerate(classes)},
             "k": self.problem.k,
         }
-        instance = instantiate(self._formulation.model, shared | self.problem.model_data(cuts), data.row_data)
+        instance = instantiate(self._formulation.model, shared | self.problem.model_data(cuts, ceiling), data.row_data)
         objectives = list(instance.component_data_objects(Objective, active=True))
         if len(objectives) != 1 or objectives[0].sense != minimize:
             raise IsoptError("A compact model needs exactly one active objective, and must minimise it.")
@@ -52,26 +53,47 @@ class Program:
             instance.same_rows = Constraint(instance.instances, rule=lambda m, i: m.a[i] - m.price_out.a[i] == 0)
         return instance
 
-    def objective(self, rows: Ints) -> float:
-        """Infinite if these rows break a constraint. The user's own variables take their best values."""
-        own = self.problem.objective(rows) if 0 < len(rows) <= self.problem.k else math.inf
-        if own == math.inf or not self.is_custom:
+    @cached_property
+    def constant(self) -> float:
+        """The objective's constant, which only an extended model can have."""
+        return LinearModel.of(self.instance([])).constant if self.is_extended else 0.0
+
+    def terms(self, rows: Ints) -> Floats | None:
+        """The terms of the objective without its constant, or None if these rows break a constraint.
+
+        The user's own variables take their best values, which are checked against every constraint.
+        """
+        if not 0 < len(rows) <= self.problem.k or np.isinf(own := self.problem.terms(rows)).any():
+            return None
+        if not self.is_custom:
             return own
         kept = self.problem.neighbours.mask(rows)
         instance = self.instance(self.problem.cuts_at(kept.astype(float), None) if self.is_extended else [])
         instance.these_rows = Constraint(instance.instances, rule=lambda m, i: m.a[i] == int(kept[i]))
-        if self.solver.solve(instance, SOLVER_SECONDS) not in ("optimal", "feasible"):
-            return math.inf
-        return value(objective_in(instance)) if self.is_extended else own
+        if not self.is_extended:
+            objective_in(instance).expr = 0
+        model = LinearModel.of(instance)
+        x = self._solved(model, SOLVER_SECONDS)
+        if x is None:
+            return None
+        return model.form.costs * x if self.is_extended else own
 
     def nearest_feasible(self, gains: Floats, seconds: float | None) -> Ints:
         """The rows of greatest gain that satisfy the user's constraints, or none."""
         instance = self.instance([])
-        objective_in(instance).deactivate()
-        gain = quicksum(gain * instance.a[i] for i, gain in enumerate(gains.tolist()))
-        instance.nearness = Objective(expr=gain, sense=maximize)
-        self.solver.solve(instance, seconds)
+        objective_in(instance).expr = quicksum(-gain * instance.a[i] for i, gain in enumerate(gains.tolist()))
+        model = LinearModel.of(instance)
+        if (x := self._solved(model, seconds)) is not None:
+            model.load(x)
         return np.flatnonzero(values_of(instance.a) > 0.5)
+
+    def _solved(self, model: LinearModel, seconds: float | None) -> Floats | None:
+        """These solves have their own time, since a search that has run out must still check its rows."""
+        clock = Clock(seconds)
+        x = solve_checked(self.solver, model.form, clock, model=model).x
+        if clock.reason == "interrupted":
+            raise KeyboardInterrupt
+        return x
 
 
 def objective_in(instance: ConcreteModel) -> Any:

@@ -9,19 +9,19 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from pyomo.core import ConcreteModel, Constraint, TransformationFactory, value
+from pyomo.core import ConcreteModel, Constraint, TransformationFactory
 
-from isopt.colgen import Certificate, Ledger, Progress
+from isopt.colgen import Certificate, Certifier, Progress
 from isopt.core import Clock, Floats, InfeasibleError, Ints, SolverError
 from isopt.exact._compact import Cut, values_of
 from isopt.exact._program import Program, objective_in
-from isopt.solvers import Proof
+from isopt.solvers import LinearModel, solve_checked
 from isopt.subsets import SOLVER_SECONDS
 
 _PATIENCE = 2  # linear programs
 _STALL = 0.05  # of the gap
 _NEW_TERMS = 400_000  # that one round's cuts may add, so that building a model stays short
-_SOLVER_TOLERANCE = 1e-6
+_CEILING = 10  # times the best rows' own objective: a larger cost, such as one for "out of reach", counts as that
 
 
 class RowGeneration:
@@ -36,8 +36,10 @@ class RowGeneration:
         self._grain = 0.0 if program.is_extended else self._problem.grain
         is_never_negative = not program.is_extended and self._problem.is_never_negative
         self._bound = 0.0 if is_never_negative else -math.inf
-        self._ledger = Ledger("min", self._grain)
-        self._best: tuple[float, Ints] = (math.inf, np.empty(0, np.int64))
+        self._certifier = Certifier(
+            "min", program.terms, grain=self._grain, constant=program.constant, tolerance=Certifier.SOLVER_TOLERANCE
+        )
+        self._has_wide_costs = False  # whether those of the last program were more than a solver can tell apart
         self._objectives: dict[bytes, float] = {}
         self._cuts = dict.fromkeys(_shortest(self._problem.first_cuts()))
         self._stop_reason: str | None = None
@@ -45,11 +47,11 @@ class RowGeneration:
 
     @property
     def incumbent(self) -> float:
-        return self._best[0]
+        return self._certifier.objective
 
     @property
     def rows(self) -> Ints:
-        return self._best[1]
+        return np.empty(0, np.int64) if self._certifier.solution is None else self._certifier.solution
 
     def __iter__(self) -> Iterator[Progress]:
         while (line := next(self._lines, None)) is not None:
@@ -63,73 +65,74 @@ class RowGeneration:
             )
         if self._stop_reason is None:
             self._record()
-        return Certificate.of(self._ledger.lines, self._stop_reason or self._clock.reason or "interrupted")
+        return self._certifier.certificate(self._stop_reason or self._clock.reason or "interrupted")
 
     def _search(self) -> Iterator[Progress]:
         with self._clock.stoppable():
             self._offer_near(np.zeros(len(self._problem.data)))
             if self.incumbent < math.inf:
                 self._add_cuts(self._problem.neighbours.mask(self.rows).astype(float), None)
-            line = self._record()
-            yield line
+            yield self._record()
             is_integer = False
-            while line.gap > self._gap and self._stop_reason is None:
+            while not self._certifier.is_within(self._gap) and self._stop_reason is None:
                 self._clock.check()
                 master, has_new_cuts = self._solve(is_integer)
                 is_integer = is_integer or not has_new_cuts or self._has_stalled(master)
-                line = self._record(master)
-                yield line
-            self._stop_reason = self._stop_reason or "gap"
+                yield self._record(master)
+            if self._certifier.is_within(self._gap):
+                self._stop_reason = "gap"
 
     def _has_stalled(self, master: float) -> bool:
         """Whether the last few linear programs have closed little of the gap."""
-        if self._ledger.round <= _PATIENCE:
+        if self._certifier.round <= _PATIENCE:
             return False
-        earlier = self._ledger.lines[-_PATIENCE].master
+        earlier = self._certifier.lines[-_PATIENCE].master - self._program.constant
         return master - earlier <= _STALL * (self.incumbent - earlier)
 
     def _solve(self, is_integer: bool) -> tuple[float, bool]:
         """One round. It gives the value of a linear program, and whether cuts were added."""
-        instance = self._program.instance(self._cuts)
-        cutoff = self._prepare(instance, is_integer)
-        self._clock.check()
-        outcome = "interrupted"
-        with self._clock.stoppable():
-            outcome = self._program.solver.solve(instance, self._clock.solver_limit())
-        self._ledger.round += 1
-
-        if outcome == "infeasible" and self._clock.remaining:  # some solvers say so when their time runs out
-            self._take_infeasible(cutoff)
-            return math.nan, False
-        bound = instance.proof.bound if is_integer else None
-        if bound is None and outcome == "optimal":
-            bound = value(objective_in(instance))
-        if bound is not None and outcome != "infeasible":
-            self._bound = max(self._bound, min(bound, cutoff) - 1e-3 * self._grain)
-
-        shares = values_of(instance.a)
-        has_new_cuts = outcome == "optimal" and self._add_cuts(shares, instance)
-        if is_integer:
-            self._offer(np.flatnonzero(shares > 0.5))
-        if has_new_cuts or (outcome == "optimal" and not is_integer):
-            self._offer_near(shares)
-        elif outcome == "optimal":
-            self._take_optimal()
-        else:
-            self._clock.check()
-            self._stop_reason = "solver-limit" if self._clock.remaining > 1 else "time-limit"
-        return (bound if bound is not None and not is_integer else math.nan), has_new_cuts
-
-    def _prepare(self, instance: ConcreteModel, is_integer: bool) -> float:
-        """An integer program asks only for solutions that are better enough to matter: those up to the cutoff."""
+        own = self._problem.objective(self.rows) if len(self.rows) else 0.0
+        instance = self._program.instance(self._cuts, _CEILING * own or math.inf)
+        cutoff = self._cut_off(instance) if is_integer else math.inf
         if not is_integer:
             TransformationFactory("core.relax_integer_vars").apply_to(instance)
+        model = LinearModel.of(instance)
+        self._clock.check()
+        gap = self._gap * min(abs(1 + model.constant / self.incumbent), 1) if self.incumbent else 0.0
+        solved = solve_checked(self._program.solver, model.form, self._clock, gap, model)
+        self._certifier.round += 1
+        self._has_wide_costs = solved.has_wide_costs
+
+        if solved.outcome == "infeasible":
+            self._take_infeasible(cutoff)
+            return math.nan, False
+        self._bound = max(self._bound, min(solved.bound, cutoff) - 1e-3 * self._grain)
+        master = math.nan if is_integer or math.isinf(solved.bound) else solved.bound
+        if solved.x is None:
+            if is_integer or solved.outcome != "optimal":
+                self._give_up()
+            return master, False
+
+        model.load(solved.x)
+        shares = values_of(instance.a)
+        has_new_cuts = solved.outcome == "optimal" and self._add_cuts(shares, instance)
+        if is_integer:
+            self._offer(np.flatnonzero(shares > 0.5))
+        if has_new_cuts or not is_integer:
+            self._offer_near(shares)
+        elif not (len(self.rows) and self._problem.objective(self.rows) < own / _CEILING):  # or scale it afresh
+            self._give_up()
+        return master, has_new_cuts
+
+    def _cut_off(self, instance: ConcreteModel) -> float:
+        """Ask an integer program only for solutions that are better enough to matter, and give that cutoff."""
+        if self.incumbent == math.inf or self._has_wide_costs:
             return math.inf
-        instance.proof = Proof(self._gap)
-        margin = max(0.9 * self._grain, 0.999 * self._gap * abs(self.incumbent)) if self.incumbent < math.inf else 0
-        if margin <= _SOLVER_TOLERANCE:
+        constant = self._program.constant
+        margin = max(0.9 * self._grain, 0.999 * self._gap * abs(self.incumbent + constant))
+        if margin <= 10 * Certifier.SOLVER_TOLERANCE * abs(self.incumbent):
             return math.inf
-        instance.cutoff = Constraint(expr=objective_in(instance).expr <= self.incumbent - margin)
+        instance.cutoff = Constraint(expr=objective_in(instance).expr - constant <= self.incumbent - margin)
         return self.incumbent - margin
 
     def _take_infeasible(self, cutoff: float) -> None:
@@ -137,15 +140,17 @@ class RowGeneration:
             raise InfeasibleError(
                 "No selection satisfies the formulation within max_size and your constraints: relax one of them."
             )
-        if cutoff < math.inf:
+        if cutoff < math.inf and not self._has_wide_costs:
             self._bound = max(self._bound, cutoff)
-        self._stop_reason = "gap" if cutoff < math.inf else "solver-limit"
+        self._give_up()
 
-    def _take_optimal(self) -> None:
-        """The solver's optimum violates no cut, so it is the whole model's, as far as the solver's tolerances go."""
-        if self._bound + 1e-3 * self._grain >= self.incumbent - _SOLVER_TOLERANCE * abs(self.incumbent):
-            self._bound = self.incumbent
-        self._stop_reason = "gap" if self._gap else "solver-limit"
+    def _give_up(self) -> None:
+        """No further program would tell more. If a gap is left, this is the reason."""
+        self._clock.check()
+        if self._clock.remaining <= 1:
+            self._stop_reason = "time-limit"
+        else:
+            self._stop_reason = "cost-range" if self._has_wide_costs else "solver-limit"
 
     def _add_cuts(self, shares: Floats, solved: ConcreteModel | None) -> bool:
         new = [cut for cut in self._problem.cuts_at(shares, solved) if cut not in self._cuts]
@@ -167,13 +172,11 @@ class RowGeneration:
         rows = np.unique(rows).astype(np.int64)
         key = rows.tobytes()
         if key not in self._objectives:
-            self._objectives[key] = self._program.objective(rows)
-        if self._objectives[key] < self.incumbent:
-            self._best = (self._objectives[key], rows)
+            self._objectives[key] = self._certifier.offer(rows)
         return self._objectives[key]
 
     def _record(self, master: float = math.nan) -> Progress:
-        return self._ledger.record(self.incumbent, self._bound, self._clock.elapsed, master)
+        return self._certifier.record(self._bound, self._clock.elapsed, master)
 
 
 def _shortest(cuts: list[Cut]) -> list[Cut]:

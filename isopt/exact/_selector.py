@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
@@ -28,7 +28,7 @@ from isopt.core import (
     termination_as_interrupt,
     unknown_choice,
 )
-from isopt.data import Sampler, TrainingSet, looks_numeric, take_rows
+from isopt.data import Sampler, TrainingSet, has_fractions, looks_numeric, take_rows
 from isopt.deploy import Model, model_of
 from isopt.exact._medoid_tree import Effort
 from isopt.exact._neighbours import check_size
@@ -39,6 +39,10 @@ from isopt.solvers import get_solver
 
 _DISTANCES = (*DISTANCES, "precomputed")
 _LOG_SECONDS = 1.0  # between the log lines of nodes that have no round
+
+
+class _NoClassifier(IsoptError, AttributeError):
+    """As an AttributeError, it lets `dir` and notebooks pass over the property."""
 
 
 class ExactSelector(Sampler):
@@ -163,7 +167,7 @@ class ExactSelector(Sampler):
     def classifier(self) -> KNearest:
         """The learner by which `evaluate` and `diagnose` judge the rows."""
         if self.distance == "precomputed":
-            raise IsoptError("Precomputed distances give no model for new rows: pass the table, and name a distance.")
+            raise _NoClassifier("Precomputed distances give no model for new rows: pass the table and name a distance.")
         return KNearest(1, distance=self.distance)
 
     def to_model(self, *, reading: dict[str, Any] | None = None, row_ids: Data = None) -> Model:
@@ -244,9 +248,11 @@ class ExactSelector(Sampler):
         is_medoids = self._name == "medoids"
         if y is None and is_medoids:
             y = np.zeros(X.shape[0] if hasattr(X, "shape") else len(np.atleast_1d(X)), int)
-        is_numeric = looks_numeric(y) if is_medoids else _has_fractions(y)
+        is_numeric = looks_numeric(y) if is_medoids else has_fractions(y)
         if is_numeric and not is_medoids:
             raise IsoptError(f"The target is continuous, and {self._name!r} needs classes: bin it, or use 'medoids'.")
+        if self.distance == "precomputed":
+            X = _whole_and_aligned(X)
         data = TrainingSet.of(X, y, groups, row_data, sample_weight, is_numeric)
         check_size(len(data))
         if not is_medoids:
@@ -261,10 +267,30 @@ class ExactSelector(Sampler):
         return row_count(self.max_size, len(data))
 
 
-def _has_fractions(y: Data) -> bool:
-    values = np.asarray(y)
-    is_floating = values.ndim > 0 and infer_dtype(values.ravel()) in ("floating", "mixed-integer-float")
-    return is_floating and bool((pd.to_numeric(values.ravel()) % 1 > 0).any())
+def _whole_and_aligned(X: Data) -> Data:
+    """Precomputed distances with every pair present, and with labelled columns in the order of the rows."""
+    if sparse.issparse(X) and X.shape[0] == X.shape[1]:
+        pairs = X.tocsr().tocoo()
+        if np.count_nonzero(pairs.row != pairs.col) < X.shape[0] * (X.shape[0] - 1):
+            raise IsoptError(
+                "This sparse matrix leaves pairs out, which would count as distance 0: pass a dense one, with a large "
+                "distance for pairs that are out of reach."
+            )
+    if not isinstance(X, pd.DataFrame) or X.shape[0] != X.shape[1]:
+        return X
+    rows, columns = (pd.Index([str(label).strip() for label in axis]) for axis in X.axes)
+    if not columns.is_unique:
+        return X
+    positions = columns.get_indexer(rows)
+    if rows.is_unique and (positions >= 0).all():
+        return X.iloc[:, positions]
+    is_labelled = not any(axis.equals(pd.RangeIndex(len(X))) for axis in X.axes)
+    if is_labelled and ((positions >= 0) & (positions != np.arange(len(X)))).any():
+        raise IsoptError(
+            "The rows and the columns of the distances share some labels, in another order, but not all: "
+            "give both the same labels, or pass X.to_numpy() to pair them by position."
+        )
+    return X
 
 
 def _check_precomputed(data: TrainingSet) -> None:

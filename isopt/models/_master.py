@@ -33,7 +33,7 @@ def master_model(name: str = "master", *, members: bool = True) -> AbstractModel
     if members:
         model.instances = Set()
         model.members = Set(model.columns, within=model.instances)
-    model.size = Param(model.columns, default=lambda m, j: len(m.members[j]))
+    model.size = Param(model.columns, initialize=(lambda m, j: len(m.members[j])) if members else None)
     model.row_fee = Param(within=NonNegativeReals, default=0)
     model.integer = Param(within=Binary, default=0)
 

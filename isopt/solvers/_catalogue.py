@@ -9,7 +9,7 @@ from typing import Any
 from isopt.core import IsoptError, SolverError, unknown_choice
 from isopt.solvers._highs import Highs
 from isopt.solvers._protocol import Solver
-from isopt.solvers._pyomo import Cbc, Cplex, Gurobi, PyomoSolver
+from isopt.solvers._pyomo import GurobiWithPool, PyomoSolver
 
 HOW_TO_INSTALL = {
     "highs": "comes with isopt",
@@ -20,10 +20,10 @@ HOW_TO_INSTALL = {
 }
 # Ranks tie heavily and are told apart by small perturbations, so every gap is zero.
 _THROUGH_PYOMO: dict[str, tuple[type[PyomoSolver], str, str, dict[str, Any]]] = {
-    "cbc": (Cbc, "cbc", "sec", {"ratio": 0, "allow": 0, "increment": 1e-9, "timeMode": "elapsed"}),
+    "cbc": (PyomoSolver, "cbc", "sec", {"ratio": 0, "allow": 0, "increment": 1e-9, "timeMode": "elapsed"}),
     "glpk": (PyomoSolver, "glpk", "tmlim", {}),
-    "gurobi": (Gurobi, "gurobi_direct", "TimeLimit", {"MIPGap": 0}),
-    "cplex": (Cplex, "cplex_direct", "timelimit", {"mip_tolerances_mipgap": 0, "mip_tolerances_absmipgap": 0}),
+    "gurobi": (GurobiWithPool, "gurobi_direct", "TimeLimit", {"MIPGap": 0}),
+    "cplex": (PyomoSolver, "cplex_direct", "timelimit", {"mip_tolerances_mipgap": 0, "mip_tolerances_absmipgap": 0}),
 }
 
 

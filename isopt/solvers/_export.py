@@ -5,7 +5,7 @@ from pathlib import Path
 from pyomo.core import ConcreteModel, Objective, maximize, minimize
 from pyomo.core.base.label import AlphaNumericTextLabeler, ShortNameLabeler
 
-from isopt.solvers._lock import one_at_a_time
+from isopt.solvers._protocol import one_at_a_time
 from isopt.storage import atomic_path
 
 

@@ -1,14 +1,18 @@
-"""Linear Pyomo expressions as a sparse matrix."""
+"""Linear Pyomo models as sparse matrices, and back."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from pyomo.core import ConcreteModel, Constraint, Integers, Objective, Reals, Var, maximize
+from pyomo.core.expr import LinearExpression
 from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
-from isopt.core import Floats, IsoptError
+from isopt.core import Bools, Floats, IsoptError
 
 
 @dataclass(frozen=True)
@@ -50,3 +54,92 @@ def linear_terms(expression: Any, owner: Any) -> Any:
 
 def limits(lower: float | None, upper: float | None) -> tuple[float, float]:
     return -np.inf if lower is None else lower, np.inf if upper is None else upper
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixForm:
+    """Minimise `costs @ x` subject to `row_lower <= matrix @ x <= row_upper` and `lower <= x <= upper`."""
+
+    costs: Floats
+    matrix: sparse.csr_array
+    row_lower: Floats
+    row_upper: Floats
+    lower: Floats
+    upper: Floats
+    is_integer: Bools
+
+    def instance(self) -> ConcreteModel:
+        """The same program in Pyomo, with the variables `x` and the constraints `rows`."""
+        model = ConcreteModel()
+        model.x = Var(
+            range(len(self.costs)),
+            domain=lambda m, j: Integers if self.is_integer[j] else Reals,
+            bounds=lambda m, j: (finite(self.lower[j]), finite(self.upper[j])),
+        )
+        x = list(model.x.values())
+        model.cost = Objective(expr=LinearExpression(linear_coefs=self.costs.tolist(), linear_vars=x))
+
+        @model.Constraint(range(len(self.row_lower)))
+        def rows(m: Any, i: int) -> Any:
+            return row_relation(self.matrix, i, x, self.row_lower[i], self.row_upper[i])
+
+        return model
+
+    def is_feasible(self, x: Floats) -> bool:
+        """Whether x meets every bound and row, up to a small share of the size of that row's terms.
+
+        The terms of integer variables are exact but for rounding. Continuous ones have a solver's tolerance, and
+        count as having a size of at least 1, which is theirs once the program is scaled.
+        """
+        errors = np.where(self.is_integer, 1e-9 * abs(x), 1e-6 * np.maximum(abs(x), 1))
+        activity = self.matrix @ x
+        allowed = abs(self.matrix) @ errors + 1e-12 * abs(self.matrix).sum(axis=1)
+        meets_rows = (activity >= self.row_lower - allowed) & (activity <= self.row_upper + allowed)
+        meets_bounds = (x >= self.lower - errors) & (x <= self.upper + errors)
+        return bool(meets_rows.all() and meets_bounds.all() and (x == x.round())[self.is_integer].all())
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """A Pyomo instance as a `MatrixForm`. Its objective is `constant + direction * form.costs @ x`."""
+
+    instance: ConcreteModel
+    form: MatrixForm
+    variables: list[Any]
+    constraints: list[Any]
+    constant: float
+    direction: int  # 1 if the instance minimises, and -1 if it maximises
+
+    @classmethod
+    def of(cls, instance: ConcreteModel) -> LinearModel:
+        constraints = list(instance.component_data_objects(Constraint, active=True))
+        [objective] = instance.component_data_objects(Objective, active=True)
+        terms = linear_terms(objective.expr, objective)
+        rows = linear_rows(constraints, first=terms.linear_vars)
+        direction = -1 if objective.sense == maximize else 1
+        costs = np.zeros(len(rows.variables))
+        costs[: len(terms.linear_coefs)] = terms.linear_coefs
+        lower, upper = np.array([limits(*x.bounds) for x in rows.variables], dtype=float).reshape(-1, 2).T
+        is_integer = np.array([variable.is_integer() for variable in rows.variables], dtype=bool)
+        form = MatrixForm(direction * costs, rows.matrix, rows.lower, rows.upper, lower, upper, is_integer)
+        return cls(instance, form, rows.variables, constraints, float(terms.constant), direction)
+
+    def load(self, x: Floats) -> None:
+        """Give the instance's variables these values."""
+        for variable, value in zip(self.variables, x.tolist(), strict=True):
+            variable.set_value(value, skip_validation=True)
+
+
+def row_relation(matrix: sparse.csr_array, i: int, variables: Sequence[Any], lower: float, upper: float) -> Any:
+    """Row i of the matrix between its limits, as a Pyomo rule returns it. A row without terms or limits is skipped."""
+    entries = slice(matrix.indptr[i], matrix.indptr[i + 1])
+    used = [variables[j] for j in matrix.indices[entries]]
+    if not used or (np.isinf(lower) and np.isinf(upper)):
+        return Constraint.Skip
+    body = LinearExpression(linear_coefs=matrix.data[entries].tolist(), linear_vars=used)
+    return body == float(lower) if lower == upper else (finite(lower), body, finite(upper))
+
+
+def finite(limit: float) -> float | None:
+    """A limit as Pyomo takes it, with None for an infinite one."""
+    return float(limit) if np.isfinite(limit) else None

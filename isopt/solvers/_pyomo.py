@@ -4,6 +4,7 @@ import io
 import math
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
@@ -11,18 +12,14 @@ from typing import Any
 
 import numpy as np
 from pyomo.common.log import LoggingIntercept
-from pyomo.core import ConcreteModel
+from pyomo.core import ConcreteModel, Objective, maximize, value
 from pyomo.environ import SolverFactory, SolverStatus, TerminationCondition
 
 from isopt.core import Bools, SolverError
-from isopt.solvers._lock import one_at_a_time
-from isopt.solvers._protocol import Outcome, proof_of
+from isopt.solvers._endings import ENDINGS, Ending, native_model, private_member
+from isopt.solvers._protocol import Outcome, UnboundedError, one_at_a_time, proof_of
 
-_CPLEX_LIMITS = (104, 105, 106, 108)  # statuses at a limit on solutions, nodes or time
-_CPLEX_INTERRUPTED = (13, 113, 114)
-_GUROBI_INTERRUPTED = 11
 _LICENCE_ERRORS = (10010, 1016)  # Gurobi's and CPLEX's codes for a model above the free licence's size
-_INFEASIBLE = (TerminationCondition.infeasible, TerminationCondition.infeasibleOrUnbounded)
 _LIMITED = (
     TerminationCondition.maxTimeLimit,
     TerminationCondition.maxIterations,
@@ -61,45 +58,64 @@ class PyomoSolver:
     @one_at_a_time
     def solve(self, instance: ConcreteModel, time_limit: float | None = None) -> Outcome:
         """Solve, and load the solution and any duals into the instance."""
+        return self._run(self._new_solver(), instance, time_limit, {})
+
+    def _new_solver(self) -> Any:
         with LoggingIntercept(module="pyomo"):
-            solver = SolverFactory(self.name)
-        return self._run(solver, instance, time_limit, {})
+            return SolverFactory(self.name)
 
     def _run(self, solver: Any, instance: ConcreteModel, time_limit: float | None, extra: dict[str, Any]) -> Outcome:
+        kind = ENDINGS.get(self.name, Ending)
         proof = proof_of(instance)
-        options = {**self.options, **extra, **(self._gap_option(proof.gap) if proof and proof.gap else {})}
+        options = {**self.options, **extra}
+        if proof and proof.gap and kind.gap_option:
+            options[kind.gap_option] = proof.gap
+        seconds = float(options.get(self.time_option or "", math.inf))
         if time_limit is not None and self.time_option:
-            seconds = min(time_limit, float(options.get(self.time_option, math.inf)))
-            options[self.time_option] = max(math.ceil(seconds), 1)
+            seconds = options[self.time_option] = max(math.ceil(min(time_limit, seconds)), 1)
+        start = time.monotonic()
         try:
             with self._plain_errors():
                 results = solver.solve(instance, load_solutions=False, options=options, tee=self.log)
         except TimeoutError:
             return "unfinished"
-        if proof is not None:
-            proof.bound = self._bound(solver, results)
-        ending = self._ending(solver, results)
-        if ending in _INFEASIBLE or (self.name == "glpk" and ending == TerminationCondition.other):
-            return "infeasible"  # GLPK calls an infeasible linear program "undefined"
-        if ending != TerminationCondition.optimal:
-            if ending not in _LIMITED:
-                raise SolverError(f"The solver {self.name} ended with '{ending}': check the formulation and options.")
-            has_values = len(results.solution) and len(results.solution(0).variable)
-            if ending == TerminationCondition.intermediateNonInteger or not has_values:
-                return "unfinished"
-        with LoggingIntercept(module="pyomo.core"):  # it warns of each solution that a limit cut short
-            instance.solutions.load_from(results)
-        return "optimal" if ending == TerminationCondition.optimal else "feasible"
 
-    def _ending(self, solver: Any, results: Any) -> Any:
-        return results.solver.termination_condition
+        objective = next(instance.component_data_objects(Objective, active=True))
+        ending = kind(solver, results, options, objective.sense == maximize)
+        outcome = self._outcome(ending, instance, time_limit)
+        if outcome == "infeasible" and time.monotonic() - start >= seconds:  # CBC says so when its time runs out
+            return "unfinished"
+        if outcome in ("optimal", "feasible"):
+            results.solver.status = SolverStatus.ok  # or Pyomo would refuse a solution that some limits cut short
+            with LoggingIntercept(module="pyomo.core"):
+                instance.solutions.load_from(results)
+        if proof is not None and outcome != "infeasible":
+            proof.bound = ending.bound(value(objective, exception=False) if outcome == "optimal" else None)
+        return outcome
 
-    def _gap_option(self, gap: float) -> dict[str, float]:
-        return {}
+    def _outcome(self, ending: Ending, instance: ConcreteModel, time_limit: float | None) -> Outcome:
+        condition = ending.condition()
+        if condition == TerminationCondition.optimal:
+            return "optimal"
+        if condition == TerminationCondition.infeasible:
+            return "infeasible"
+        if condition in (TerminationCondition.unbounded, TerminationCondition.infeasibleOrUnbounded):
+            return self._infeasible_or_unbounded(instance, time_limit)
+        if condition not in _LIMITED:
+            raise SolverError(f"The solver {self.name} ended with '{condition}': check the formulation and options.")
+        has_values = len(ending.results.solution) and len(ending.results.solution(0).variable)
+        return "feasible" if has_values and condition != TerminationCondition.intermediateNonInteger else "unfinished"
 
-    def _bound(self, solver: Any, results: Any) -> float | None:
-        """Pyomo's results are no guide in general: some interfaces give the solution's own value as its bound."""
-        return None
+    def _infeasible_or_unbounded(self, instance: ConcreteModel, time_limit: float | None) -> Outcome:
+        """A presolver cannot tell the two apart. Without its objective, an unbounded program has a solution."""
+        if next(instance.component_data_objects(Objective, active=True)).expr.is_constant():
+            return "infeasible"
+        without_objective = instance.clone()
+        next(without_objective.component_data_objects(Objective, active=True)).expr = 0
+        outcome = self.solve(without_objective, time_limit)
+        if outcome in ("optimal", "feasible"):
+            raise UnboundedError(f"The solver {self.name}")
+        return outcome
 
     @contextmanager
     def _plain_errors(self) -> Iterator[None]:
@@ -122,63 +138,20 @@ class PyomoSolver:
             raise SolverError(f"The solver {self.name} failed ({cause}): check it and its options.") from error
 
 
-def _native_model(solver: Any) -> Any:
-    """Pyomo offers no public way to the solver's own model, which has its status and its pool."""
-    return solver._solver_model  # noqa: SLF001
-
-
-class Cbc(PyomoSolver):
-    def _bound(self, solver: Any, results: Any) -> float | None:
-        """Of a minimum that was cut short, as read from a log that rounds it."""
-        bound = results.problem.lower_bound
-        is_cut_short = results.solver.termination_condition in _LIMITED
-        if not is_cut_short or bound is None or not -math.inf < bound < (results.problem.upper_bound or math.inf):
-            return None
-        return bound - 1e-3 - 1e-7 * abs(bound)
-
-
-class Cplex(PyomoSolver):
-    def _gap_option(self, gap: float) -> dict[str, float]:
-        return {"mip_tolerances_mipgap": gap}
-
-    def _bound(self, solver: Any, results: Any) -> float | None:
-        model = _native_model(solver)
-        if not model.get_problem_type() or not model.solution.is_primal_feasible():
-            return None
-        return model.solution.MIP.get_best_objective()
-
-    def _ending(self, solver: Any, results: Any) -> Any:
-        if _native_model(solver).solution.get_status() in _CPLEX_INTERRUPTED:  # it takes Ctrl-C for itself
-            raise KeyboardInterrupt
-        if _native_model(solver).solution.get_status() in _CPLEX_LIMITS:  # Pyomo calls these errors
-            results.solver.status = SolverStatus.aborted
-            return TerminationCondition.maxEvaluations
-        return super()._ending(solver, results)
-
-
-class Gurobi(PyomoSolver):
-    def _gap_option(self, gap: float) -> dict[str, float]:
-        return {"MIPGap": gap}
-
-    def _bound(self, solver: Any, results: Any) -> float | None:
-        return getattr(_native_model(solver), "ObjBound", None)
-
-    def _ending(self, solver: Any, results: Any) -> Any:
-        if _native_model(solver).Status == _GUROBI_INTERRUPTED:  # it takes Ctrl-C for itself
-            raise KeyboardInterrupt
-        return super()._ending(solver, results)
+class GurobiWithPool(PyomoSolver):
+    """Gurobi, which can also list the best solutions of an integer program."""
 
     @one_at_a_time
     def solution_pool(
         self, instance: ConcreteModel, binaries: Sequence[Any], count: int, time_limit: float | None
     ) -> Bools:
         """The values of `binaries` in the `count` best solutions, best first."""
-        solver = SolverFactory(self.name)
+        solver = self._new_solver()
         outcome = self._run(solver, instance, time_limit, {"PoolSearchMode": 2, "PoolSolutions": count})
         if outcome not in ("optimal", "feasible"):
             return np.zeros((0, len(binaries)), bool)
-        model = _native_model(solver)
-        native = [solver._pyomo_var_to_solver_var_map[variable] for variable in binaries]  # noqa: SLF001
+        model = native_model(solver)
+        native = [private_member(solver, "_pyomo_var_to_solver_var_map")[variable] for variable in binaries]
         solutions = []
         for number in range(model.SolCount):
             model.setParam("SolutionNumber", number)

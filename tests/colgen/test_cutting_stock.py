@@ -1,6 +1,6 @@
 """The driver with columns that are no subsets of rows: Chvátal's cutting-stock example (Linear Programming, ch. 13)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -8,7 +8,8 @@ import pyomo.environ as pyo
 import pytest
 from scipy.optimize import linprog
 
-from isopt.colgen import ColumnStore, Driver, Problem, RestrictedMaster, Stopping
+from isopt import IsoptError
+from isopt.colgen import BranchAndPrice, ColumnStore, Driver, Problem, RestrictedMaster, Stopping
 from isopt.solvers import get_solver
 from tests.solvers.support import every_solver, installed
 
@@ -122,3 +123,45 @@ def test_the_driver_stops_at_a_gap():
     list(driver)
     assert driver.stop_reason == "gap" and 0 < driver.gap <= 0.3
     assert driver.bound.value < 452.25 < driver.solution.objective
+
+
+class NeverSplits:
+    incumbent = 600.0
+
+    def prepare(self, driver):
+        pass
+
+    def hear(self, step):
+        pass
+
+    def split(self, driver):
+        return []
+
+
+@pytest.mark.parametrize("stopping", [Stopping(max_rounds=1), Stopping(gap=0.3)], ids=str)
+def test_an_unsolved_node_without_children_keeps_its_bound(stopping):
+    tree = BranchAndPrice(seeded_driver(stopping), NeverSplits())
+    list(tree)
+    certificate = tree.certificate()
+    assert certificate.bound < 452.25 and certificate.stop_reason == "unsolved-node"
+
+
+def test_a_bound_that_a_solution_disproves_is_withdrawn():
+    tree = BranchAndPrice(seeded_driver(), NeverSplits(), bound=700)
+    list(tree)
+    assert tree.certificate().stop_reason == "contradiction" and tree.certificate().bound == -np.inf
+
+
+def test_a_sense_that_contradicts_the_master_is_refused():
+    driver = seeded_driver()
+    driver.take_up(replace(driver.problem, sense="max"))
+    with pytest.raises(IsoptError, match="sense='min'"):
+        driver.step()
+
+
+def test_a_solvers_own_limit_on_a_master_ends_the_tree():
+    driver = seeded_driver()
+    driver.problem.master.solver = get_solver("highs", {"simplex_iteration_limit": 0})
+    tree = BranchAndPrice(driver, NeverSplits())
+    list(tree)
+    assert tree.certificate().stop_reason == "solver-limit"

@@ -70,3 +70,9 @@ def test_the_medoids_master_has_true_costs_and_duals_that_add_up(pyomo_solve):
     master = example("models/medoids_master.py", "model").create_instance(str(ROOT / "models" / "medoids_master.dat"))
     for j in master.columns:
         assert master.cost[j] == sum(points.distance[i, int(j[1])] for i in range(6) if j in master.serving[i])
+
+
+@pytest.mark.parametrize("build", ["packing_master", "budget_master", "price_out_problem", "medoids", "cover"])
+def test_an_abstract_model_can_be_printed(build, capsys):
+    getattr(isopt.models, build)().model.pprint()
+    assert "Constraint Declarations" in capsys.readouterr().out

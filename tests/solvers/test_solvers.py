@@ -1,4 +1,6 @@
+import os
 import re
+import signal
 import subprocess
 from itertools import pairwise
 
@@ -11,7 +13,7 @@ from scipy.optimize import linprog
 from isopt import ColumnGenerationSelector, IsoptError, SolverError
 from isopt.colgen import Columns
 from isopt.core._clock import Clock
-from isopt.solvers import PyomoSolver, get_solver
+from isopt.solvers import Proof, PyomoSolver, get_solver
 from isopt.subsets._master import SubsetMaster
 from tests.solvers.support import ROOT, blobs, every_solver, example, installed, require
 
@@ -232,3 +234,63 @@ def test_glpsol_and_cbc_solve_written_models_to_the_rounds_objectives(tmp_path, 
         assert float(re.search(r"Objective: .* = (\S+)", report.read_text())[1]) == expected
         subprocess.run(["cbc", path, "solve", "solu", report], check=True, capture_output=True)
         assert float(re.match(r"Optimal - objective value (\S+)", report.read_text())[1]) == expected
+
+
+def hard_knapsack():
+    rng = np.random.default_rng(0)
+    sizes, gains = rng.integers(1, 50, (4, 25)).tolist(), rng.integers(1, 50, 25).tolist()
+    model = pyo.ConcreteModel()
+    model.x = pyo.Var(range(25), domain=pyo.Binary)
+    model.gain = pyo.Objective(expr=100 + sum(gains[i] * model.x[i] for i in model.x), sense=pyo.maximize)
+    model.fits = pyo.Constraint(range(4), rule=lambda m, k: sum(sizes[k][i] * m.x[i] for i in m.x) <= 300)
+    return model
+
+
+@every_solver
+@pytest.mark.parametrize("domain", [pyo.NonNegativeReals, pyo.NonNegativeIntegers], ids=str)
+def test_an_unbounded_program_is_called_so(name, domain):
+    model = pyo.ConcreteModel()
+    model.x = pyo.Var(range(3), domain=domain)
+    model.total = pyo.Objective(expr=sum(model.x.values()), sense=pyo.maximize)
+    model.first = pyo.Constraint(expr=model.x[0] - model.x[1] + model.x[2] <= 4)
+    model.second = pyo.Constraint(expr=-model.x[0] + model.x[1] + 2 * model.x[2] <= 4)
+    with pytest.raises(SolverError, match="unbounded"):
+        installed(name).solve(model)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("highs", {}),
+        ("highs", {"mip_max_improving_sols": 1}),
+        ("highs", {"objective_target": 400.0}),
+        ("highs", {"simplex_iteration_limit": 1}),
+        ("cbc", {"maxSolutions": 1}),
+        ("cbc", {"ratioGap": 0.1}),
+        ("glpk", {"mipgap": 0.1}),
+        ("gurobi", {"SolutionLimit": 1}),
+        ("gurobi", {"WorkLimit": 0}),
+        ("gurobi", {"BestObjStop": 400}),
+        ("cplex", {"mip_limits_solutions": 1}),
+        ("cplex", {"dettimelimit": 0}),
+    ],
+    ids=str,
+)
+def test_a_native_limit_is_no_error_and_leaves_a_true_bound(name, options):
+    solved, limited = hard_knapsack(), hard_knapsack()
+    get_solver("highs").solve(solved)
+    limited.proof = Proof()
+    outcome = installed(name, options).solve(limited)
+    assert outcome in ("optimal", "feasible", "unfinished")
+    assert outcome != "optimal" if limited.proof.bound is None else limited.proof.bound >= solved.gain() - 1e-6
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_highs_takes_another_number_of_threads_and_solves_in_a_forked_child():
+    for threads in (1, 2):
+        assert get_solver("highs", {"threads": threads}).solve(hard_knapsack()) == "optimal"
+    if not (child := os.fork()):
+        signal.alarm(60)
+        os._exit(get_solver("highs").solve(hard_knapsack()) != "optimal")
+    assert os.waitpid(child, 0)[1] == 0
