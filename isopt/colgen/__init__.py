@@ -46,6 +46,8 @@ __all__ = [
     "SelectionResult",
     "Step",
     "Stopping",
+    "SubsetContext",
+    "Trace",
     "solve_full_master",
 ]
 
@@ -61,7 +63,17 @@ _RELEASED_HERE = {
         "SelectionResult",
         "solve_full_master",
     ),
-    "subsets": ("Combination", "Committee", "InitialColumns", "RandomColumns", "Ranking", "Round", "Search"),
+    "subsets": (
+        "Combination",
+        "Committee",
+        "InitialColumns",
+        "RandomColumns",
+        "Ranking",
+        "Round",
+        "Search",
+        "SubsetContext",
+        "Trace",
+    ),
     "validation": ("GuardReport",),
 }
 

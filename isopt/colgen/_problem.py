@@ -27,7 +27,7 @@ class Batch(Protocol):
         """One batch with the columns of all, in order."""
 
 
-class Objective(Protocol):
+class ColumnObjective(Protocol):
     def score(self, columns: Any, clock: Clock) -> Floats:
         """Each column's coefficient in the master's objective, or NaN for one that cannot be used."""
 
@@ -55,7 +55,7 @@ class Problem:
         The decisions that led to this problem, for a pricer to respect.
     """
 
-    objective: Objective
+    objective: ColumnObjective
     feasibility: Feasibility
     master: RestrictedMaster
     sense: Literal["max", "min"] = "max"

@@ -11,17 +11,22 @@ from isopt.exact._neighbours import Neighbours, first_places
 
 def swapped(neighbours: Neighbours, rows: Ints, clock: Clock) -> Ints:
     """As many rows, which no swap improves, or the best so far when the run must stop."""
-    kept = neighbours.mask(rows)
-    least_saving = 1e-12 * neighbours.paid(rows).sum()
+    rows = np.unique(rows)
+    total = neighbours.paid(rows).sum()
+    least_saving = 1e-12 * total
     with clock.stoppable():
-        while len(rows) < len(kept):
+        while len(rows) < len(neighbours):
             clock.check()
+            kept = neighbours.mask(rows)
             first = first_places(neighbours.order, kept)
             saving, added, dropped = _best_swap(neighbours.order, neighbours.costs, kept, first)
             if saving <= least_saving or not least_saving:
                 break
-            kept[[added, dropped]] = [True, False]
-    return np.flatnonzero(kept)
+            rival = np.sort(np.append(rows[rows != dropped], added))
+            if (rival_total := neighbours.paid(rival).sum()) >= total:  # beside huge costs, a saving may be rounding
+                break
+            rows, total = rival, rival_total
+    return rows
 
 
 def shaken(rows: Ints, n_rows: int, rng: np.random.Generator) -> Ints:

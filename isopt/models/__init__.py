@@ -11,6 +11,7 @@ from isopt.models._medoids import medoids, medoids_master
 from isopt.models._nearest_neighbor import nearest_neighbor
 from isopt.models._packing import packing_master
 from isopt.models._price_out import OWN_CONSTRAINTS, price_out_problem
+from isopt.models._totals import calibration_model, totals_master
 
 __all__ = [
     "Compact",

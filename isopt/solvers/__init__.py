@@ -4,6 +4,7 @@ from isopt.solvers._catalogue import HOW_TO_INSTALL, get_solver, is_installed
 from isopt.solvers._checked import CheckedSolve, power_of_two, solve_checked
 from isopt.solvers._export import write_model
 from isopt.solvers._matrix import LinearModel, LinearRows, MatrixForm, linear_rows, linear_terms
+from isopt.solvers._parametric import Basis, ParametricProgram, typical_size
 from isopt.solvers._protocol import Outcome, Proof, Solver, UnboundedError, one_at_a_time
 from isopt.solvers._pyomo import PyomoSolver
 

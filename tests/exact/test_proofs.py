@@ -93,7 +93,7 @@ def test_no_certificate_is_false_against_brute_force(name):
 @every_solver
 @pytest.mark.parametrize("out_of_reach", [1e9, 1e12])
 def test_a_huge_distance_that_no_good_solution_pays_does_not_hinder_the_proof(name, out_of_reach):
-    distances = plane(1, 20)
+    distances = plane(0, 24)
     distances[distances > 0.6] = out_of_reach
     selector = ExactSelector(max_size=3, distance="precomputed", price_out=keeping_row_5(), solver=installed(name))
     certificate = selector.set_params(random_state=0).fit(distances).certificate_

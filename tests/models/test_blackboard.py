@@ -7,6 +7,7 @@ import pytest
 from pyomo.scripting.pyomo_main import main
 from sklearn.neighbors import KNeighborsClassifier
 
+from isopt import models
 from tests.solvers.support import ROOT, example, installed
 
 
@@ -74,5 +75,5 @@ def test_the_medoids_master_has_true_costs_and_duals_that_add_up(pyomo_solve):
 
 @pytest.mark.parametrize("build", ["packing_master", "budget_master", "price_out_problem", "medoids", "cover"])
 def test_an_abstract_model_can_be_printed(build, capsys):
-    getattr(isopt.models, build)().model.pprint()
+    getattr(models, build)().model.pprint()
     assert "Constraint Declarations" in capsys.readouterr().out
