@@ -24,17 +24,18 @@ class Checking:
         self._strange_label: Any = None
 
     def add(self, y: pd.Series, predictions: Array, probabilities: Floats | None) -> None:
-        is_known = y.notna().to_numpy()
+        has_target = y.notna().to_numpy()
         if probabilities is None:
-            lines = np.column_stack([y, predictions])
+            is_known = ~y.map(lambda cell: isinstance(cell, str)).to_numpy(bool) & has_target
+            lines = np.column_stack([y.where(is_known).to_numpy(float), predictions])
         else:
             classes = pd.Index(self._classes.tolist(), dtype=object)
             true = classes.get_indexer(pd.Index(y, dtype=object))
             lines = np.column_stack([true, np.searchsorted(self._classes, predictions), probabilities])
-            if (is_strange := is_known & (true < 0)).any():
-                self._n_strange += int(is_strange.sum())
-                self._strange_label = y[is_strange].iloc[0]
             is_known = true >= 0
+        if (is_strange := has_target & ~is_known).any():
+            self._n_strange += int(is_strange.sum())
+            self._strange_label = y[is_strange].iloc[0]
         self._n_labelled += int(is_known.sum())
         self._held.append(self._sampled(lines[is_known], self._share))
         if sum(part.size for part in self._held) > _MOST_CELLS:
@@ -65,10 +66,12 @@ class Checking:
                 lines.append(f"  recall by class: {some(recalls)}")
                 lines.append(f"  Always predicting {counts.index[0]} would be right on {counts.iloc[0]:.1%}.")
         if self._n_strange:
-            classes = some(list(map(str, self._classes)))
+            fault = "is no number"
+            if self._classes is not None:
+                fault = f"is none of the model's classes ({some(list(map(str, self._classes)))})"
             lines.append(
-                f"Not scored: {self._n_strange:,} of the rows, whose label, such as {str(self._strange_label)!r}, "
-                f"is none of the model's classes ({classes})."
+                f"Not scored: {self._n_strange:,} of the rows, whose target, such as {str(self._strange_label)!r}, "
+                f"{fault}."
             )
         return "\n".join(lines)
 

@@ -16,7 +16,7 @@ from isopt.cli._learner import chosen_learner
 from isopt.cli._options import Goal, Method, Reading, Running, given, number_or_text
 from isopt.cli._solvers import chosen_solver, solver_file
 from isopt.cli._tables import Tables, shows_progress
-from isopt.cli._user_code import blaming, definitions
+from isopt.cli._user_code import blaming
 from isopt.core import IsoptError
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class Job(Tables):
             verbose=self.verbose,
         )
         if path := self._method.formulation:
-            formulation = definitions(path, "master", "price_out", "pricer")
+            formulation = self.formulations(path, "master", "price_out", "pricer")
             for name in ("master", "pricer"):
                 if name in formulation and getattr(self._method, name):
                     raise IsoptError(f"{path} defines a {name} of its own: leave out --{name}.")

@@ -93,7 +93,9 @@ class Goal:
     metric: Annotated[
         str,
         _goal(
-            "NAME", "Any scikit-learn scorer, such as roc_auc or neg_log_loss. For numbers: rmse (default), mae, r2."
+            "NAME",
+            "Any scikit-learn scorer, such as roc_auc or neg_log_loss. Name the positive class after a colon, as in "
+            "f1:fraud. For numbers: rmse (default), mae, r2.",
         ),
     ] = "accuracy"
     costs: Annotated[

@@ -10,6 +10,7 @@ from typing import Any
 from isopt.cli._messages import in_shell_words
 from isopt.cli._options import Reading, Spelling, given, listed
 from isopt.cli._paths import check_outputs
+from isopt.cli._user_code import column_names, definitions
 
 
 class Tables:
@@ -45,11 +46,11 @@ class Tables:
 
         from isopt.tables import read_table
 
-        keep = listed(reading.keep)
+        keep = self._kept = listed(reading.keep)
         roles = [reading.id, reading.groups, weights, None if time_order in keep else time_order]
         how = given(
             target=reading.target,
-            nominal=listed(reading.nominal),
+            nominal=[*listed(reading.nominal), *filter(None, [reading.id, reading.groups])],  # so that 1.10 is not 1.1
             ignore=[*listed(reading.ignore), *filter(None, roles)],
             keep=keep,
             numeric_target=numeric_target,
@@ -80,6 +81,19 @@ class Tables:
             *([f"sample_weight = table.weights({weights!r})"] if weights else []),
             *([f"times = table.times({time_order!r})"] if time_order else []),
         ]
+
+    def formulations(self, path: Path, *names: str) -> dict[str, Any]:
+        """Those of these names that a user's file defines. An attribute that the file reads too gets a note."""
+        from isopt.tables import find_column
+
+        defined = definitions(path, *names)
+        kept = {find_column(key, list(self.table.row_data)) for key in self._kept}
+        for name in sorted(column_names(path, defined) & set(self.table.X) - kept):
+            self.table.notes.append(
+                f"Column {name!r} is named in {path.name} and is learnt from too, so new rows will need it: "
+                "if it is for the formulation alone, name it in --ignore, and otherwise in --keep."
+            )
+        return defined
 
     def reading_notes(self) -> str:
         lines = self.table.summary().splitlines()

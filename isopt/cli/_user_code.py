@@ -1,9 +1,10 @@
 """A user's Python files: formulations and solvers."""
 
+import ast
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,24 @@ def definitions(path: Path, *names: str) -> dict[str, Any]:
     if not (found := {name: namespace[name] for name in names if namespace.get(name) is not None}):
         raise IsoptError(f"{path} defines no {' or '.join(map(repr, names))}: assign one at its top level.")
     return found
+
+
+def column_names(path: Path, defined: Mapping[str, Any]) -> set[str]:
+    """The names by which a file may read `row_data`: its strings, its attributes of that frame, and its parameters."""
+    from pyomo.core import AbstractModel, Param
+
+    names = set()
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            names.add(node.value)
+        elif isinstance(node, ast.Attribute) and ast.unparse(node.value).endswith("row_data"):
+            names.add(node.attr)
+    for model in (getattr(formulation, "model", None) for formulation in defined.values()):
+        if not isinstance(model, AbstractModel):
+            continue
+        rows = model.component("instances")
+        names |= {parameter.name for parameter in model.component_objects(Param) if parameter.index_set() is rows}
+    return names
 
 
 @contextmanager

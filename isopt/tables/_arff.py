@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from isopt.core import Ints, IsoptError, unknown_choice
+from isopt.storage import final_name
 from isopt.tables._source import TEXT, Declared, Grid, Options, batches, check_size
 from isopt.tables._text import Text, TextSource, extension, writing_text
 
@@ -85,7 +86,7 @@ def read_arff(path: Path, text: Text, options: Options) -> Iterator[ArffSource]:
         _check_levels(grid, attributes)
         grid.declared = {j: attribute.kind for j, attribute in enumerate(attributes)}
         grid.declared |= {j: "not an input" for j in grid.declared if j not in inputs}
-        yield ArffSource(grid, "KEEL" if declared.roles else "ARFF", ".", head, lines, options.encoding)
+        yield ArffSource(grid, "KEEL" if declared.roles else "ARFF", head, lines, text.encoding)
 
 
 def write_arff(path: Path, frame: pd.DataFrame, rows: Ints, classes: str | None, output: str | None) -> None:
@@ -94,7 +95,7 @@ def write_arff(path: Path, frame: pd.DataFrame, rows: Ints, classes: str | None,
     `classes` names the column that is nominal even if it holds numbers, and `output` the target.
     """
     is_keel = extension(path) == ".dat"
-    lines = [f"@relation {_quote(path.name.partition('.')[0])}"]
+    lines = [f"@relation {_quote(final_name(path).partition('.')[0])}"]
     columns = []
     for name, column in frame.items():
         present = column.dropna()
@@ -170,7 +171,8 @@ def _grid(statements: list[Statement], attributes: list[_Attribute]) -> Grid:
             )
         is_sparse = text.lstrip(_GAP).startswith("{") and text.rstrip(_GAP).endswith("}")
         cells[row] = _sparse_row(line, text, omitted) if is_sparse else _dense_row(line, text, len(attributes))
-    return Grid([attribute.name for attribute in attributes], cells, np.array([line for line, _ in statements]))
+    lines = np.array([line for line, _ in statements])
+    return Grid([attribute.name for attribute in attributes], cells, lines, decimal=".")
 
 
 def _dense_row(line: int, text: str, n_attributes: int) -> list[str]:

@@ -3,10 +3,12 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -29,6 +31,7 @@ _FORMULA = re.compile(r"\s*(?:=.|[-+@].*[\w\"(])", re.DOTALL)
 class DelimitedSource(TextSource):
     format = "delimited"
     separator: str
+    can_append: bool  # whether a cell that is put after any of its lines falls in a new column
 
 
 def read_delimited(text: Text, options: Options, usually_named: bool) -> Iterator[DelimitedSource]:
@@ -44,36 +47,61 @@ def read_delimited(text: Text, options: Options, usually_named: bool) -> Iterato
         sample = lines[:SAMPLE]
     named = options.separator or (hint[1] if hint else None)
     separator = _find_separator(sample) if named is None else _named_separator(named)
-    if options.usual_separator not in (None, separator):
-        options = replace(options, usual_decimal=None)
     bare_na = ("NA",) if _is_from_r(lines) else ()
 
-    records = _records(spelt, separator, sample, joined=[] if options.in_batches else lines)
-    for grid in Layout(records, len(lines), options, "line", usually_named).grids():
+    records = _records(spelt, separator, sample, joined=[] if options.predicting else lines)
+    layout = Layout(records, len(lines), options, "line", usually_named)
+    for grid in layout.grids():
         grid.blanks += bare_na
-        decimal = _decimal(grid, separator, options)
-        options = replace(options, decimal=decimal)  # for later batches
-        decimal = decimal or options.usual_decimal
+        grid.separator = separator
         head = text.bom + (hint[0] if hint else "") + "".join(lines[line - 1] for line in grid.header_lines)
         name = next((name for name, mark in _SEPARATORS.items() if mark == separator), repr(separator))
-        description = f"{name}-separated {options.encoding} text" + ", decimal commas" * (decimal == ",")
-        yield DelimitedSource(grid, description, decimal, head, lines, options.encoding, separator)
+        dialect = f"{name}-separated {text.encoding} text"
+        can_append = layout.is_rectangle and len(grid.header_lines) == 1 and not options.predicting
+        yield DelimitedSource(grid, dialect, head, lines, text.encoding, separator, can_append)
 
 
 def write_delimited(path: Path, pieces: Iterable[Piece], separator: str, like: DelimitedSource | None) -> None:
-    """`like` is the source, if its dialect is kept. Its cells then stay as they are, being no safer than before."""
+    """Write rows and their new columns. With `like`, the input, its dialect is kept and its cells stay as they are."""
     separator = like.separator if like else separator
+    quoting = csv.QUOTE_ALL if separator == " " else csv.QUOTE_MINIMAL
     with writing_text(path, like.encoding if like else "utf-8") as file:
-        file.write(BOM if like and like.head.startswith(BOM) else "")
-        writer = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL if separator == " " else csv.QUOTE_MINIMAL)
-        for number, piece in enumerate(pieces):
-            if number == 0 and (header := piece.header()):
-                writer.writerow(header if like else map(as_text, header))
-            own = piece.source.grid.cells[piece.rows].T
-            columns = [column.tolist() if like else _all_as_text(column) for column in own]
-            decimal = piece.source.decimal if isinstance(piece.source, DelimitedSource) else "."
-            columns += [_spelt(column, decimal or ".") for _, column in piece.added.items()]
-            writer.writerows(zip(*columns, strict=True))
+        ending = like.line_ending if like else "\r\n"
+        file.writelines(line + ending for line in _lines(pieces, like, _joiner(separator, quoting)))
+
+
+def _joiner(separator: str, quoting: Any) -> Callable[[Iterable[str]], str]:
+    """A function that makes one line of cells. The csv module returns what its file's `write` does."""
+    file = SimpleNamespace(write=lambda line: line.removesuffix("\r\n"))
+    return csv.writer(file, delimiter=separator, quoting=quoting).writerow
+
+
+def _lines(
+    pieces: Iterable[Piece], like: DelimitedSource | None, join: Callable[[Iterable[str]], str]
+) -> Iterator[str]:
+    for number, piece in enumerate(pieces):
+        grid = piece.source.grid
+        if number == 0:
+            decimal = _output_decimal(grid)
+        added = [_spelt(column, decimal) for _, column in piece.added.items()]
+        if like and like.can_append:
+            yield like.head.rstrip("\r\n") + like.separator + join(piece.added.columns)
+            for text, *cells in zip(like.row_texts(piece.rows), *added, strict=True):
+                yield text + like.separator + join(cells)
+            continue
+        if number == 0 and (header := piece.header()):
+            yield BOM * like.head.startswith(BOM) + join(header) if like else join(map(as_text, header))
+        own = [column.tolist() if like else _all_as_text(column) for column in grid.cells[piece.rows].T]
+        yield from map(join, zip(*own, *added, strict=True))
+
+
+def _output_decimal(grid: Grid) -> str:
+    """The decimal mark for new columns: that of a text file's other numbers, and otherwise a point."""
+    if grid.separator is None:
+        return "."
+    with suppress(IsoptError):
+        return grid.decimal or decimal_mark(grid, range(len(grid.names))) or "."
+    return "."
 
 
 def as_text(cell: str) -> str:
@@ -92,20 +120,6 @@ def _spelt(column: pd.Series, decimal: str) -> list[str]:
     codes, values = pd.factorize(column)
     spellings = [as_text(str(value)) for value in values] + [""]
     return [spellings[code] for code in codes.tolist()]
-
-
-def _decimal(grid: Grid, separator: str, options: Options) -> str | None:
-    doubtful = ".," if separator == ";" else ","
-    first_rows = decimal_mark(_marked_cells(grid, 10 * SAMPLE), "line", "", options)  # they nearly always tell
-    return first_rows or decimal_mark(_marked_cells(grid, len(grid.cells)), "line", doubtful, options)
-
-
-def _marked_cells(grid: Grid, n_rows: int) -> Iterator[tuple[int, str]]:
-    """Each column's first cells that have a point or a comma, with their lines."""
-    for column in grid.cells[:n_rows].T:
-        marked = (np.strings.find(column, ".") >= 0) | (np.strings.find(column, ",") >= 0)
-        for row in np.flatnonzero(marked)[:SAMPLE]:
-            yield grid.lines[row], column[row]
 
 
 def _escapes_quotes(line: str) -> bool:

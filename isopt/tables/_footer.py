@@ -111,7 +111,8 @@ def _is_total(record: Record, columns: list[Profile], set_apart: bool) -> bool:
     if _TOTAL.fullmatch(word):
         return True
     has_hole = any(column.is_full and j not in record.filled for j, column in enumerate(columns))
-    is_odd = set_apart or has_hole or columns[position].is_numeric
+    is_bare = len(word.split()) == 1 or word.lower().startswith("total")  # "Max", and not "Max Planck"
+    is_odd = columns[position].is_numeric or (set_apart and has_hole) or (is_bare and (set_apart or has_hole))
     others = list(record.filled.values())[1:]
     return is_odd and bool(_STATISTIC.fullmatch(word)) and bool(others) and all(map(is_number, others))
 

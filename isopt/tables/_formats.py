@@ -1,15 +1,18 @@
-"""Which reader or writer a path gets."""
+"""Which reader or writer a path gets, and what is checked before either starts."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 
+import pandas as pd
+
 from isopt.core import IsoptError, unknown_choice
+from isopt.storage import check_writable
 from isopt.tables._arff import is_arff, read_arff
 from isopt.tables._delimited import DelimitedSource, read_delimited, write_delimited
 from isopt.tables._parquet import count_parquet_rows, read_parquet, require_pyarrow, write_parquet
 from isopt.tables._source import Options, Piece, Source, option
-from isopt.tables._text import check_bytes, count_lines, extension, is_compressed, read_text
+from isopt.tables._text import check_bytes, count_lines, extension, is_compressed, open_text
 
 _FORMATS = {
     ".csv": "delimited",
@@ -43,15 +46,17 @@ def read_sources(path: Path, options: Options) -> Iterator[Source]:
     if kind == "excel":
         from isopt.tables._excel import read_excel  # openpyxl is slow to load
 
-        return read_excel(path, options)
-    if options.sheet is not None:
+        yield from read_excel(path, options)
+    elif options.sheet is not None:
         raise IsoptError(f"{path.name} is not a workbook: leave out {option('sheet')}.")
-    if kind == "parquet":
-        return read_parquet(path, options)
-    text = read_text(path, options)
-    if extension(path) == ".arff" or is_arff(text.opening):
-        return read_arff(path, text, options)
-    return read_delimited(text, options, usually_named=extension(path) not in _UCI)
+    elif kind == "parquet":
+        yield from read_parquet(path, options)
+    else:
+        with open_text(path, options) as text:
+            if extension(path) == ".arff" or is_arff(text.opening):
+                yield from read_arff(path, text, options)
+            else:
+                yield from read_delimited(text, options, usually_named=extension(path) not in _UCI)
 
 
 def estimate_rows(path: Path) -> int:
@@ -106,7 +111,7 @@ def _check_readable(path: Path, options: Options) -> None:
         raise IsoptError(f"There is no file {path}: check its name and folder.") from None
     except OSError as error:
         raise IsoptError(f"Cannot read {path} ({error.strerror}): check its name and folder.") from None
-    if not options.in_batches:
+    if not options.predicting:
         check_bytes(size)
     if extension(path) in _UNREAD:
         raise IsoptError(f"isopt does not read {extension(path)} files: save the table as .csv, .xlsx or .parquet.")
@@ -120,3 +125,20 @@ def _input_format(path: Path) -> str | None:
 def _check_compression(path: Path, kind: str | None) -> None:
     if kind in ("excel", "parquet") and is_compressed(path):
         raise IsoptError(f"Only text formats can be compressed: use {path.stem}, without {path.suffix}.")
+
+
+def check_output(path: Path, inputs: Iterable[Path]) -> None:
+    check_writable(path)
+    if path.exists() and any(read.exists() and path.samefile(read) for read in inputs):
+        raise IsoptError(f"Writing {path} would overwrite the input: choose another path.")
+
+
+def with_free_names(added: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """New columns under names that the file does not have: a second `prediction` is `prediction_2`."""
+    taken = set(names)
+    free = []
+    for name in map(str, added):
+        numbered = (f"{name}_{number}" for number in count(2))
+        free.append(next(other for other in numbered if other not in taken) if name in taken else name)
+        taken.add(free[-1])
+    return added.set_axis(free, axis=1)

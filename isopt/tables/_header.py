@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from isopt.core import IsoptError
 from isopt.tables._numbers import is_date, is_number
 from isopt.tables._records import Record, is_word, profiles, ragged
+from isopt.tables._source import Options
 
 _MOST_LINES = 4
 _COPY = re.compile(r"\d+\.[1-9]\d?")  # R's name for a row that was drawn again
@@ -19,7 +21,6 @@ class Header:
     names: list[str]  # "" for a column without one
     records: list[Record]  # the header's own lines
     first_row: int  # the line before which there is no row
-    has_row_names: bool = False
     is_unlike_rows: bool = False  # if so, a line that repeats it is no row
     notes: list[str] = field(default_factory=list)
 
@@ -62,14 +63,18 @@ class _Evidence:
         return found
 
 
-def find_header(sample: list[Record], width: int, wanted: bool | None, unit: str, usually_named: bool) -> Header:
-    """`wanted` is the user's word on whether there is a header."""
-    row_names_at = None if wanted is False else _header_without_row_names(sample, width)
-    if row_names_at is not None:
-        short = sample[row_names_at]
-        sample = [*sample[:row_names_at], short._replace(cells=["", *short.cells]), *sample[row_names_at + 1 :]]
-    start = _title_length(sample, width)
-    found = _starts_with_header(sample[start:], usually_named or row_names_at == start)
+def find_header(sample: list[Record], width: int, options: Options, unit: str, usually_named: bool) -> Header:
+    """Find the header among a file's first lines. `options.header` is the user's word on whether there is one."""
+    wanted = options.header
+    if wanted is False:
+        start = _first_possible_row(sample, width)
+        found: bool | None = False
+    else:
+        sample = [_with_hash_joined(record, width) for record in sample]
+        if (short := _header_without_row_names(sample, width)) is not None:
+            sample[short] = sample[short]._replace(cells=["", *sample[short].cells])
+        start = _title_length(sample, width)
+        found = _is_comment(sample[start]) or _starts_with_header(sample[start:], usually_named or short == start)
     place = f"{unit.capitalize()} {sample[start].line}"
     if not sample[start].fits(width):
         raise ragged(sample[start], width)
@@ -77,9 +82,7 @@ def find_header(sample: list[Record], width: int, wanted: bool | None, unit: str
         raise IsoptError(f"{place} could be a header or a row: set `header` to True (--header) or False (--no-header).")
 
     if found if wanted is None else wanted:
-        header = _named(sample, start, width, unit)
-        rows = [record for record in sample if record.line >= header.first_row]
-        header.has_row_names = row_names_at == start or (not header.names[0] and _start_with_names(rows))
+        header = _named(sample, start, width, unit, may_have_units=options.has_units)
         header.is_unlike_rows = bool(found)
         if found is False:
             remedy = "if it is, set `header` to False (--no-header)"
@@ -95,10 +98,12 @@ def find_header(sample: list[Record], width: int, wanted: bool | None, unit: str
     return header
 
 
-def _named(sample: list[Record], start: int, width: int, unit: str) -> Header:
-    """The header that has the line at `start` in it."""
+def _named(sample: list[Record], start: int, width: int, unit: str, may_have_units: bool) -> Header:
+    """The header that has the line at `start` in it. Without units, it ends once every column has its own name."""
     end = start + 1
     while end < min(start + _MOST_LINES, len(sample) - 1) and _continues_header(sample[end - 1], sample[end:], width):
+        if not may_have_units and not _names_groups(_names(sample[start:end], width), sample[end].cells[:width]):
+            break
         end += 1
     if end > start + 1 and _is_caption(sample[start]):
         start += 1
@@ -137,31 +142,52 @@ def _start_with_names(rows: list[Record]) -> bool:
 
 
 def _title_length(sample: list[Record], width: int) -> int:
+    """How many lines come before the header, or before the first row if there is no header."""
     half = max(len(record.filled) for record in sample) / 2
     for start, record in enumerate(sample):
-        if record.fits(width) and len(record.filled) > half and not record.cells[0].startswith("# "):
-            if start and not _starts_with_header(sample[start:], usually_named=True):
-                break
-            return start
-    # With no header below them, only lines that cannot be rows are a title.
-    return next((i for i, record in enumerate(sample) if _could_be_row(record.cells, width)), 0)
+        if record.fits(width) and len(record.filled) > half and not _is_comment(record):
+            if start == 0 or _starts_with_header(sample[start:], usually_named=True):
+                return start
+            break
+    first_row = _first_possible_row(sample, width)
+    names_in_comment = first_row and _is_comment(sample[first_row - 1]) and sample[first_row - 1].fits(width)
+    return first_row - 1 if names_in_comment else first_row
 
 
-def _could_be_row(cells: list[str], width: int) -> bool:
-    return len(cells) > 1 and not (cells[0].startswith("#") and len(cells) != width)
+def _first_possible_row(sample: list[Record], width: int) -> int:
+    for position, record in enumerate(sample):
+        is_remark = _is_comment(record) or (record.cells[0].startswith("#") and len(record.cells) != width)
+        if len(record.cells) >= min(width, 2) and not is_remark:
+            return position
+    return 0
+
+
+def _is_comment(record: Record) -> bool:
+    return record.cells[0].startswith("# ")
+
+
+def _with_hash_joined(record: Record, width: int) -> Record:
+    """Where spaces split the cells, the hash before a comment is a cell too many."""
+    if record.cells[0] != "#" or len(record.cells) != width + 1 or not record.cells[-1]:
+        return record
+    return record._replace(cells=[f"# {record.cells[1]}", *record.cells[2:]])
 
 
 def _starts_with_header(records: list[Record], usually_named: bool) -> bool | None:
     """Whether the first line is unlike those below it. None if that cannot be told."""
     first = [cell.strip() for cell in records[0].cells]
-    counted = [cell for cell in first if cell.isdigit()]
-    if usually_named and len(counted) > 2 and first[: len(counted)] == list(map(str, range(len(counted)))):
-        return True  # 0, 1, 2, ...: how pandas names columns
+    has_index = not first[0] and len(records) > 1 and all(record.cells[0].strip() for record in records[1:])
+    numbers = list(takewhile(str.isdigit, first[has_index:]))  # pandas calls columns without names 0, 1, 2, ...
+    n_counted = len(list(takewhile(lambda pair: pair[1] == str(pair[0]), enumerate(numbers))))
+    is_counted = usually_named and n_counted + has_index > 2
+    if is_counted and n_counted == len(numbers):
+        return True
     found = _Evidence.of(records[0], records[1:])
     if found.words:
         return not (found.seen > found.unseen and found.numbers + found.seen > found.words + found.unseen)
     if found.numbers:
-        return None if usually_named and found.unseen and not found.seen else False
+        is_odd = (is_counted and n_counted == len(numbers) - 1) or (has_index and all(first[1:]) and not found.repeated)
+        return None if usually_named and (is_odd or found.unseen) and not found.seen else False
     has_rows = any(record.cells != records[0].cells for record in records[1:])
     return usually_named and found.seen <= found.unseen and (has_rows or not any(map(is_number, first)))
 
@@ -211,12 +237,17 @@ def _names(records: list[Record], width: int) -> list[str]:
     lines = [[" ".join(cell.split()) for cell in record.cells[:width]] for record in records]
     names = lines[0]
     for lower in lines[1:]:
-        used = [upper for upper, cell in zip(names, lower, strict=True) if upper or cell]
-        if len(set(used)) < len(used) or "" in used[1:]:
+        if _names_groups(names, lower):
             names = _within_groups(names, lower)
         else:
             names = [upper or cell for upper, cell in zip(names, lower, strict=True)]
     return names
+
+
+def _names_groups(upper: list[str], lower: list[str]) -> bool:
+    """Whether the upper line has gaps or repeats, so that it cannot name the columns by itself."""
+    used = [name for name, cell in zip(upper, lower, strict=True) if name or cell]
+    return len(set(used)) < len(used) or "" in used[1:]
 
 
 def _within_groups(upper: list[str], lower: list[str]) -> list[str]:

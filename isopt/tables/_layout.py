@@ -21,12 +21,13 @@ class Layout:
     Attributes
     ----------
     columns : the positions of the table's columns among a record's cells, once there is a grid.
+    is_rectangle : whether every line so far has had these columns, and not a cell more.
     """
 
     def __init__(
         self, records: Iterable[Record], n_lines: int, options: Options, unit: str, usually_named: bool = True
     ) -> None:
-        remaining = _marking_gaps(records, keep_empty_rows=options.in_batches)
+        remaining = _marking_gaps(records, keep_empty_rows=options.predicting)
         opening = _opening(remaining)
         sample = [record for record in opening if not record.is_empty]
         if not sample:
@@ -39,7 +40,7 @@ class Layout:
         self._edge = _right_edge(sample, self._width)
         within = sample if self._edge == self._width else [_cleared(record, self._edge) for record in sample]
         within = [record for record in within if not record.is_empty]
-        self._header = find_header(within, self._width, options.header, unit, usually_named)
+        self._header = find_header(within, self._width, options, unit, usually_named)
         self._notes = self._header.notes
         self._names = self._header.names
         if self._edge < self._width and self._header.records:
@@ -49,23 +50,39 @@ class Layout:
         first_row = self._header.first_row
         rows = (record for record in chain(opening, remaining) if record.line >= first_row and self._is_row(record))
         first_rows = [record for record in within if record.line >= first_row]
-        above_footer = without_footer(rows, first_rows, unit, self._notes)
+        above_footer = rows if options.predicting else without_footer(rows, first_rows, unit, self._notes)
         self._rows = of_one_table(above_footer, first_rows, self._header.records, unit)
         self.columns: Ints = np.empty(0, int)
+        self.is_rectangle = all(len(record.cells) == self._width for record in self._header.records)
 
     def grids(self) -> Iterator[Grid]:
         """All rows at once or a batch at a time, as the options say."""
         for batch in batches(self._rows, self._options.batch_rows(self._width)):
-            cells, lines = _stack(batch, self._width)
+            cells, lines = self._stack(batch)
             if not self.columns.size:
                 self._choose_columns(cells)
+                self.is_rectangle &= len(self.columns) == self._edge == self._width
             is_row = self._without_skipped(cells, lines)
-            if is_row.any() or not self._options.in_batches or not len(cells):
+            if is_row.any() or not self._options.predicting or not len(cells):
                 yield self._grid(cells, lines, is_row)
 
+    def _stack(self, records: Iterator[Record]) -> tuple[Array, Ints]:
+        """These records' cells as one array, and their lines."""
+        blocks: list[Array] = [np.empty((0, self._width), TEXT)]
+        lines = []
+        while block := list(islice(records, _BLOCK_ROWS)):
+            for record in block:
+                if len(record.cells) != self._width:
+                    self.is_rectangle = False
+                    if not record.fits(self._width):
+                        raise ragged(record, self._width)
+                lines.append(record.line)
+            blocks.append(np.array([record.cells[: self._width] for record in block], TEXT))
+        return np.concatenate(blocks), np.array(lines, int)
+
     def _is_row(self, record: Record) -> bool:
-        if self._options.in_batches and record.is_empty:
-            return record.fits(self._width)
+        if self._options.predicting:
+            return not record.is_empty or record.fits(self._width)
         return self._edge == self._width or not self._header.records or not _cleared(record, self._edge).is_empty
 
     def _choose_columns(self, cells: Array) -> None:
@@ -73,7 +90,7 @@ class Layout:
         filled = (cells != "").sum(axis=0)
         if not self._header.records:  # positions are these columns' only names
             self._edge = self._width
-            last = self._width - 1 if self._options.in_batches else np.flatnonzero(filled).max(initial=0)
+            last = self._width - 1 if self._options.predicting else np.flatnonzero(filled).max(initial=0)
             self.columns = np.arange(last + 1)
             return
         is_named = np.array([bool(name) for name in self._names])
@@ -82,7 +99,7 @@ class Layout:
         more_may_come = len(cells) == self._options.batch_rows(self._width)
         self.columns = np.flatnonzero(is_named | (filled > 0) | more_may_come)
         nameless = np.flatnonzero(~is_named[self.columns] & (self.columns < self._edge))
-        if nameless.size > self._header.has_row_names:
+        if nameless.size and is_named[: self.columns[nameless[-1]]].any():
             self._notes.append(f"A column without a name is called by its position, as 'x{nameless[-1]}' is.")
 
     def _without_skipped(self, cells: Array, lines: Ints) -> Bools:
@@ -96,20 +113,18 @@ class Layout:
                 repeats |= (cells[:, : self._edge] == np.array(record.cells[: self._edge], TEXT)).all(axis=1)
         if repeats.any() and self._header.is_unlike_rows:
             self._notes.append(f"The header comes again on {self._unit} {lines[repeats][0]}: its repeats were skipped.")
-        totals = unmarked_totals(inside)
+        totals = np.zeros(len(cells), bool) if self._options.predicting else unmarked_totals(inside)
         if totals.any():
             others = f", and so were {totals.sum() - 1:,} more" if totals.sum() > 1 else ""
             self._notes.append(f"{self._unit.capitalize()} {lines[totals][0]} was skipped as a row of totals{others}.")
         is_row = ~totals & ~(repeats & self._header.is_unlike_rows)
-        if self._edge < self._width and not self._options.in_batches:
+        if self._edge < self._width and not self._options.predicting:
             is_row &= (inside != "").any(axis=1)
         return is_row
 
     def _grid(self, cells: Array, lines: Ints, is_row: Bools) -> Grid:
         declared: dict[int, Declared] = {j: "beside" for j, column in enumerate(self.columns) if column >= self._edge}
         target = len(self.columns) - len(declared) - 1
-        if self._header.has_row_names:
-            declared[0] = "row names"
         notes = self._notes.copy()
         self._notes.clear()
         return Grid(
@@ -129,7 +144,7 @@ def _marking_gaps(records: Iterable[Record], keep_empty_rows: bool) -> Iterator[
     after_gap = False
     for record in records:
         is_empty = record.is_empty
-        if not is_empty or (keep_empty_rows and len(record.cells) > 1 and not record.filled):
+        if not is_empty or (keep_empty_rows and record.cells and not record.filled):
             yield record._replace(after_gap=True) if after_gap else record
         after_gap = is_empty
 
@@ -162,15 +177,3 @@ def _right_edge(sample: list[Record], width: int) -> int:
 def _cleared(record: Record, edge: int) -> Record:
     """The record with nothing beside the table."""
     return record._replace(cells=record.cells[:edge] + [""] * len(record.cells[edge:]))
-
-
-def _stack(records: Iterator[Record], width: int) -> tuple[Array, Ints]:
-    blocks: list[Array] = [np.empty((0, width), TEXT)]
-    lines = []
-    while block := list(islice(records, _BLOCK_ROWS)):
-        for record in block:
-            if not record.fits(width):
-                raise ragged(record, width)
-            lines.append(record.line)
-        blocks.append(np.array([record.cells[:width] for record in block], TEXT))
-    return np.concatenate(blocks), np.array(lines, int)

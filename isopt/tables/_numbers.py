@@ -1,29 +1,22 @@
 """Numbers and dates as people spell them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
 
 from isopt.core import Array, Bools, Floats, IsoptError
-from isopt.tables._source import Options, option
+from isopt.tables._source import Grid, option
 
 # Missing values among numbers. Among words they are levels like any other.
 MISSING_WORDS = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", ".", "\\n"})
-SHEET_ERRORS = (
-    "#N/A",
-    "#DIV/0!",
-    "#VALUE!",
-    "#REF!",
-    "#NAME?",
-    "#NUM!",
-    "#NULL!",
-    "#SPILL!",
-    "#CALC!",
-)  # always missing
+# Missing values in any column
+SHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!")
 EXACT_DIGITS = 15  # a float, and so a spreadsheet, holds this many
 
+_SAMPLE = 200  # of a column's cells with a point or a comma, which decide the decimal mark
 _SPACES = " \u00a0\u202f\u2009'\u2019"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?(?:\d\d)?))?"
@@ -47,7 +40,7 @@ _PLAIN = {
 
 
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in _NUMBER.values())
+    return _fits(cell, ".") or _fits(cell, ",")
 
 
 def is_date(cell: str) -> bool:
@@ -77,6 +70,14 @@ def _parse_plain(text: Array, decimal: str) -> Floats:
     return np.array([float(cell) if cell and not cell.isalpha() else np.nan for cell in cells])
 
 
+def equal_to(text: Array, marker: str, decimal: str) -> Bools:
+    """The cells that are this marker of a missing value. A number matches by its value, so -999.0 is -999."""
+    if not is_number(marker) or re.match(r"0\d", marker):
+        return text == marker
+    value = parse_numbers(np.array([marker]), "," if "," in marker and not _fits(marker, ".") else ".")
+    return (text == marker) | (parse_numbers(text, decimal) == value)
+
+
 def zero_padded(text: Array) -> Bools:
     return np.strings.startswith(text, "0") & np.strings.isdigit(text) & (np.strings.str_len(text) > 1)
 
@@ -87,23 +88,48 @@ def too_long(text: Array) -> Bools:
     return np.strings.isdigit(digits) & (np.strings.str_len(digits) > EXACT_DIGITS)
 
 
-def decimal_mark(cells: Iterable[tuple[int, str]], unit: str, doubtful: str, options: Options) -> str | None:
-    """The mark that most of these numbered cells need, if any needs one.
+def decimal_mark(grid: Grid, positions: Iterable[int], usual: str | None = None) -> str | None:
+    """The decimal mark of these columns: the one that their numbers need, or else the `usual` one, if any.
 
-    Failing that, a cell such as 1,234 with one of the `doubtful` marks is refused, unless there is a usual mark.
+    A number such as 1,234 fits both marks. It is refused unless the other numbers leave no doubt.
     """
-    if options.decimal:
-        return options.decimal
-    votes = {".": 0, ",": 0}
-    doubt = None
-    for line, cell in cells:
-        marks = [mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(cell.strip())]
-        if len(marks) == 1:
-            votes[marks[0]] += 1
-        elif marks and not doubt and any(mark in cell for mark in doubtful):
-            doubt = f"{cell.strip()!r} on {unit} {line}"
-    if any(votes.values()):
-        return max(votes, key=votes.__getitem__)
-    if doubt and not options.usual_decimal:
+    needed: Counter[str] = Counter()
+    doubts: dict[str, str] = {}  # for each mark, a cell with that mark in a column that fits both
+    for position in positions:
+        cells = _marked_numbers(grid, position)
+        own = Counter(mark for mark, other in (".,", ",.") for cell in cells.values() if not _fits(cell, other))
+        needed += own
+        for row, cell in {} if own else cells.items():
+            doubts.setdefault("," if "," in cell else ".", f"{cell!r} on {grid.place(row)}")
+    if needed:
+        mark = max(needed, key=needed.__getitem__)
+        thousands = "," if mark == "." else "."
+        is_sure = thousands not in needed and (grid.separator, thousands) != (";", ",")
+        doubt = None if is_sure else doubts.get(thousands)
+    elif usual or not doubts:
+        return usual
+    else:
+        mark = "."
+        doubt = doubts.get(",", doubts.get(".") if grid.separator == ";" else None)
+    if doubt:
         raise IsoptError(f"{doubt} may be a fraction or thousands: set {option('decimal')} to '.' or ','.")
-    return None
+    return mark
+
+
+def _marked_numbers(grid: Grid, position: int) -> dict[int, str]:
+    """A column's first numbers that have a point or a comma, by row. A column of words has none."""
+    text = grid.cells[:, position]
+    is_marked = (np.strings.find(text, ".") >= 0) | (np.strings.find(text, ",") >= 0)
+    if grid.stored_numbers is not None:
+        is_marked &= ~grid.stored_numbers[:, position]
+    if not is_marked.any():
+        return {}
+    first = [cell.strip() for cell in text[:_SAMPLE].tolist() if cell.strip().casefold() not in MISSING_WORDS]
+    if sum(map(is_number, first)) < len(first) / 2:
+        return {}
+    cells = {row: text[row].strip() for row in np.flatnonzero(is_marked)[:_SAMPLE].tolist()}
+    return {row: cell for row, cell in cells.items() if is_number(cell)}
+
+
+def _fits(cell: str, decimal: str) -> bool:
+    return bool(_NUMBER[decimal].fullmatch(cell))

@@ -32,7 +32,13 @@ class ParquetSource(Source):
         """These rows with the file's own types, and under the names that pandas gives them."""
         if np.array_equal(rows, np.arange(len(self.table))):
             return self.table
-        return _with_index_column(self.table, first_row=0).take(rows)
+        import pyarrow as pa
+
+        table = _with_index_column(self.table, first_row=0)
+        try:
+            return table.take(rows)
+        except pa.ArrowNotImplementedError:  # Arrow can slice string views, but not take from them
+            return pa.concat_tables([table.slice(0, 0), *(table.slice(row, 1) for row in rows)]).combine_chunks()
 
 
 def require_pyarrow() -> None:
@@ -57,7 +63,7 @@ def read_parquet(path: Path, options: Options) -> Iterator[ParquetSource]:
             table = table.replace_schema_metadata(file.schema_arrow.metadata)
             if _index_says_more_than_position(table):
                 table = _with_index_column(table, first_row)
-            yield ParquetSource(_grid(table, first_row, categories), "Parquet", ".", table)
+            yield ParquetSource(_grid(table, first_row, categories), "Parquet", table)
             first_row += len(table)
 
 
@@ -94,7 +100,7 @@ def _grid(table: Any, first_row: int, categories: set[str]) -> Grid:
     cells = np.empty(table.shape, TEXT)
     for j, column in enumerate(table.columns):
         cells[:, j] = _text(column)
-    grid = Grid(table.column_names, cells, first_row + np.arange(1, len(cells) + 1), unit="row")
+    grid = Grid(table.column_names, cells, first_row + np.arange(1, len(cells) + 1), unit="row", decimal=".")
     described = table.schema.pandas_metadata or {}
     index = described.get("index_columns", [])
     periods = {name for name, column in _pandas_columns(table.schema) if column["numpy_type"].startswith("period")}
@@ -102,7 +108,7 @@ def _grid(table: Any, first_row: int, categories: set[str]) -> Grid:
         declared = "date" if field.name in periods else _declared(field.type)
         if declared == "numeric" and field.name in categories:
             declared = "nominal"
-        grid.declared[j] = "row names" if field.name in index else declared
+        grid.declared.setdefault(j, "row names" if field.name in index else declared)
     grid.target = max((j for j, name in enumerate(grid.names) if name not in index), default=-1)
     return grid
 

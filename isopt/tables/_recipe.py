@@ -1,19 +1,23 @@
-"""How a training table was read, so that later files are read alike."""
+"""Reading later files as the training table was read: whole, or a batch of rows at a time for `isopt predict`."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from isopt.core import IsoptError
-from isopt.storage import Fields, plain
-from isopt.tables._source import Options, Source, some
+from isopt.storage import atomic_path, convert, plain
+from isopt.tables._column import Column
+from isopt.tables._formats import check_output, read_sources, with_free_names, write_pieces
+from isopt.tables._numbers import decimal_mark
+from isopt.tables._source import Grid, Options, Piece, Source, folded, some
 from isopt.tables._text import extension
-from isopt.tables._typing import Column
 
 
 @dataclass(frozen=True)
@@ -32,54 +36,50 @@ class Recipe:
     missing: tuple[str, ...] = ()
     usual_separator: str | None = None  # what the file turned out to have
     usual_decimal: str | None = None
+    has_units: bool = False  # whether its header had several lines
+
+    def __post_init__(self) -> None:
+        if len(self.levels) != len(self.attributes) or self.usual_decimal not in (None, ".", ","):
+            raise ValueError("its record of how the table was read contradicts itself")
 
     def to_dict(self) -> dict[str, Any]:
         return plain(asdict(self))
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> Recipe:
-        stored = Fields("model", content)
-        attributes = stored.texts("attributes")
-        stored.require(isinstance(stored["levels"], list), "'levels' is not a list")
-        stored.require(len(stored["levels"]) == len(attributes), "its attributes and their levels differ in number")
-        levels = Fields("model", dict(zip(attributes, stored["levels"], strict=True)))
-        return cls(
-            attributes,
-            [levels.optional(levels.scalars, name) for name in attributes],
-            target=stored.optional(stored.text, "target"),
-            classes=stored.optional(stored.scalars, "classes"),
-            columns=stored.optional(stored.texts, "columns"),
-            header=stored.optional(stored.flag, "header"),
-            extension=stored.text("extension"),
-            encoding=stored.text("encoding"),
-            separator=stored.optional(stored.text, "separator"),
-            missing=tuple(stored.texts("missing")),
-            usual_separator=stored.optional(stored.text, "usual_separator"),
-            usual_decimal=stored.optional(stored.text, "usual_decimal", (".", ",")),
-        )
+        return convert({"has_units": True} | content, cls, "model")  # isopt 0.3 did not record that, and allowed them
 
-    def options(self, path: Path) -> Options:
-        options = Options(self.header, self.encoding, missing=self.missing, usual_decimal=self.usual_decimal)
-        if extension(path) == self.extension:
-            options = replace(options, separator=self.separator)
-        return replace(options, usual_separator=self.usual_separator)
+    def options(self, path: Path, missing: Iterable[str] | None = None, **stated: Any) -> Options:
+        """How to read this later file. Options that the user has `stated`, and not left None, come first."""
+        separator = self.separator if extension(path) == self.extension else None
+        usual = Options(self.header, self.encoding, separator=separator, missing=(*self.missing, *(missing or ())))
+        return replace(usual, **{name: value for name, value in stated.items() if value is not None})
 
     def positions(self, source: Source, path: Path, origin: str, needs_target: bool) -> dict[str, int]:
         """Where a file has each attribute, and the target if it has that. `origin` names what it must match."""
         names = source.grid.names
         wanted = [*self.attributes, *filter(None, [self.target])]
-        if self.columns is not None and not set(self.attributes) <= self._named(source):
+        if self.columns is not None and not set(self.attributes) <= set(source.grid.headings):
             names = self._by_position(source, path, origin, needs_target)
-        spellings = Counter(map(_folded, names))
-        alike = {_folded(name): j for j, name in enumerate(names) if spellings[_folded(name)] == 1}
-        exact = {name: j for j, name in enumerate(names)}
+        spellings = Counter(map(folded, names))
+        alike = {folded(name): j for j, name in enumerate(names) if spellings[folded(name)] == 1}
+        exact = {f"Unnamed: {j}": j for j, heading in enumerate(source.grid.headings) if not heading}  # as in pandas
+        exact |= {name: j for j, name in enumerate(names)}
         taken = {exact[name] for name in wanted if name in exact}
         alike = {name: j for name, j in alike.items() if j not in taken}
-        found = {name: exact.get(name, alike.get(_folded(name))) for name in wanted}
+        found = {name: exact.get(name, alike.get(folded(name))) for name in wanted}
         absent = [name for name in (wanted if needs_target else self.attributes) if found[name] is None]
         if absent:
             raise IsoptError(f"{path.name} lacks {some(list(map(repr, absent)))}: give it the columns of {origin}.")
         return {name: position for name, position in found.items() if position is not None}
+
+    def set_decimal(self, grid: Grid, positions: dict[str, int], stated: str | None) -> None:
+        """Let the columns that the model reads as numbers decide the decimal mark, and no other."""
+        numeric = [name for name, levels in zip(self.attributes, self.levels, strict=True) if levels is None]
+        if self.classes is None and self.target in positions:
+            numeric.append(self.target)
+        usual = self.usual_decimal if self.usual_separator in (None, grid.separator) else None
+        grid.decimal = grid.decimal or stated or decimal_mark(grid, map(positions.__getitem__, numeric), usual)
 
     def attribute_frame(self, columns: dict[str, Column]) -> pd.DataFrame:
         """X, from the columns that `positions` found. A level that the training table lacks stays as it is spelt."""
@@ -90,10 +90,6 @@ class Recipe:
             else:
                 typed[name] = columns[name].as_known(levels).astype("category")
         return pd.DataFrame(typed)
-
-    @staticmethod
-    def _named(source: Source) -> set[str]:
-        return {name for name, is_named in zip(source.grid.names, source.grid.named, strict=True) if is_named}
 
     def _by_position(self, source: Source, path: Path, origin: str, needs_target: bool) -> list[str]:
         columns = self.columns or []
@@ -110,5 +106,64 @@ class Recipe:
         )
 
 
-def _folded(name: str) -> str:
-    return " ".join(name.split()).casefold().removeprefix("'")  # the apostrophe keeps a name from being a formula
+@dataclass(frozen=True)
+class Batch:
+    """Some rows of a file, read as a model's training table was.
+
+    Attributes
+    ----------
+    X : the model's attributes, in its order.
+    y : the labels or numbers, with NaN for a row that has none. A cell that is no class or number stays text.
+        None if the file has no such column.
+    """
+
+    X: pd.DataFrame
+    y: pd.Series | None
+    source: Source
+    positions: dict[str, int]  # of the attributes and the target among the file's columns
+    missing: tuple[str, ...]
+
+    def typed(self) -> pd.DataFrame:
+        """All columns, typed alike in every batch: numbers where the model or the file says so, and otherwise text."""
+        grid = self.source.grid
+        numeric = {self.positions[name] for name, dtype in self.X.dtypes.items() if dtype.kind in "if"}
+        numeric |= {j for j, declared in grid.declared.items() if declared == "numeric"}
+        typed = {}
+        for j, name in enumerate(grid.names):
+            column = Column(grid, j, self.missing)
+            typed[name] = column.numbers if j in numeric else column.as_written().mask(grid.cells[:, j] == "")
+        return pd.DataFrame(typed)
+
+
+def read_batches(path: Path, recipe: Recipe, options: Options, needs_target: bool = False) -> Iterator[Batch]:
+    """Only the attributes are needed, in any order. Other columns are kept as they are spelt."""
+    positions: dict[str, int] = {}
+    for source in read_sources(path, replace(options, predicting=True, has_units=recipe.has_units)):
+        positions = positions or recipe.positions(source, path, "the model's table", needs_target)
+        recipe.set_decimal(source.grid, positions, options.decimal)
+        if source.grid.decimal:  # it holds for a later batch whose numbers do not tell
+            recipe = replace(recipe, usual_decimal=source.grid.decimal, usual_separator=source.grid.separator)
+        columns = {name: Column(source.grid, j, options.missing) for name, j in positions.items()}
+        y = _known_target(columns[recipe.target], recipe) if recipe.target in columns else None
+        yield Batch(recipe.attribute_frame(columns), y, source, positions, options.missing)
+
+
+def write_batches(path: Path, origin: Path, batches: Iterable[tuple[Batch, pd.DataFrame]]) -> None:
+    """Write each batch of the file at `origin`, followed by its new columns. The file appears whole or not at all."""
+    check_output(path, [origin])
+    with atomic_path(path) as scratch:
+        write_pieces(scratch, origin, (_piece(batch, added) for batch, added in batches))
+
+
+def _piece(batch: Batch, added: pd.DataFrame) -> Piece:
+    added = with_free_names(added.reset_index(drop=True), batch.source.grid.names)
+    return Piece(batch.source, np.arange(len(added)), batch.typed, added)
+
+
+def _known_target(column: Column, recipe: Recipe) -> pd.Series:
+    if recipe.classes is None:
+        numbers = pd.Series(column.numbers)
+        return numbers.astype(object).mask(column.is_word, column.levels.astype(object))
+    labels = column.as_known(recipe.classes).astype(object)
+    is_placeholder = ~(column.is_word | np.isfinite(column.numbers)) | (column.text == (column.grid.no_label or ""))
+    return labels.mask(is_placeholder & ~labels.isin(recipe.classes))

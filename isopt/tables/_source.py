@@ -1,5 +1,6 @@
 """What every format's reader gives: a file's cells as text, and the means to copy its rows."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +17,7 @@ from isopt.core import MAX_FILE_CELLS, MAX_FILE_COLUMNS, Array, Bools, Ints, Iso
 TEXT = np.dtypes.StringDType()  # under a third of the memory of Python strings
 BATCH_ROWS = 20_000
 _BATCH_CELLS = 1_000_000
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__")  # as pandas and Arrow call one that has no name
 
 Declared = Literal["numeric", "nominal", "free text", "date", "not an input", "row names", "beside"]
 Item = TypeVar("Item")
@@ -33,18 +35,23 @@ class Options:
     missing: tuple[str, ...] = ()
     usual_decimal: str | None = None  # the training file's, for a later file whose numbers do not tell
     usual_separator: str | None = None  # the training file's: with another one, `usual_decimal` says nothing
-    in_batches: bool = False  # for predicting: a batch of rows at a time, rows of empty cells included
+    has_units: bool = True  # whether lines of units or questions may follow the names: if not, they are rows
+    predicting: bool = False  # the file is then read a batch at a time, and no row of it is skipped
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise unknown_choice("decimal mark", self.decimal, ".,")
 
     def batch_rows(self, n_columns: int) -> int | None:
         """The rows to read at a time. None is all of them."""
-        return max(1, min(BATCH_ROWS, _BATCH_CELLS // max(n_columns, 1))) if self.in_batches else None
+        return max(1, min(BATCH_ROWS, _BATCH_CELLS // max(n_columns, 1))) if self.predicting else None
 
 
 @dataclass
 class Grid:
     """Rows of cells as they are spelt, and what the file says about them."""
 
-    names: list[str]  # "" for a column without one
+    headings: list[str]  # the columns' names as they are written, and "" for a column without one
     cells: Array
     lines: Ints  # each row's number in the file, from 1
     unit: str = "line"  # what that number counts
@@ -52,12 +59,20 @@ class Grid:
     blanks: tuple[str, ...] = ("",)  # the spellings of a missing value in any column
     declared: dict[int, Declared] = field(default_factory=dict)
     target: int = -1
+    decimal: str | None = None  # None until the format, the user or the numbers tell
+    separator: str | None = None
+    stored_numbers: Bools | None = None  # a workbook's true numbers, which have a point whatever its text has
     no_label: str | None = None  # the format's word, in place of a class, for a row that has none
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.named = [bool(name) for name in self.names]
-        self.names = [name or f"x{j}" for j, name in enumerate(self.names)]
+        self.names = [name or f"x{j}" for j, name in enumerate(self.headings)]
+        if self.header_lines:  # NumPy, for one, writes the header as a comment
+            self.names[0] = self.names[0].removeprefix("#").lstrip() or "#"
+        for j, heading in enumerate(self.headings):
+            leads_without_name = self.header_lines and not any(self.headings[: j + 1])
+            if leads_without_name or _SAVED_INDEX.fullmatch(heading):
+                self.declared[j] = "row names"
         if not len(self.cells):
             raise IsoptError("The file has a header but no rows: give a table with data in it.")
         name, count = Counter(self.names).most_common(1)[0]
@@ -78,8 +93,11 @@ class Source(ABC):
 
     format: ClassVar[str]
     grid: Grid
-    description: str
-    decimal: str | None  # None: no cell shows which mark the file uses
+    dialect: str  # in words, such as "comma-separated utf-8 text"
+
+    @property
+    def description(self) -> str:
+        return self.dialect + ", decimal commas" * (self.grid.decimal == ",")
 
     @abstractmethod
     def copy_rows(self, path: Path, rows: Ints) -> None:
@@ -102,8 +120,8 @@ class Piece:
     def header(self) -> list[str]:
         """The names to write, or none for rows that came without any and gain no column."""
         grid = self.source.grid
-        if any(grid.named):
-            return [name * named for name, named in zip(grid.names, grid.named, strict=True)] + list(self.added)
+        if any(grid.headings):
+            return [*grid.headings, *self.added]
         return [*grid.names, *self.added] if self.added.shape[1] else []
 
 
@@ -118,7 +136,7 @@ def batches(items: Iterable[Item], size: int | None) -> Iterator[Iterator[Item]]
 def find_column(key: str | int, names: list[str]) -> str:
     """The name of the column that a user means by this name or position."""
     if isinstance(key, str):
-        alike = [name for name in names if name.casefold() == " ".join(key.split()).casefold()]
+        alike = [name for name in names if folded(name) == folded(key)]
         if key in names or len(alike) == 1:
             return key if key in names else alike[0]
         if not key.removeprefix("-").isdecimal():
@@ -126,6 +144,11 @@ def find_column(key: str | int, names: list[str]) -> str:
     if not -len(names) <= int(key) < len(names):
         raise IsoptError(f"There is no column {key}: positions run from 0 to {len(names) - 1}.")
     return names[int(key)]
+
+
+def folded(name: str) -> str:
+    """A column's name without what may differ between files: case, spaces, and a leading hash or apostrophe."""
+    return " ".join(name.lstrip("#' ").split()).casefold()
 
 
 def option(name: str) -> str:

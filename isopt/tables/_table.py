@@ -1,12 +1,11 @@
-"""A table that has been read: its data, how it was read, and the way back to a file."""
+"""Reading a user's file into a `Table`, deciding what each column is for, and writing rows back."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,16 +13,141 @@ import pandas as pd
 from isopt.core import Floats, Ints, IsoptError
 from isopt.storage import atomic_path
 from isopt.tables._arff import write_arff
-from isopt.tables._formats import output_format, read_source, write_pieces
-from isopt.tables._numbers import too_long, zero_padded
-from isopt.tables._output import check_output, spelt_column, with_free_names
+from isopt.tables._column import FEW_LEVELS, Column, are_whole
+from isopt.tables._formats import check_output, output_format, read_source, with_free_names, write_pieces
+from isopt.tables._numbers import decimal_mark, too_long, zero_padded
 from isopt.tables._recipe import Recipe
-from isopt.tables._roles import time_ranks, weights_of
-from isopt.tables._source import Options, Piece, Source, find_column, some
-from isopt.tables._target import check_labelled, drop_unlabeled, labels_like, target_numbers
-from isopt.tables._text import extension
-from isopt.tables._typing import Column, are_whole
-from isopt.tables._unfit import names_rows
+from isopt.tables._roles import is_named_identifier, names_rows, time_ranks, weights_of, why_unfit
+from isopt.tables._source import Options, Piece, Source, find_column, option, some
+from isopt.tables._target import check_labelled, drop_unlabeled, labels_like, read_target, target_numbers
+from isopt.tables._text import TextSource, extension
+
+Columns: TypeAlias = str | int | Iterable[str | int] | None
+
+
+def read_table(
+    path: str | PathLike[str],
+    *,
+    target: str | int | None = None,
+    nominal: Columns = (),
+    ignore: Columns = (),
+    keep: Columns = (),
+    header: bool | None = None,
+    encoding: str = "utf-8",
+    sheet: str | int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    missing: str | Iterable[str] | None = (),
+    numeric_target: bool | None = None,
+    has_target: bool = True,
+) -> Table:
+    """Read a CSV, TSV, UCI, Excel, Parquet, ARFF or KEEL file.
+
+    A column is given by its name or its 0-based position. Among strings, a name wins over a position.
+
+    Parameters
+    ----------
+    target : the column to predict. By default the file's declared output, or else its last column.
+    nominal : columns to read as levels whatever they look like, or "all".
+    ignore : columns to leave out of `X`. They stay in `row_data` and in the output.
+    keep : columns to learn from although they look like identifiers, free text or dates.
+    header : whether the first line names the columns. By default it does unless it looks like data.
+    encoding : of a text file. A byte-order mark is skipped.
+    sheet : of a workbook, by name or 0-based position. By default the fullest.
+    separator : a character, "tab", or "space" for runs of spaces. By default the one that fits.
+    decimal : "." or ",". By default the one that the file's numbers need.
+    missing : further spellings of a missing value, such as "-999" or "unknown".
+    numeric_target : True for a regressor's numbers, and False for classes. By default the target is numbers if it
+        has fractions, or more different whole numbers than there can be classes.
+    has_target : False for a table of attributes alone. Its `y` is None.
+    """
+    path = Path(path).expanduser()
+    options = Options(header, encoding, sheet, separator, decimal, tuple(map(str, _listed(missing))))
+    source = read_source(path, options)
+    grid = source.grid
+    names = grid.names
+    if len(names) < 2 and has_target:
+        raise IsoptError(f"{path.name} has one column: give attributes and classes, or set {option('separator')}.")
+    if target is not None and not has_target:
+        raise IsoptError(f"A table without a target has no column to name: leave out {option('target')}.")
+    usual = names[grid.target] if has_target else None
+    label = usual if target is None else find_column(target, names)
+    all_nominal = "all" in _listed(nominal) and "all" not in names
+    coded = _found([key for key in _listed(nominal) if not (all_nominal and key == "all")], names)
+    ignored = _found(ignore, names)
+    kept = _found(keep, names)
+    if label in ignored:
+        raise IsoptError(f"Column {label!r} is both the target and ignored: name another in {option('target')}.")
+    not_numbers = ignored | coded | (set(names if all_nominal else filter(is_named_identifier, names)) - kept - {label})
+    numeric = [j for j, name in enumerate(names) if name not in not_numbers and j not in grid.declared]
+    grid.decimal = grid.decimal or options.decimal or decimal_mark(grid, numeric)
+
+    notes = [*grid.notes, *drop_unlabeled(grid, label)]
+    typed = {}
+    left_out = []
+    markers_found = set()
+    for position, name in enumerate(names):
+        column = Column(grid, position, options.missing)
+        markers_found.update(column.markers_found)
+        if name == label:
+            typed[name] = read_target(column, numeric_target, name in coded, notes)
+        elif name in ignored:
+            typed[name] = column.as_identifiers() if name in coded else column.as_data()
+            left_out.append(name)
+            if name not in coded and column.is_numeric and column.is_word.any():
+                notes.append(f"The ignored column {name!r} is text because of {column.cite(column.is_word)}.")
+        elif name not in kept and name not in coded and (reason := why_unfit(column)):
+            _check_undressed(column)
+            typed[name] = column.as_identifiers() if is_named_identifier(name) else column.as_data()
+            left_out.append(name)
+            remedy = f": to learn from it, name it in {option('keep')}" if column.filled.any() else ""
+            notes.append(f"Column {name!r} {reason} and was left out{remedy}.")
+        else:
+            typed[name] = _attribute(column, all_nominal or name in coded, notes)
+    if absent := [marker for marker in options.missing if marker not in {*markers_found, *grid.blanks}]:
+        notes.append(f"No cell is {absent[0]!r}, which {option('missing')} lists.")
+    attributes = [name for name in names if name != label and name not in left_out]
+    if not attributes:
+        raise IsoptError(
+            f"Every attribute, such as {left_out[0]!r}, is ignored, empty, or like an identifier, free text "
+            f"or a date: name those to learn from in {option('keep')}."
+        )
+    return Table(path, source, options, pd.DataFrame(typed), label, attributes, notes)
+
+
+def _attribute(column: Column, nominal: bool, notes: list[str]) -> pd.Series:
+    notes += column.error_notes()
+    if not nominal and column.is_numeric:
+        notes += column.number_notes()
+        return column.as_numbers()
+    column.check_levels()
+    if not nominal and not column.declared:
+        _check_undressed(column)
+        if column.is_word.any() and (np.isfinite(column.numbers).any() or column.dressed_numbers() is not None):
+            notes.append(f"Column {column.name!r} is nominal, as {column.cite(column.is_word)} is no plain number.")
+    notes += column.level_notes("level")
+    return column.as_levels()
+
+
+def _check_undressed(column: Column) -> None:
+    """Refuse a column of amounts such as $5 or 12 kg, which would otherwise pass for levels or codes."""
+    if column.is_numeric or len(column.levels.cat.categories) <= FEW_LEVELS:
+        return
+    if (dressed := column.dressed_numbers()) is not None:
+        raise IsoptError(
+            f"Column {column.name!r} holds numbers with a unit or mark, such as {column.cite(dressed)}: "
+            f"make them plain numbers, or name the column in {option('nominal')} or {option('ignore')}."
+        )
+
+
+def _listed(keys: Columns) -> list[str | int]:
+    if keys is None:
+        return []
+    return [keys] if isinstance(keys, str) or not isinstance(keys, Iterable) else list(keys)
+
+
+def _found(keys: Columns, names: list[str]) -> set[str]:
+    return {find_column(key, names) for key in _listed(keys)}
 
 
 class Table:
@@ -91,7 +215,7 @@ class Table:
         layout = self._source.description
         if grid.header_lines:
             layout += f", header on {grid.unit} {grid.header_lines[0]}"
-        elif not any(grid.named):
+        elif not any(grid.headings):
             layout += ", no header"
         groups = {
             "Numeric": [name for name, dtype in self.X.dtypes.items() if dtype != "category"],
@@ -107,7 +231,7 @@ class Table:
         ]
         return "\n".join(lines)
 
-    def check_output(self, path: str | os.PathLike[str]) -> None:
+    def check_output(self, path: str | PathLike[str]) -> None:
         """Raise what `write` would raise about this path, without writing."""
         path = Path(path).expanduser()
         check_output(path, self._inputs)
@@ -115,7 +239,7 @@ class Table:
 
     def write(
         self,
-        path: str | os.PathLike[str],
+        path: str | PathLike[str],
         rows: Sequence[int] | Ints,
         *,
         columns: pd.DataFrame | None = None,
@@ -150,24 +274,25 @@ class Table:
                 piece = Piece(self._source, positions, self._faithful, added.iloc[positions].reset_index(drop=True))
                 write_pieces(scratch, self.path, [piece])
 
-    def read_like(self, path: str | os.PathLike[str], *, sheet: str | int | None = None) -> Table:
+    def read_like(self, path: str | PathLike[str], *, sheet: str | int | None = None) -> Table:
         """Read a test file with this table's target, attributes, column kinds and type of label.
 
         Columns are matched by name, or by position where this table has no header.
         """
         path = Path(path).expanduser()
         recipe = self._recipe()
-        options = replace(recipe.options(path), sheet=sheet, decimal=self._options.decimal)
+        options = recipe.options(path, sheet=sheet, decimal=self._options.decimal)
         source = read_source(path, options)
         grid = source.grid
         positions = recipe.positions(source, path, self.path.name, needs_target=True)
+        recipe.set_decimal(grid, positions, options.decimal)
         notes = list(grid.notes)
         if self._target is not None:
             notes += drop_unlabeled(grid, grid.names[positions[self._target]])
 
         own_names = {position: name for name, position in positions.items()}
         names = [own_names.get(position, name) for position, name in enumerate(grid.names)]
-        columns = {name: Column(grid, j, source.decimal or ".", options.missing) for j, name in enumerate(names)}
+        columns = {name: Column(grid, j, options.missing) for j, name in enumerate(names)}
         typed = {name: column.as_data() for name, column in columns.items() if name not in positions}
         if self._target is not None:
             typed[self._target] = self._target_like(columns[self._target], recipe.classes, notes)
@@ -183,7 +308,7 @@ class Table:
         return self._target is not None and self.row_data[self._target].dtype.kind == "f"
 
     def _recipe(self) -> Recipe:
-        is_named = any(self._source.grid.named)
+        is_named = any(self._source.grid.headings)
         levels = [
             column.cat.categories.tolist() if column.dtype == "category" else None for _, column in self.X.items()
         ]
@@ -195,11 +320,12 @@ class Table:
             columns=None if is_named else list(self.row_data),
             header=is_named,
             extension=extension(self.path),
-            encoding=self._options.encoding,
+            encoding=self._source.encoding if isinstance(self._source, TextSource) else self._options.encoding,
             separator=self._options.separator,
             missing=self._options.missing,
-            usual_separator=getattr(self._source, "separator", None),
-            usual_decimal=self._source.decimal,
+            usual_separator=self._source.grid.separator,
+            usual_decimal=self._source.grid.decimal,
+            has_units=len(self._source.grid.header_lines) > 1,
         )
 
     def _target_summary(self) -> str:
@@ -229,7 +355,7 @@ class Table:
         return self._column(names.index(find_column(key, names)))
 
     def _column(self, position: int) -> Column:
-        return Column(self._source.grid, position, self._source.decimal or ".", self._options.missing)
+        return Column(self._source.grid, position, self._options.missing)
 
     def _faithful(self) -> pd.DataFrame:
         """Each column as numbers where that loses nothing, and otherwise as it was spelt."""
@@ -237,7 +363,7 @@ class Table:
         for position, (name, typed) in enumerate(self.row_data.items()):
             column = self._column(position)
             is_lossless = typed.dtype.kind in "if" and not (zero_padded(column.text) | too_long(column.text)).any()
-            faithful[name] = typed if is_lossless else spelt_column(column).mask(typed.isna())
+            faithful[name] = typed if is_lossless else column.as_written().mask(typed.isna())
         return pd.DataFrame(faithful)
 
     def _added(

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from isopt.core import MAX_CLASSES, Bools, IsoptError
+from isopt.tables._column import FEW_LEVELS, Column, are_whole
 from isopt.tables._numbers import zero_padded
 from isopt.tables._source import Grid, option
-from isopt.tables._typing import FEW_LEVELS, Column, are_whole
 
 _NO_LABEL = {"unlabeled", "unlabelled"}
 

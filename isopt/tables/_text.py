@@ -6,6 +6,7 @@ import io
 import lzma
 import zipfile
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from isopt.core import MAX_FILE_BYTES, Ints, IsoptError
+from isopt.storage import final_name
 from isopt.tables._source import Options, Source, option
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -30,6 +32,7 @@ class Text:
     opening: list[str]  # those in memory: all of them, unless the file is read in batches
     rest: Iterator[str]
     bom: str  # the byte-order mark that came before them, if any
+    encoding: str
 
     def __iter__(self) -> Iterator[str]:
         return chain(self.opening, self.rest)
@@ -43,11 +46,19 @@ class TextSource(Source):
     lines: list[str]  # a row of several lines is whole at its first
     encoding: str
 
+    @property
+    def line_ending(self) -> str:
+        return self.lines[0][len(self.lines[0].rstrip("\r\n")) :] or "\n"
+
+    def row_texts(self, rows: Ints) -> Iterator[str]:
+        """These rows as they were written, without their line endings."""
+        return (self.lines[line - 1].rstrip("\r\n") for line in self.grid.lines[rows])
+
     def copy_rows(self, path: Path, rows: Ints) -> None:
-        ending = self.lines[0][len(self.lines[0].rstrip("\r\n")) :] or "\n"
+        ending = self.line_ending
         with writing_text(path, self.encoding) as file:
             file.write(self.head)
-            file.writelines(self.lines[line - 1].rstrip("\r\n") + ending for line in self.grid.lines[rows])
+            file.writelines(text + ending for text in self.row_texts(rows))
 
 
 def is_compressed(path: Path) -> bool:
@@ -59,15 +70,19 @@ def extension(path: Path) -> str:
     return (Path(path.stem) if is_compressed(path) else path).suffix.lower()
 
 
-def read_text(path: Path, options: Options) -> Text:
-    if is_compressed(path) and not options.in_batches:
+@contextmanager
+def open_text(path: Path, options: Options) -> Iterator[Text]:
+    """A file that starts with UTF-8's byte-order mark is UTF-8, whatever encoding the options name."""
+    if is_compressed(path) and not options.predicting:
         _check_unpacked_size(path)
-    lines = _lines(path, options.encoding)
-    opening = list(islice(lines, _OPENING_LINES if options.in_batches else None))
-    has_bom = bool(opening) and opening[0].startswith(BOM)
-    if has_bom:
-        opening[0] = opening[0].removeprefix(BOM)
-    return Text(opening, lines, BOM * has_bom)
+    with _unpacking(path) as file:
+        encoding = "utf-8" if file.peek(len(BOM_UTF8)).startswith(BOM_UTF8) else options.encoding.removesuffix("-sig")
+        lines = _lines(file, path.name, encoding)
+        opening = list(islice(lines, _OPENING_LINES if options.predicting else None))
+        has_bom = bool(opening) and opening[0].startswith(BOM)
+        if has_bom:
+            opening[0] = opening[0].removeprefix(BOM)
+        yield Text(opening, lines, BOM * has_bom, encoding)
 
 
 def count_lines(path: Path) -> int:
@@ -77,8 +92,14 @@ def count_lines(path: Path) -> int:
 @contextmanager
 def writing_text(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
     """A text file that is packed as its extension says. Line endings are written as they are given."""
-    with _packing(path) as file, io.TextIOWrapper(file, encoding, "backslashreplace", newline="") as text:
-        yield text
+    try:
+        with _packing(path) as file, io.TextIOWrapper(file, encoding, newline="") as text:
+            yield text
+    except UnicodeEncodeError as error:
+        raise IsoptError(
+            f"The output is {encoding} text, as the input is, which has no {error.object[error.start]!r}: "
+            "save the input as UTF-8, or give the output another extension, such as .xlsx."
+        ) from None
 
 
 def check_bytes(size: int) -> None:
@@ -86,21 +107,21 @@ def check_bytes(size: int) -> None:
         raise IsoptError(f"The file unpacks past the limit of {MAX_FILE_BYTES:,} bytes: take a sample of it.")
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
+def _lines(file: IO[bytes], name: str, encoding: str) -> Iterator[str]:
     remedy = f"set {option('encoding')} to the file's own, such as cp1252 or utf-16"
     number = 0
     try:
-        with _unpacking(path) as file, io.TextIOWrapper(file, encoding, newline="") as text:
+        with io.TextIOWrapper(file, encoding, newline="") as text:
             for number, line in enumerate(text, 1):
                 if "\0" in line:
-                    raise IsoptError(f"Line {number} of {path.name} holds a NUL character: remove it, or {remedy}.")
+                    raise IsoptError(f"Line {number} of {name} holds a NUL character: remove it, or {remedy}.")
                 yield line
     except LookupError:
         raise IsoptError(f"Unknown encoding {encoding!r}: {remedy}.") from None
     except UnicodeError as error:
         if isinstance(error, UnicodeDecodeError):  # it comes from a block of several lines
             number += error.object.count(b"\n", 0, error.start)
-        raise IsoptError(f"Line {number + 1} of {path.name} is not {encoding} text: {remedy}.") from None
+        raise IsoptError(f"Line {number + 1} of {name} is not {encoding} text: {remedy}.") from None
 
 
 def _check_unpacked_size(path: Path) -> None:
@@ -118,7 +139,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 
 @contextmanager
-def _unpacking(path: Path) -> Iterator[IO[bytes]]:
+def _unpacking(path: Path) -> Iterator[Any]:
     suffix = path.suffix.lower()
     try:
         if suffix == ".zip":
@@ -139,13 +160,16 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
 
 
 @contextmanager
-def _packing(path: Path) -> Iterator[IO[bytes]]:
+def _packing(path: Path) -> Iterator[Any]:
     if path.suffix.lower() == ".zip":
         with (
             zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
-            archive.open(path.stem, "w", force_zip64=True) as member,
+            archive.open(Path(final_name(path)).stem, "w", force_zip64=True) as member,
         ):
             yield member
+    elif path.suffix.lower() == ".gz":
+        with path.open("wb") as packed, gzip.GzipFile(final_name(path), "wb", fileobj=packed) as file:
+            yield file
     else:
         with _OPENERS.get(path.suffix.lower(), open)(path, "wb") as file:
             yield file

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.metrics import f1_score, log_loss, root_mean_squared_error
 
 import isopt
 from isopt.classifiers import C45Tree, KNearest, Linear, NaiveBayes
@@ -131,3 +131,38 @@ def test_exact_takes_labels_and_a_users_constraints(shell):
     run = shell("exact line.csv --formulation consistent --constraints even.py -o marked.csv --all-rows")
     kept = pd.read_csv("marked.csv").query("kept")
     assert "Kept 2 of 6 rows" in run.out and kept["class"].tolist() == ["a", "b"] and set(kept.index % 2) == {0}
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from pyomo.environ import Param\nfrom isopt.models import price_out_problem\nprice_out = price_out_problem()\n"
+        "price_out.model.fee = Param(price_out.model.instances)",
+        "from isopt.models import budget_master\n"
+        "master = budget_master().with_coefficients(lambda columns, row_data: {} if row_data['fee'].any() else {})",
+    ],
+    ids=["parameter", "row_data"],
+)
+def test_a_column_that_a_formulation_reads_is_not_learnt_from_in_silence(shell, code):
+    add_column("fee", np.arange(90) % 4)
+    Path("fees.py").write_text(code)
+    line = f"select fruit.csv {CHEAP} --formulation fees.py"
+    assert "Column 'fee' is named in fees.py and is learnt from too" in shell(line).out
+    assert "fees.py" not in shell(f"{line} --ignore fee").out
+
+
+def test_the_column_of_identifiers_keeps_its_spelling(shell):
+    parts = [f"{row}.10" for row in range(90)]
+    add_column("part", parts)
+    document = json.loads(shell(f"select fruit.csv {CHEAP} --id part --model m.json --json").out)
+    assert list(isopt.load_model("m.json").kept_rows_.index) == [parts[row] for row in document["sample_indices"]]
+
+
+def test_the_positive_class_is_chosen_in_the_metrics_name(shell):
+    for file in ("fruit.csv", "test.csv"):
+        pd.read_csv(file).replace("plum", "pear").to_csv(file, index=False)
+    document = json.loads(shell(f"select fruit.csv {CHEAP} --ignore farm --metric f1:apple --test test.csv --json").out)
+    table = isopt.read_table("fruit.csv", ignore="farm")
+    test = table.read_like("test.csv")
+    expected = f1_score(test.y, NaiveBayes().fit(table.X, table.y).predict(test.X), pos_label="apple")
+    assert document["test"]["all_rows_score"] == pytest.approx(expected)

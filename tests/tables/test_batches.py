@@ -2,7 +2,6 @@
 
 import json
 import tracemalloc
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,7 @@ import pytest
 
 from isopt import IsoptError, read_table
 from isopt.tables import _source
-from isopt.tables._batches import read_batches, write_batches
-from isopt.tables._recipe import Recipe
+from isopt.tables._recipe import Recipe, read_batches, write_batches
 
 from .pots import NAMES, POTS, text_of
 
@@ -30,7 +28,7 @@ def small_batches(monkeypatch):
 
 def batches_like(table, path, **options):
     recipe = Recipe.from_dict(json.loads(json.dumps(table.reading)))
-    return read_batches(path, recipe, replace(recipe.options(path), **options))
+    return read_batches(path, recipe, recipe.options(path, **options))
 
 
 def needs(extension):

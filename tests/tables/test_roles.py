@@ -36,7 +36,7 @@ def test_times_are_ordered_as_times_and_not_as_text(with_column, cells):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["01/02/2024", "02/01/2024"], "day first or second"),
+        (["01/02/2024", "02/01/2024"], "unclear where .* has its day"),
         (["13/02/2024", "02/13/2024"], "day first in some"),
         (["2024-01-31", "", "2024-01-30"], "'' on line 3"),
         (["May", "June"], "'May' on line 2"),

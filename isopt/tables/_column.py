@@ -10,7 +10,16 @@ import numpy as np
 import pandas as pd
 
 from isopt.core import MAX_LEVELS, Bools, Floats, IsoptError
-from isopt.tables._numbers import EXACT_DIGITS, MISSING_WORDS, SHEET_ERRORS, parse_numbers, too_long, zero_padded
+from isopt.tables._numbers import (
+    EXACT_DIGITS,
+    MISSING_WORDS,
+    SHEET_ERRORS,
+    decimal_mark,
+    equal_to,
+    parse_numbers,
+    too_long,
+    zero_padded,
+)
 from isopt.tables._source import Grid, option
 
 _FLAGS = {"true": True, "false": False}
@@ -26,23 +35,36 @@ _DAY_NUMBERS = (40_000, 48_000)  # a spreadsheet's dates from 2009 to 2031
 class Column:
     """One column of a grid, and the ways to read it."""
 
-    def __init__(self, grid: Grid, position: int, decimal: str, missing: tuple[str, ...]) -> None:
+    def __init__(self, grid: Grid, position: int, missing: tuple[str, ...]) -> None:
         self.grid = grid
         self.position = position
-        self.decimal = decimal
         self.name = grid.names[position]
         self.declared = grid.declared.get(position)
         self.text = np.strings.strip(grid.cells[:, position])
         self.is_error = np.strings.startswith(self.text, "#") & (self.declared is None)
         self.is_error[self.is_error] = [cell in SHEET_ERRORS for cell in self.text[self.is_error].tolist()]
         self.text[self.is_error] = ""
-        for blank in filter(None, (*grid.blanks, *missing)):
+        for blank in filter(None, grid.blanks):
             self.text[self.text == blank] = ""
+        self.markers_found = []  # those of `missing` that this column has
+        for marker in missing:
+            if (marked := equal_to(self.text, marker.strip(), grid.decimal or ".")).any():
+                self.text[marked] = ""
+                self.markers_found.append(marker)
         self.filled = self.text != ""
 
     @cached_property
     def numbers(self) -> Floats:
-        return parse_numbers(self.text, self.decimal)
+        """Each cell's value, or NaN. If the attributes show no decimal mark, the column's own cells decide."""
+        try:
+            decimal = self.grid.decimal or decimal_mark(self.grid, [self.position]) or "."
+        except IsoptError:  # it stays text, which matters only if it is used
+            return np.full(len(self.text), np.nan)
+        numbers = parse_numbers(self.text, decimal)
+        if decimal == "," and self.grid.stored_numbers is not None:
+            stored = self.grid.stored_numbers[:, self.position]
+            numbers[stored] = parse_numbers(self.text[stored], ".")
+        return numbers
 
     @cached_property
     def is_word(self) -> Bools:
@@ -75,6 +97,9 @@ class Column:
         row = np.argmax(cells)
         return f"{self.grid.cells[row, self.position].strip()[:40]!r} on {self.grid.place(row)}"
 
+    def as_written(self) -> pd.Series:
+        return pd.Series(self.grid.cells[:, self.position].astype(object), dtype=object)
+
     def as_numbers(self, remedy: str | None = None) -> pd.Series:
         """`remedy` is what to do about a word, besides mending it."""
         if self.is_word.any():
@@ -94,18 +119,38 @@ class Column:
         return self.levels
 
     def as_data(self) -> pd.Series:
-        """The column typed without complaint, for one that is not learnt from."""
-        numeric = self.is_numeric and not (self.is_word | too_long(self.text) | zero_padded(self.text)).any()
-        return self.as_numbers() if numeric else self.as_levels()
+        """A column that is not learnt from: numbers where they lose nothing, and otherwise text."""
+        is_text = not self.is_numeric or (self.is_word | too_long(self.text) | zero_padded(self.text)).any()
+        return self.as_levels() if is_text or self.has_dotted_codes else self.as_numbers()
 
-    def as_known(self, names: Sequence[Any]) -> pd.Series:
-        """Levels or labels spelt as these are, where 1.0 is 1 and TRUE is True. The others stay text."""
-        spellings = {_canonical(str(name), "."): name for name in names} | {str(name): name for name in names}
-        found = [
-            spellings.get(level, spellings.get(_canonical(level, self.decimal), level))
-            for level in self.levels.cat.categories
-        ]
+    def as_identifiers(self) -> pd.Series:
+        """Whole numbers if they print as they are spelt, and otherwise text."""
+        data = self.as_data()
+        return data if data.dtype.kind == "i" and data.astype(str).tolist() == self.text.tolist() else self.levels
+
+    @property
+    def has_dotted_codes(self) -> bool:
+        """Whether each row has a spelling of its own, though some are one number, as 1.1 and 1.10 are."""
+        fractions = self.numbers[self.numbers % 1 > 0]
+        count = len(self.text)
+        return len(fractions) / 2 < len(pd.unique(fractions)) < len(fractions) and len(set(self.text.tolist())) == count
+
+    def as_known(self, levels: Sequence[Any]) -> pd.Series:
+        """Each cell as the level or class that it stands for, such as 1 for 1.0. Any other stays text."""
+        from isopt.data import match_levels  # which loads scikit-learn and Numba
+
+        cells = self.levels.cat.categories.tolist()
+        positions = np.array(match_levels(cells, levels))
+        unknown = np.flatnonzero(positions < 0)
+        positions[unknown] = match_levels([self._plain(cells[j]) for j in unknown], levels)
+        found = [levels[position] if position >= 0 else cell for cell, position in zip(cells, positions, strict=True)]
         return pd.Series(np.array([*found, None], object)[self.levels.cat.codes]).infer_objects()
+
+    def _plain(self, cell: str) -> str:
+        """The cell with a decimal point, and without the apostrophe that keeps a spreadsheet from running it."""
+        if self.grid.decimal == "," or self.grid.separator == ";":
+            cell = re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell)
+        return re.sub(r"^'(?=[-+=@])", "", cell)
 
     def check_levels(self) -> None:
         if (count := len(self.levels.cat.categories)) > MAX_LEVELS:
@@ -129,6 +174,10 @@ class Column:
         remedy = f"name it in {option('nominal')}"
         if (padded := zero_padded(self.text)).any():
             yield f"Column {self.name!r} is numeric despite {self.cite(padded)}: for codes, {remedy}."
+        thousands = "." if self.grid.decimal == "," else ","
+        grouped = np.strings.find(self.text, thousands) > 0
+        if grouped.any() and self.grid.separator not in (",", None) and (self.numbers[grouped] % 1 == 0).all():
+            yield f"In column {self.name!r}, {self.cite(grouped)} is thousands: if not, set {option('decimal')}."
         present = self.numbers[np.isfinite(self.numbers)]
         if present.size and _DAY_NUMBERS[0] < present.min() < present.max() < _DAY_NUMBERS[1]:
             yield f"Column {self.name!r} may hold spreadsheet dates: if so, name it in {option('ignore')}."
@@ -163,10 +212,3 @@ class Column:
 
 def are_whole(numbers: Floats) -> bool:
     return bool(((numbers == np.round(numbers)) & (np.abs(numbers) < 10**EXACT_DIGITS)).all())
-
-
-def _canonical(level: str, decimal: str) -> str:
-    if level.lower() in _FLAGS:
-        return level.lower()
-    level = re.sub(r"^'(?=[-+=@])", "", level)  # the apostrophe that keeps a spreadsheet from running it
-    return re.sub(rf"^(-?\d+)[{decimal}]0+$", r"\1", level)
