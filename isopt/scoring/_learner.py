@@ -62,7 +62,8 @@ def make_classifier(classifier: Any, seed: int) -> Any:
 
 def classifier_of(selector: Any) -> Any:
     """The learner that a selector chooses rows for."""
-    return selector.classifier if hasattr(selector, "classifier") else KNearest(getattr(selector, "n_neighbors", 3))
+    names_one = hasattr(type(selector), "classifier") or hasattr(selector, "classifier")  # A property may raise.
+    return selector.classifier if names_one else KNearest(getattr(selector, "n_neighbors", 3))
 
 
 def is_numeric(choice: Any) -> bool:
