@@ -22,7 +22,7 @@ from isopt.core._clock import Clock
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
 from isopt.pareto._ensemble import DropEnsemble
-from isopt.pareto._held_out import HeldOut
+from isopt.pareto._front import HeldOutRows
 from isopt.pareto._neighbor_count import k_by_leave_one_out, k_for_small_subsets
 from isopt.pareto._nsga2 import Evolution
 from isopt.pareto._sweep import Sweep
@@ -59,7 +59,7 @@ class Fold:
         train, test = list(KFold(FOLDS, shuffle=True, random_state=0).split(X))[fold]
         self.name, self.fold = name, fold
         self.data, self.y_test = TrainingSet.of(X.iloc[train], y.iloc[train]), y.iloc[test].to_numpy()
-        self.test = HeldOut(X.iloc[test], self.y_test, "accuracy")
+        self.test = HeldOutRows(X.iloc[test], self.y_test, "accuracy")
 
     @cached_property
     def teacher(self) -> tuple[Reference, float]:

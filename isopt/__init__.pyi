@@ -18,6 +18,7 @@ from .neighbors import DropSelector as DropSelector
 from .neighbors import EditedNeighborsSelector as EditedNeighborsSelector
 from .pareto import Front as Front
 from .pareto import pareto_front as pareto_front
+from .report import diagnose as diagnose
 from .report import write_report as write_report
 from .scoring import score_columns as score_columns
 from .selection import ColumnGenerationSelector as ColumnGenerationSelector
@@ -26,7 +27,6 @@ from .selection import SelectedRegressor as SelectedRegressor
 from .selection import SelectionResult as SelectionResult
 from .study import evaluate as evaluate
 from .study import tune as tune
-from .study._diagnostics import diagnose as diagnose
 from .tables import read_table as read_table
 from .teacher import audit as audit
 

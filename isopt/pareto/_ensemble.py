@@ -18,6 +18,8 @@ from isopt.pareto._task import Found, Task
 
 @dataclass(frozen=True)
 class DropEnsemble:
+    """The options of the method "drop-ensemble", which `pareto_front` describes."""
+
     n_members: int = 10
     row_share: float = 0.8
     attribute_share: float = 1.0

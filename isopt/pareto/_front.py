@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -13,18 +14,29 @@ import pandas as pd
 from pymoo.indicators.hv import HV
 
 from isopt.core import Data, Floats, InfeasibleError, IsoptError, row_count
-from isopt.data import Columns
-from isopt.pareto._held_out import HeldOut
-from isopt.pareto._point import Point, attached
+from isopt.data import Columns, TrainingSet
+from isopt.pareto._point import Point, attached, fitted_on
 from isopt.pareto._stored import FRONT, Origin, point_entry, read_description, read_points
-from isopt.pareto._summary import summarise
 from isopt.pareto._task import random_columns
-from isopt.scoring import BASIS_WORDS, Learner, MetricChoice, is_named, wording_of
+from isopt.scoring import (
+    BASIS_WORDS,
+    Learner,
+    MetricChoice,
+    Objective,
+    Reference,
+    Wording,
+    get_metric,
+    is_named,
+    score_model,
+    wording_of,
+)
+from isopt.selection import EARLY_ENDINGS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _RANDOM_SIZES, _RANDOM_DRAWS = 8, 5
+_SHOWN = 12  # points in a summary
 _PLAIN = ("method", "classifier", "metric", "score_on", "n_rows", "settings", "stop_reason", "seconds")
 
 
@@ -48,6 +60,16 @@ class Front:
         Plain values, among them the seed, and kNN's `n_neighbors`.
     stop_reason
         "completed", "converged" (NSGA-II bred nothing new), "time-limit" or "interrupted".
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from isopt import Front, pareto_front
+    >>> front = pareto_front("naive-bayes", *load_iris(return_X_y=True), max_size=12, random_state=0)
+    >>> front.at(9).size <= 9
+    True
+    >>> Front.from_json(front.to_json()).knee().size == front.knee().size
+    True
     """
 
     points: tuple[Point, ...]
@@ -84,8 +106,8 @@ class Front:
         for point in self.points:
             if point.score >= self.all_rows_score - tolerance - 1e-12:
                 return point
-        best = wording_of(self.metric).score(self.at(self.n_rows).score)
-        full = wording_of(self.metric).score(self.all_rows_score)
+        best = self._wording.score(self.at(self.n_rows).score)
+        full = self._wording.score(self.all_rows_score)
         raise InfeasibleError(f"The best point scores {best} against {full} for all rows: raise the tolerance.")
 
     def hypervolume(self, worst_score: float = 0.0) -> float:
@@ -93,7 +115,7 @@ class Front:
 
         The scores of a loss are negative, so give one below them.
         """
-        if wording_of(self.metric).is_loss and (best := self.at(self.n_rows).score) <= worst_score:
+        if self._wording.is_loss and (best := self.at(self.n_rows).score) <= worst_score:
             raise IsoptError(f"The best point scores {best:.4g}, and so spans no area: pass a worst_score below that.")
         objectives = np.array([(point.size / self.n_rows, -point.score) for point in self.points])
         return float(HV(ref_point=np.array([1.0, -worst_score]))(objectives))
@@ -127,13 +149,14 @@ class Front:
 
     def summary(self, X_test: Data = None, y_test: Data = None) -> str:
         """A table of points along the front, with their held-out scores if test rows are given."""
-        return summarise(self, self.held_out(X_test, y_test) if _given(X_test, y_test) else self.to_frame())
+        frame = self.held_out(X_test, y_test) if _given(X_test, y_test) else self.to_frame()
+        return _summary(self, frame, self._wording)
 
     def plot(self, X_test: Data = None, y_test: Data = None) -> Figure:
         """The front beside all rows and random subsets. Held-out scores get a panel of their own."""
         from isopt.plots import Panel, draw_front  # Matplotlib is slow to load
 
-        wording = wording_of(self.metric)
+        wording = self._wording
 
         def panel(title: str, scores: pd.Series, all_rows: float, random: pd.DataFrame) -> Panel:
             shown = wording.shown
@@ -178,9 +201,9 @@ class Front:
         """
         with FRONT.reading(source) as stored:
             description = read_description(stored)
-            if metric is None and is_named(stored["metric"]):
-                metric = stored["metric"]
-            origin = Origin(stored.whole("labels_checksum"), metric, stored["costs"], stored.flag("is_weighted"))
+            if metric is None and is_named(stored.metric):
+                metric = stored.metric
+            origin = Origin(stored.labels_checksum, metric, stored.costs, stored.is_weighted)
             if _given(X, y):
                 origin = origin.with_rows(stored, X, y, sample_weight, classifier)
             return cls(read_points(stored, origin), **description, _origin=origin)
@@ -189,10 +212,101 @@ class Front:
         sizes = f"{self.points[0].size:,} to {self.points[-1].size:,} of {self.n_rows:,} rows"
         return f"<Front: {len(self.points)} points by {self.method}, {sizes}>"
 
-    def _test(self, X_test: Data, y_test: Data) -> HeldOut:
+    @property
+    def _wording(self) -> Wording:
+        learner = self._origin.learner
+        return wording_of(self.metric, None if learner is None else learner.data.classes)
+
+    def _test(self, X_test: Data, y_test: Data) -> HeldOutRows:
         if self._origin.metric is None:
             raise IsoptError(f"This front was scored by the function {self.metric}: pass it to from_json as metric.")
-        return HeldOut(X_test, y_test, self._origin.metric, attached(self._origin.learner).data.is_numeric)
+        return HeldOutRows(X_test, y_test, self._origin.metric, attached(self._origin.learner).data.is_numeric)
+
+
+class HeldOutRows:
+    """Test rows, which may hold classes that the training rows lack."""
+
+    def __init__(self, X: Data, y: Data, metric: MetricChoice, numeric: bool = False) -> None:
+        self._test = TrainingSet.of(X, y, numeric=numeric)
+        self._metric = metric
+
+    def of_all_rows(self, learner: Learner) -> float:
+        """The score of the real estimator, which also checks that the test rows are like the training rows."""
+        shared = set(self._test.classes.tolist()) & set(learner.data.classes.tolist())
+        if not (shared or self._test.is_numeric):
+            raise IsoptError("The held-out labels share no class with the training labels: spell them alike.")
+        try:
+            return self._of_model(learner.on_all_rows)
+        except ValueError as error:
+            cause = str(error).strip().splitlines()[0].rstrip(".")
+            raise IsoptError(f"Cannot predict the held-out rows ({cause}): give them the columns of X.") from error
+
+    def of_columns(self, learner: Learner, columns: Columns, votes: list[Floats] | None = None) -> Floats:
+        """NaN where the learner cannot be fitted. `votes`, for kNN, weights the rows of each column."""
+        classes = learner.data.classes
+        if votes is None and np.isin(self._test.classes, classes).all():
+            labels = self._test.labels if self._test.is_numeric else np.searchsorted(classes, self._test.y)
+            metric = get_metric(self._metric, self._test.is_numeric, learner.costs)
+            return Objective(learner, metric, Reference(self._test.X, labels)).score(columns)
+        scores = np.full(len(columns), np.nan)
+        for j, rows in enumerate(columns):
+            try:
+                scores[j] = self._of_model(fitted_on(learner, rows, None if votes is None else votes[j]))
+            except (ValueError, IndexError, np.linalg.LinAlgError):  # too few rows for the user's estimator
+                continue
+        return scores
+
+    def _of_model(self, fitted: Any) -> float:
+        return score_model(self._metric, fitted, self._test)
+
+
+def _summary(front: Front, frame: pd.DataFrame, wording: Wording) -> str:
+    """A heading and a short table. `frame` is the front's `to_frame` or `held_out`."""
+    knee, is_tested = front.points.index(front.knee()), "held_out_score" in frame
+    shown = frame.iloc[sorted({knee, *_spread(frame["size"])})]
+    scale, unit = (100, "points per row") if wording.is_share else (1, "gain per row")
+
+    def scores(name: str, of_all_rows: float) -> list[str]:
+        return [wording.score(score) for score in (*shown[name], of_all_rows)]
+
+    table = {
+        "rows": [f"{size:,}" for size in (*shown["size"], front.n_rows)],
+        "kept": [f"{share:.1%}" for share in (*shown["share"], 1)],
+        "search score": scores("search_score", front.all_rows_score),
+    }
+    if is_tested:
+        table["held out"] = scores("held_out_score", frame["all_rows_held_out_score"][0])
+    if "row_value" in frame:
+        table[unit] = [*(f"{scale * value:.3g}" for value in shown["row_value"]), ""]
+    if "votes" in frame:
+        table["votes"] = [*map(str, shown["votes"]), ""]
+    cells = [[cell.rjust(max(map(len, [name, *column]))) for cell in (name, *column)] for name, column in table.items()]
+    notes = ["", *("knee" if position == knee else "" for position in shown.index), "all rows"]
+    lines = ["  ".join(line).rstrip() for line in zip(*cells, notes, strict=True)]
+    return "\n".join([textwrap.fill(_heading(front, wording, len(shown), is_tested), 100), "", *lines])
+
+
+def _spread(sizes: pd.Series) -> list[int]:
+    """The positions of a few points, about evenly spaced in the logarithm of size."""
+    if len(sizes) <= _SHOWN:
+        return list(range(len(sizes)))
+    return (np.searchsorted(sizes, np.geomspace(sizes.min(), sizes.max(), _SHOWN) + 0.5) - 1).tolist()
+
+
+def _heading(front: Front, wording: Wording, n_shown: int, is_tested: bool) -> str:
+    count, k = len(front.points), front.settings.get("n_neighbors")
+    shown = f" ({n_shown} shown)" * (n_shown < count)
+    sentences = [
+        f"{count} point{'s' * (count != 1)}{shown} for {textwrap.shorten(front.classifier, 40)}, by {front.method}.",
+        f"The search score is {wording.words} {BASIS_WORDS[front.score_on]}.",
+    ]
+    if front.classifier == "knn":
+        sentences.append(f"The points use k = {k}, and all rows k = {front.settings['all_rows_n_neighbors']}.")
+    if front.stop_reason in EARLY_ENDINGS:
+        sentences.append(f"{EARLY_ENDINGS[front.stop_reason]}, so this is the front found so far.")
+    if not is_tested:
+        sentences.append("Search scores flatter a selection, so check a point on held-out rows before you use it.")
+    return " ".join(sentences)
 
 
 def random_curve(points: Sequence[Point], n_rows: int, seed: int, score: Callable[[Columns], Floats]) -> pd.DataFrame:

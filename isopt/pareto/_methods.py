@@ -9,15 +9,11 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from isopt.classifiers import KNearest, uses_neighbors
+from isopt.classifiers import KNearest, inner_model, is_built_in, uses_neighbors
 from isopt.core import (
     Clock,
     Data,
     IsoptError,
-    as_seed,
-    check_jobs,
-    check_positive,
-    check_whole,
     progress,
     row_count,
     termination_as_interrupt,
@@ -32,11 +28,11 @@ from isopt.pareto._point import Point
 from isopt.pareto._stored import Origin
 from isopt.pareto._sweep import Sweep
 from isopt.pareto._task import Task
-from isopt.scoring import Learner, MetricChoice, Objective, classifier_name, is_numeric, make_reference, metric_for
-from isopt.selection import describe, preset_values
+from isopt.scoring import Learner, MetricChoice, classifier_name, is_numeric, make_classifier
+from isopt.selection import Settings, describe, make_objective
 
-Method = Sweep | Evolution | DropEnsemble
-METHODS: dict[str, type[Method]] = {"column-generation": Sweep, "nsga2": Evolution, "drop-ensemble": DropEnsemble}
+FrontMethod = Sweep | Evolution | DropEnsemble
+METHODS: dict[str, type[FrontMethod]] = {"column-generation": Sweep, "nsga2": Evolution, "drop-ensemble": DropEnsemble}
 
 
 def pareto_front(
@@ -83,32 +79,40 @@ def pareto_front(
         NSGA-II: `population_size` (96), `generations` (200), and for kNN `weighting` (None, "keep" or
         "to-ones") with `weight_cutoff` (0.01).
         The ensemble: `n_members` (10), and each member's `row_share` (0.8) and `attribute_share` (1.0).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from isopt import pareto_front
+    >>> X, y = load_iris(return_X_y=True)
+    >>> front = pareto_front("knn", X, y, max_size=12, random_state=0)
+    >>> front.knee().estimator.predict(X[:1])
+    array([0])
     """
     search = _method(method, options, solver)
-    _check(max_reference_rows, time_limit, n_jobs)
+    if score_on is None:
+        score_on = "teacher" if teacher is not None or isinstance(search, Sweep) else _published_basis(classifier)
+    scoring = {"classifier": classifier, "metric": metric, "costs": costs, "score_on": score_on, "teacher": teacher}
+    limits = {"max_reference_rows": max_reference_rows, "time_limit": time_limit, "n_jobs": n_jobs}
+    own = {"soundness": options.get("soundness"), "min_per_class": options.get("min_per_class") or None}
+    preset = "guided" if isinstance(search, Sweep) else "bennette"  # the published methods score by the metric alone
+    settings = Settings.of(scoring | limits | own | {"preset": preset, "random_state": random_state})
     data = TrainingSet.of(X, y, groups, row_data, sample_weight, numeric=is_numeric(classifier))
-    data.require_two_classes()
-    if data.is_numeric:
-        _refuse_what_needs_classes(search, costs)
-    seed = as_seed(random_state)
+    if data.is_numeric and isinstance(search, DropEnsemble):
+        raise IsoptError("The DROP5 ensemble has no meaning for a numeric target: use another method, or a classifier.")
+    seed = settings.random_state
     largest = row_count(max_size, len(data))
     clock = Clock(time_limit)
     rng = np.random.default_rng(seed)
 
     with threadpool_limits(1), termination_as_interrupt(), progress(verbose) as report:
-        learner = baseline = Learner(classifier, data, seed, costs)
-        judge = metric_for(metric, learner)
-        score_on = _basis(score_on, teacher, search, learner)
-        guided = preset_values({"preset": "guided", "classifier": classifier, "metric": metric, "score_on": score_on})
-        defaults = guided if isinstance(search, Sweep) else {}
-        soundness = defaults.get("soundness", 0.0) if options.get("soundness") is None else options["soundness"]
-        limit = max_reference_rows or defaults.get("max_reference_rows")
-
+        objective = make_objective(data, settings, clock, rng)
+        learner = baseline = objective.learner
+        judge = objective.metric
         points: list[Point] = []
         with clock.stoppable():
             report("Fitting the teacher" if score_on == "teacher" else "Preparing the rows", 0, 1)
-            reference = make_reference(learner, score_on, teacher, limit, rng, clock)
-            objective = Objective(learner, judge, reference, n_jobs, soundness)
+            _ = objective.reference
             if isinstance(classifier, str) and classifier == "knn":
                 learner = baseline = Learner(KNearest(k_by_leave_one_out(data, judge, rng)), data, seed, costs)
                 if isinstance(search, Sweep):
@@ -123,13 +127,13 @@ def pareto_front(
             raise IsoptError("The run ended before it found any selection: give it more time.")
         random_scores = random_curve(points, len(data), seed, task.objective.plain_scores)
 
-    settings = {"teacher": teacher, "max_size": max_size, "max_reference_rows": max_reference_rows}
-    settings |= {"time_limit": time_limit, "random_state": seed, **vars(search)}
+    recorded = {"teacher": teacher, "max_size": max_size, "max_reference_rows": max_reference_rows}
+    recorded |= {"time_limit": time_limit, "random_state": seed, **vars(search)}
     if isinstance(search, Sweep):
-        settings |= {"solver": solver, "soundness": soundness}
+        recorded |= {"solver": solver, "soundness": settings.soundness}
     if uses_neighbors(learner.base):
-        settings["n_neighbors"] = learner.base.n_neighbors
-        settings["all_rows_n_neighbors"] = baseline.base.n_neighbors
+        recorded["n_neighbors"] = learner.base.n_neighbors
+        recorded["all_rows_n_neighbors"] = baseline.base.n_neighbors
     return Front(
         points=tuple(replace(point, _learner=learner, _metric=judge.name) for point in points),
         method=method,
@@ -139,14 +143,14 @@ def pareto_front(
         n_rows=len(data),
         all_rows_score=all_rows_score,
         random_scores=random_scores,
-        settings={name: describe(value) for name, value in settings.items()},
+        settings={name: describe(value) for name, value in recorded.items()},
         stop_reason=stop_reason,
         seconds=clock.elapsed,
         _origin=Origin.of(learner, baseline, metric),
     )
 
 
-def _method(method: str, options: dict[str, Any], solver: Any) -> Method:
+def _method(method: str, options: dict[str, Any], solver: Any) -> FrontMethod:
     if not isinstance(method, str) or method not in METHODS:
         raise unknown_choice("method", method, METHODS)
     owners = {field.name: name for name, kind in METHODS.items() for field in fields(kind)}
@@ -162,28 +166,7 @@ def _method(method: str, options: dict[str, Any], solver: Any) -> Method:
     return METHODS[method](**given)
 
 
-def _refuse_what_needs_classes(search: Method, costs: Any) -> None:
-    given = {
-        "costs": costs is not None,
-        "min_per_class": getattr(search, "min_per_class", 0),
-        "soundness": getattr(search, "soundness", None),
-        "The DROP5 ensemble": isinstance(search, DropEnsemble),
-    }
-    if names := [name for name, is_given in given.items() if is_given]:
-        raise IsoptError(f"{names[0]} has no meaning for a numeric target: leave it out, or use a classifier.")
-
-
-def _check(max_reference_rows: int | None, time_limit: float | None, n_jobs: int | None) -> None:
-    check_whole("max_reference_rows", max_reference_rows, 1)
-    check_positive("time_limit", time_limit)
-    check_jobs(n_jobs)
-
-
-def _basis(score_on: str | None, teacher: Any, search: Method, learner: Learner) -> str:
-    if teacher is not None and score_on not in (None, "teacher"):
-        raise IsoptError(f"A teacher has no use with score_on={score_on!r}: set score_on='teacher'.")
-    if score_on is not None:
-        return score_on
-    if teacher is not None or isinstance(search, Sweep):
-        return "teacher"
-    return "leave-one-out" if learner.leaves_out else "training"
+def _published_basis(classifier: Any) -> str:
+    """What NSGA-II and the DROP5 ensemble score on in their paper. Only the built-in kNN can leave a row out."""
+    base = inner_model(make_classifier(classifier, seed=0))
+    return "leave-one-out" if is_built_in(base) and uses_neighbors(base) else "training"

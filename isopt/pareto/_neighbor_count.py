@@ -6,7 +6,7 @@ import numpy as np
 
 from isopt.classifiers import KNearest
 from isopt.data import Columns, TrainingSet, sample_rows, take_rows
-from isopt.pareto._sweep_steps import seed_columns
+from isopt.pareto._sweep import seed_columns
 from isopt.scoring import Learner, Metric, Objective, Reference
 
 _LARGEST_K = 7

@@ -2,35 +2,39 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 from isopt.colgen import Driver, Pricer, Stopping
-from isopt.core import Clock, check_not_negative, check_whole
+from isopt.core import Clock, Floats, Ints, check_not_negative, check_whole
 from isopt.data import Columns
 from isopt.pareto._point import Point
-from isopt.pareto._sweep_steps import GainRanking, GivenColumns, seed_columns
 from isopt.pareto._task import Found, Task, nothing_fits
-from isopt.pricing import MarginalLimits, MarginalPricer, RankedPricer, Sizes, exchange_pool, thinned_out
-from isopt.selection import Method, make_solver, scale_of, started_driver
-from isopt.subsets import Archive, BestColumn, Limits, Rules, Search, SubsetMaster, SubsetProblem
+from isopt.pricing import LocalSearchLimits, LocalSearchPricer, RankedPricer, Sizes, exchange_pool, thinned_out
+from isopt.selection import SearchPlan, Settings, plan_search, started_driver
+from isopt.subsets import Archive, Search, make_master
 
 _ROWS_PER_BUDGET_ROW = (10_000, 2_000, 500, 200, 100, 50, 20, 10, 5, 2)  # from 0.01% through 2, 5, 10, 20 to 50%
 _CANDIDATES = 60  # rows in the price-out model of the ranks; their pool looks at them all
 _SEEDS = 30  # the most random columns that a budget starts with
-_MARGINAL_SEEDS = 3  # the same where the rows' values are known, and random columns serve little
+_LOCAL_SEARCH_SEEDS = 3  # the same for a learner with a local search, which gains little from random columns
 _POOL_SIZE = 500
 _SLOW_POOL_SIZE = 40
 _LEAST_POOL_SIZE = 10
 _FULL_POOL_ROWS = 60  # the budget up to which a pool has its full size
-_LARGEST_SEARCHED = 2_000  # by marginal values, unless `max_size` asks for more
+_LARGEST_SEARCHED = 2_000  # rows, for a local search, unless `max_size` asks for more
 _UNFILLED = 0.4  # a best column below this share of its budget shows that more rows will not help
+_TRUST_POWERS = (0, 2, 8)  # from no regard for the teacher's opinion of a row to a strong one
+_MEMORY = 0.5  # of the ranks, from one round to the next
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """The options of the method "column-generation", which `pareto_front` describes."""
+
     max_rounds: int = 2
     pool_size: int | None = None
     min_per_class: int = 0
@@ -45,21 +49,21 @@ class Sweep:
         check_not_negative("soundness", self.soundness)
 
     def run(self, task: Task) -> Found:
-        problem = self._problem(task)
-        rules = problem.feasibility
+        """Search each budget in turn, from the smallest. Each starts from the columns of those before it."""
+        plan = self._plan(task)
+        rules = plan.problem.feasibility
         least = max(len(rules.floors), rules.fewest_rows)
         ladder = budgets(task.n_rows, least, task.max_size)
-        ranking = GainRanking()
+        ranking = _GainRanking()
 
         sizes = np.unique(np.geomspace(1, ladder[0], 4).round().astype(int)).repeat(_SEEDS // 3)
         seeds = np.append(sizes, ladder)
         initial = seed_columns(task.objective.trust, np.empty(0, int), seeds, np.random.default_rng(task.seed))
         stopping = Stopping(self.max_rounds, restarts=0 if task.objective.marginals else self.max_rounds)
-        method = Method(GivenColumns(initial), self._pricer(task, ladder[0], ranking), BestColumn(), stopping)
-        _, rng = np.random.default_rng(task.seed).spawn(2)
+        pricer = self._pricer(task, ladder[0], ranking)
         cheap = initial.take((initial.sizes <= _LARGEST_SEARCHED) & task.learner.is_fast)
         task.objective.score(cheap)  # whatever the clock says, so that a run cut short still spans the sizes
-        driver = started_driver(problem, method, task.clock, rng)
+        driver = started_driver(replace(plan, initial=_GivenColumns(initial), pricer=pricer, stopping=stopping))
         search = Search(driver)
         if task.clock.reason is not None:
             search.remember(cheap)
@@ -79,7 +83,7 @@ class Sweep:
         objective = task.objective
         budget = search.problem.master.budget
         core = np.empty(0, int) if (best := search.best()) is None else best.rows
-        n_seeds = _MARGINAL_SEEDS if objective.marginals else min(_SEEDS, self._pool_size(task, budget))
+        n_seeds = _LOCAL_SEARCH_SEEDS if objective.marginals else min(_SEEDS, self._pool_size(task, budget))
         seeds = seed_columns(objective.trust, core, np.full(n_seeds, budget), search.rng)
         driver.seed(search.problem.feasibility.repair(seeds, search.rng), most=1)
         for _ in driver:
@@ -92,17 +96,16 @@ class Sweep:
         is_filled = len(best.rows) > _UNFILLED * budget or budget <= _FULL_POOL_ROWS
         return is_filled and (budget < _LARGEST_SEARCHED or task.max_size < task.n_rows)
 
-    def _problem(self, task: Task) -> SubsetProblem:
-        data = task.learner.data
-        solver = make_solver(task.solver)
-        limits = Limits(task.max_size, self.min_per_class, price_out=self.price_out)
-        unit = scale_of(task.objective) if data.is_numeric else 1.0
-        master = SubsetMaster(self.master, data.row_data, solver, task.max_size, unit=unit)
-        return SubsetProblem(task.objective, Rules(data, limits, solver, task.clock), master)
+    def _plan(self, task: Task) -> SearchPlan:
+        """The selector's own search, but with no fee, since the budget alone sets each point's size."""
+        parameters = {"classifier": task.learner.base, "preset": "guided", "random_state": task.seed}
+        problem = {"master": self.master, "price_out": self.price_out, "max_size": task.max_size, "row_fee": 0.0}
+        settings = Settings.of(parameters | problem | {"solver": task.solver})
+        return plan_search(task.objective, replace(settings, min_per_class=self.min_per_class), task.clock)
 
-    def _pricer(self, task: Task, budget: int, ranking: GainRanking) -> Pricer:
+    def _pricer(self, task: Task, budget: int, ranking: _GainRanking) -> Pricer:
         if task.objective.marginals is not None:
-            return MarginalPricer(MarginalLimits(max_columns=self.pool_size))
+            return LocalSearchPricer(LocalSearchLimits(max_columns=self.pool_size))
         return RankedPricer(ranking, exchange_pool, Sizes(budget, self._pool_size(task, budget)), _CANDIDATES)
 
     def _pool_size(self, task: Task, budget: int) -> int:
@@ -132,7 +135,7 @@ def _priced_points(search: Search, max_size: int) -> list[Point]:
         raise nothing_fits(max_size)
     columns = Columns.of((rows for rows, _ in front), search.n_rows)
     scores = np.array([score for _, score in front])
-    master = SubsetMaster("budget", search.row_data, problem.master.solver, max_size, unit=problem.master.unit)
+    master = make_master("budget", search.row_data, problem.master.solver, max_size, unit=problem.master.unit)
     master = master.shifted_for(columns, scores)
     points = []
     dual = 0.0
@@ -144,3 +147,37 @@ def _priced_points(search: Search, max_size: int) -> list[Point]:
             holds_below = columns.sizes[solution.primal > 1e-9].max(initial=0)
         points.append(Point(rows.astype(np.int64), score, row_value=dual))
     return points
+
+
+def seed_columns(trusted: Floats, core: Ints, sizes: Ints, rng: np.random.Generator) -> Columns:
+    """Random columns that lean towards trusted rows. Every other one holds as much of `core` as fits."""
+    columns = []
+    for number, size in enumerate(sizes):
+        keys = _TRUST_POWERS[number % len(_TRUST_POWERS)] * np.log(trusted) + rng.gumbel(size=len(trusted))
+        keys[core] += 1e3 * (number % 2)
+        columns.append(np.argpartition(keys, -size)[-size:])
+    return Columns.of(columns, len(trusted))
+
+
+@dataclass(frozen=True)
+class _GivenColumns:
+    columns: Columns
+
+    def build(self, search: Search) -> Columns:
+        return self.columns
+
+
+class _GainRanking:
+    """The best column's rows first, then each row by how its presence went with the scores of recent pools."""
+
+    def __init__(self) -> None:
+        self._gain: Floats | float = 0.0
+
+    def rank(self, search: Search) -> Floats:
+        order = stats.rankdata(search.checked_scores)
+        gain = search.checked.matrix().T @ (order - (len(order) + 1) / 2)
+        self._gain = _MEMORY * self._gain + gain / max(np.abs(gain).max(), 1e-9)
+        ranks = np.array(self._gain)
+        if (best := search.best()) is not None:
+            ranks[best.rows] += 1
+        return ranks

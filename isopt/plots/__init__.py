@@ -1,7 +1,16 @@
 """Figures: arrays in, Matplotlib figures out."""
 
-from isopt.plots._bounds import draw_bounds
+from isopt.plots._comparison import (
+    draw_calibration,
+    draw_class_counts,
+    draw_components,
+    draw_confusion,
+    draw_effects,
+    draw_predictions,
+    draw_residuals,
+)
 from isopt.plots._front import Panel, draw_front
+from isopt.plots._search import draw_bounds, draw_master, draw_pricing, draw_size_curve
 from isopt.plots._style import (
     AFTER,
     BEFORE,

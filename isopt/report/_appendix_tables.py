@@ -7,10 +7,10 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from isopt.report._diagnose import Diagnostics
+from isopt.report._run import Run
 from isopt.report._table import MOST_LINES, NONE, Table, cut, number, percent, span, text
 from isopt.scoring import wording_of
-from isopt.study._diagnostics import Diagnostics
-from isopt.study._diagnostics.run import Run
 
 _MOST_LEVELS = 12
 _ROUND_HEADINGS = {

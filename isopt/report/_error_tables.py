@@ -6,30 +6,31 @@ import numpy as np
 import pandas as pd
 
 from isopt.classifiers import costs_of
+from isopt.report._estimators import Unwrapped
+from isopt.report._judgement import Judgement, quietly
+from isopt.report._run import Run
 from isopt.report._table import MOST_LINES, NONE, Table, count, cut, number, percent, probability, span, text
 from isopt.report._words import constant_words, learner_noun
 from isopt.scoring import METRICS, Predictions
-from isopt.study._diagnostics.judgement import Judgement, quietly
-from isopt.study._diagnostics.parts import Parts
-from isopt.study._diagnostics.run import Run
 
 _MOST_GROUPS = 40
 
 
 def scores(held_out: Judgement) -> Table:
     run = held_out.run
-    wording = run.metric.wording
-    names = [
-        f"Always {constant_words(run)}",
-        f"All {len(run.data):,} rows",
-        f"The {learner_noun(run)} tuned on all rows",
-        "The kept rows (all)" if run.keeps_all else f"The {len(run.rows):,} kept rows",
-    ]
+    wording = run.wording
+    names = {
+        "constant": f"Always {constant_words(run)}",
+        "all rows": f"All {len(run.data):,} rows",
+        "tuned": f"The {learner_noun(run)} tuned on all rows",
+        "small tree": "An ordinary tree with as many leaves, on all rows",
+        "kept rows": "The kept rows (all)" if run.keeps_all else f"The {len(run.rows):,} kept rows",
+    }
     lines = []
-    for name, (score, *ends) in zip(names, held_out.scores.to_numpy(), strict=True):
+    for model, score, *ends in held_out.scores.itertuples():
         low, high = sorted(ends, key=wording.shown)
         interval = span(low, high, wording.score)
-        lines.append([name, "not estimated" if np.isnan(score) else wording.score(score), interval])
+        lines.append([names[model], "not estimated" if np.isnan(score) else wording.score(score), interval])
     heading = wording.words[:1].upper() + wording.words[1:]
     return Table(["Model", heading, "95% interval"], lines, marked=[len(lines) - 1])
 
@@ -105,7 +106,7 @@ def group_errors(errors: pd.DataFrame) -> Table:
 
 
 def costs(run: Run) -> Table | None:
-    if (matrix := costs_of(Parts.of(run.models.after).decider)) is None:
+    if (matrix := costs_of(Unwrapped.of(run.models.after).decider)) is None:
         return None
     shown = matrix.iloc[:_MOST_GROUPS, :_MOST_GROUPS]
     lines = [[text(name), *map(number, amounts)] for name, *amounts in shown.itertuples()]

@@ -10,11 +10,11 @@ from scipy import sparse
 
 from isopt.core import Ints
 from isopt.data import as_frame, take_rows
+from isopt.report._attributes import MISSING
+from isopt.report._diagnose import Diagnostics
+from isopt.report._errors import class_in_focus
+from isopt.report._run import Run
 from isopt.report._table import MOST_LINES, NONE, Table, count, cut, listed, number, percent, probability, text
-from isopt.study._diagnostics import Diagnostics
-from isopt.study._diagnostics.attributes import MISSING
-from isopt.study._diagnostics.errors import class_in_focus
-from isopt.study._diagnostics.run import Run
 
 _MOST_LEAVES = 500
 _MOST_VOTERS = 20

@@ -10,16 +10,15 @@ import numpy as np
 
 from isopt.core import Data
 from isopt.pareto import Point
-from isopt.report import _appendix_tables, _conclusion, _error_tables, _model_tables, _record, _words
+from isopt.report import _appendix_tables, _conclusion, _error_tables, _errors, _model_tables, _record, _words
+from isopt.report._analyses import group_columns, judgements_of
+from isopt.report._diagnose import Diagnostics
+from isopt.report._estimators import Unwrapped, adds_attributes, is_logistic
 from isopt.report._rendering import write_page
+from isopt.report._run import Run, run_of
 from isopt.scoring import BASIS_WORDS
 from isopt.selection import name_of
 from isopt.storage import check_writable
-from isopt.study._diagnostics import Diagnostics, errors
-from isopt.study._diagnostics.findings import group_columns, judgements_of
-from isopt.study._diagnostics.models import adds_attributes, is_logistic
-from isopt.study._diagnostics.parts import Parts
-from isopt.study._diagnostics.run import Run, run_of
 
 
 def write_report(
@@ -60,6 +59,16 @@ def write_report(
         The shell line that repeats the run.
     setup
         Python lines that define `X` and `y`, to go before those that repeat the run.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> from sklearn.datasets import load_iris
+    >>> from isopt import ColumnGenerationSelector, write_report
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> selector = ColumnGenerationSelector("tree", max_size=12, random_state=0).fit(X, y)
+    >>> with TemporaryDirectory() as folder:
+    ...     write_report(f"{folder}/iris.html", selector, X, y, title="Iris")
     """
     check_writable(Path(path).expanduser())
     test = {"X_test": X_test, "y_test": y_test, "sample_weight_test": sample_weight_test}
@@ -91,13 +100,13 @@ def _findings(run: Run, found: Diagnostics) -> dict[str, Any]:
         "is_numeric": run.data.is_numeric,
         "held_out": held_out,
         "judged": judged,
-        "metric": run.metric.wording.words,
+        "metric": run.wording.words,
         "basis": BASIS_WORDS.get(run.settings.get("score_on", "")),
-        "focus": errors.class_in_focus(run.data),
-        "parts": Parts.of(model),
+        "focus": _errors.class_in_focus(run.data),
+        "parts": Unwrapped.of(model),
         "is_logistic": is_logistic(model),
         "adds_attributes": adds_attributes(model),
-        "confusion": None if run.data.is_numeric else errors.confusion(judged.kept, classes),
+        "confusion": None if run.data.is_numeric else _errors.confusion(judged.kept, classes),
         "opening": _conclusion,
         "words": _words,
         "record": _record,

@@ -6,10 +6,11 @@ import math
 from typing import NamedTuple
 
 from isopt.classifiers import costs_of
+from isopt.report._estimators import Unwrapped
+from isopt.report._judgement import Judgement
+from isopt.report._run import Run
 from isopt.report._table import listed
-from isopt.study._diagnostics.judgement import Judgement
-from isopt.study._diagnostics.parts import Parts
-from isopt.study._diagnostics.run import Run
+from isopt.selection import constant_in_words
 
 
 class _Words(NamedTuple):
@@ -56,9 +57,7 @@ def learner_noun(run: Run) -> str:
 
 
 def constant_words(run: Run) -> str:
-    if run.data.is_numeric:
-        return "the mean"
-    return "the commonest class" if costs_of(run.models.after) is None else "the least costly class"
+    return constant_in_words(run.data.is_numeric, costs_of(run.models.after) is not None)
 
 
 def score(run: Run, value: float) -> str:
@@ -66,18 +65,18 @@ def score(run: Run, value: float) -> str:
 
 
 def model_name(run: Run) -> str:
-    parts = Parts.of(run.models.after)
+    parts = Unwrapped.of(run.models.after)
     words = _OF_KINDS.get(parts.kind.name) if parts.kind else None
     return words.name if words else type(parts.final).__name__
 
 
 def preparation(run: Run) -> str:
     """The steps of a Pipeline, if there are any."""
-    return listed([type(step).__name__ for step in Parts.of(run.models.after).steps])
+    return listed([type(step).__name__ for step in Unwrapped.of(run.models.after).steps])
 
 
 def missing_values(run: Run) -> str:
-    parts = Parts.of(run.models.after)
+    parts = Unwrapped.of(run.models.after)
     words = _OF_KINDS.get(parts.kind.name) if parts.kind else None
     if words is None:
         own = f"{model_name(run)} treats missing values and unseen levels by its own rules, or refuses them."
@@ -106,19 +105,25 @@ def guidance(run: Run) -> str:
 
 
 def judged_rows(judged: Judgement) -> str:
-    """To follow the word "on"."""
+    """The rows behind a judgement, in words that can follow "on"."""
     n_rows = len(judged.positions)
     if judged.source in ("test", "training"):
         return f"the {n_rows:,} {judged.source} rows"
-    n_folds = len(judged.trials)
+    n_folds = len(judged.results)
     return f"{n_rows:,} rows held out in {n_folds} cross-validation fold{'s' * (n_folds > 1)}"
 
 
+def tuned_setting(held_out: Judgement) -> str:
+    return " and ".join(f"{name}={value}" for name, value in held_out.tuned_setting.items())
+
+
 def tuning(held_out: Judgement) -> str:
-    if held_out.tuned is None:
+    """What tuning chose, unless the conclusion already says so."""
+    if "tuned" not in held_out.rivals:
         return f"{model_name(held_out.run)} has none of the usual parameters, so it was not tuned."
-    chosen = [f"{name} = {' or '.join(map(str, values))}" for name, values in held_out.tuned_parameters.items()]
-    return f"Tuning, without the rows that judge it, chose {', '.join(chosen)}."
+    if held_out.verdict.winner == "tuned":
+        return "Tuning never saw the rows that judge it."
+    return f"Tuning, without the rows that judge it, chose {tuned_setting(held_out) or 'the present settings'}."
 
 
 def stop(run: Run) -> str:

@@ -1,10 +1,11 @@
-"""The one place where settings become objects."""
+"""From settings to the objective, the problem and the steps of a search. Names become objects here alone."""
 
 from __future__ import annotations
 
 import copy
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,34 +16,36 @@ from isopt.core import Clock, IsoptError, unknown_choice
 from isopt.data import TrainingSet
 from isopt.exact import NearestNeighborPricer
 from isopt.pricing import (
+    POOLS,
+    Draw,
     ExchangePricer,
     FrequencyRanking,
     InformationRanking,
-    MarginalLimits,
-    MarginalPricer,
+    LocalSearchLimits,
+    LocalSearchPricer,
     RankedPricer,
     RegressionRanking,
     Sizes,
     UsersPool,
-    _pools,
 )
 from isopt.scoring import Learner, Objective, Truth, make_reference, metric_for, representative_order
-from isopt.selection._generation import ColumnGeneration, Method
 from isopt.selection._settings import Settings
 from isopt.solvers import Solver, get_solver
 from isopt.subsets import (
     Backward,
     BestColumn,
+    Combination,
     ForwardBackward,
     GreedyUnion,
+    InitialColumns,
     IntegerUnion,
     Ladder,
     Limits,
     RandomColumns,
     RandomLikeBest,
     Rules,
-    SubsetMaster,
     SubsetProblem,
+    make_master,
 )
 from isopt.teacher import fences
 
@@ -60,28 +63,48 @@ _INITIAL: Mapping[str, Callable[[], Any]] = {
     "RU": RandomColumns,
     "ladder": Ladder,
 }
-_POOLS: Mapping[str, _pools.Draw] = {
-    "k-best": _pools.k_best_pool,
-    "sampled": _pools.sampled_pool,
-    "refining": _pools.refining_pool,
-    "cuts": _pools.cuts_pool,
-    "native": _pools.native_pool,
-    "exact": _pools.exact_pool,
-}
 _COMBINATIONS = {"greedy": GreedyUnion, "integer": IntegerUnion, "best": BestColumn}
 
 
-def start_search(data: TrainingSet, settings: Settings, clock: Clock) -> ColumnGeneration:
-    """The search that these settings describe, with its initial columns."""
-    problem = make_problem(make_objective(data, settings, clock), settings, clock)
-    return ColumnGeneration(problem, make_method(problem, settings), clock, search_rng(settings))
+@dataclass(frozen=True)
+class SearchPlan:
+    """A problem and the steps that will search it. Nothing has been fitted or scored yet."""
+
+    problem: SubsetProblem
+    initial: InitialColumns
+    n_initial: int | None
+    pricer: Pricer
+    combination: Combination
+    stopping: Stopping
+    searches_regions: bool  # under constraints with variables of their own
+    clock: Clock
+    rng: np.random.Generator
 
 
-def make_objective(data: TrainingSet, settings: Settings, clock: Clock | None = None) -> Objective:
-    """It fits its teacher on first use, so that a wrong setting is refused before."""
+def plan_search(objective: Objective, settings: Settings, clock: Clock) -> SearchPlan:
+    """The search that these settings describe. It raises whatever is wrong with them, before any slow work."""
+    problem = make_problem(objective, settings, clock)
+    pricers: dict[str, Any] = {name: partial(make, problem, settings) for name, make in _PRICERS.items()}
+    return SearchPlan(
+        problem=problem,
+        initial=_step("initial_columns", settings.initial_columns, _INITIAL, "build"),
+        n_initial=settings.n_initial,
+        pricer=_step("pricer", settings.pricer, pricers, "price"),
+        combination=_step("combine", settings.combine, _COMBINATIONS, "combine"),
+        stopping=Stopping(settings.max_rounds, settings.restarts),
+        searches_regions=settings.preset != "bennette",
+        clock=clock,
+        rng=search_rng(settings),
+    )
+
+
+def make_objective(
+    data: TrainingSet, settings: Settings, clock: Clock | None = None, teacher_rng: np.random.Generator | None = None
+) -> Objective:
+    """What scores the columns. It fits its teacher on first use, so that a wrong setting is refused before that."""
     data.require_two_classes()
     learner = Learner(settings.classifier, data, settings.random_state, settings.costs)
-    teacher_rng, _ = np.random.default_rng(settings.random_state).spawn(2)
+    teacher_rng = teacher_rng or np.random.default_rng(settings.random_state).spawn(2)[0]
     limit = settings.max_reference_rows
     reference = partial(make_reference, learner, settings.score_on, settings.teacher, limit, teacher_rng, clock)
     return Objective(learner, metric_for(settings.metric, learner), reference, settings.n_jobs, settings.soundness)
@@ -93,8 +116,9 @@ def search_rng(settings: Settings) -> np.random.Generator:
 
 
 def make_problem(objective: Objective, settings: Settings, clock: Clock) -> SubsetProblem:
+    """The master and the constraints, with the default fee and budget where the settings give none."""
     data = objective.data
-    solver = make_solver(settings.solver)
+    solver = settings.solver if hasattr(settings.solver, "solve") else get_solver(settings.solver)
     limits = Limits(
         max_size=settings.max_size,
         min_per_class=settings.min_per_class,
@@ -103,10 +127,10 @@ def make_problem(objective: Objective, settings: Settings, clock: Clock) -> Subs
         exhaustive=settings.pool == "exact" or settings.pricer == "nearest-neighbor",
     )
     rules = Rules(data, limits, solver, clock)
-    scale = scale_of(objective)
+    scale = _scale_of(objective)
     fee = _DEFAULT_FEE * scale if _has_default_fee(settings) else settings.row_fee or 0.0
     unit = scale if data.is_numeric else 1.0  # so that the target's units never meet a solver's tolerances
-    master = SubsetMaster(settings.master, data.row_data, solver, rules.max_size, fee, unit, objective)
+    master = make_master(settings.master, data.row_data, solver, rules.max_size, fee, unit, objective)
     if settings.max_size is None and (master.has_budget or settings.pricer == "marginal"):
         master = master.with_budget(_default_budget(len(data), rules.fewest_rows))
     most_harm = _MOST_HARM * scale if _has_default_fee(settings) else math.inf
@@ -114,12 +138,12 @@ def make_problem(objective: Objective, settings: Settings, clock: Clock) -> Subs
 
 
 def _default_budget(n_rows: int, fewest: int) -> int:
-    """Half of the rows, up to a limit. Where the constraints would use that up, it counts beyond what they need."""
+    """Half of the rows, up to a limit. If the constraints need nearly that many, it is half of the others on top."""
     budget = max(min(n_rows // 2, _DEFAULT_BUDGET_ROWS), 1)
     return budget if fewest < _USED_UP * budget else fewest + min((n_rows - fewest) // 2, _DEFAULT_BUDGET_ROWS)
 
 
-def scale_of(objective: Objective) -> float:
+def _scale_of(objective: Objective) -> float:
     """The metric's scale on the training rows, which is known before any teacher is fitted."""
     data = objective.data
     if objective.metric.wording.is_share:
@@ -132,22 +156,6 @@ def scale_of(objective: Objective) -> float:
 def _has_default_fee(settings: Settings) -> bool:
     is_unbounded = settings.max_size is None and settings.master in ("budget", "best-column")
     return settings.row_fee is None and settings.preset == "guided" and is_unbounded
-
-
-def make_solver(choice: Any) -> Solver:
-    return choice if hasattr(choice, "solve") else get_solver(choice)
-
-
-def make_method(problem: SubsetProblem, settings: Settings) -> Method:
-    pricers: dict[str, Any] = {name: partial(make, problem, settings) for name, make in _PRICERS.items()}
-    return Method(
-        initial=_step("initial_columns", settings.initial_columns, _INITIAL, "build"),
-        pricer=_step("pricer", settings.pricer, pricers, "price"),
-        combination=_step("combine", settings.combine, _COMBINATIONS, "combine"),
-        stopping=Stopping(settings.max_rounds, settings.restarts),
-        n_initial=settings.n_initial,
-        searches_regions=settings.preset != "bennette",
-    )
 
 
 def _ranked_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
@@ -165,30 +173,31 @@ def _exchange_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
     return ExchangePricer(Sizes(settings.column_size, settings.pool_size))
 
 
-def _marginal_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
+def _local_search_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
     sizes = None if settings.column_size == "priced" else Sizes(settings.column_size, settings.pool_size)
-    return MarginalPricer(MarginalLimits(sizes, settings.max_candidates, settings.pool_size))
+    return LocalSearchPricer(LocalSearchLimits(sizes, settings.max_candidates, settings.pool_size))
 
 
 _PRICERS = {
-    "marginal": _marginal_pricer,
+    "marginal": _local_search_pricer,
     "ranks": _ranked_pricer,
     "exchanges": _exchange_pricer,
     "nearest-neighbor": lambda problem, settings: NearestNeighborPricer(problem, settings.score_on),
 }
 
 
-def _pool(choice: Any, solver: Solver) -> _pools.Draw:
+def _pool(choice: Any, solver: Solver) -> Draw:
     if not isinstance(choice, str):
-        return UsersPool(_users_step("pool", choice, _POOLS, "draw"))
-    if choice not in _POOLS:
-        raise unknown_choice("pool", choice, _POOLS)
+        return UsersPool(_users_step("pool", choice, POOLS, "draw"))
+    if choice not in POOLS:
+        raise unknown_choice("pool", choice, POOLS)
     if choice == "native" and not hasattr(solver, "solution_pool"):
         raise IsoptError("pool='native' needs the solver 'gurobi': use that, or pool='k-best' or 'cuts'.")
-    return _POOLS[choice]
+    return POOLS[choice]
 
 
 def _step(parameter: str, choice: Any, named: Mapping[str, Callable[[], Any]], method: str) -> Any:
+    """The built-in step of this name, or a copy of the user's own."""
     if not isinstance(choice, str):
         return _users_step(parameter, choice, named, method)
     if choice not in named:

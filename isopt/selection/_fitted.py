@@ -1,4 +1,4 @@
-"""What a fitted selector computes only when it is asked."""
+"""What a fitted selector computes only when it is asked: its calibration, its saved model and its row values."""
 
 from __future__ import annotations
 
@@ -7,13 +7,22 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from isopt.classifiers import CalibratedClassifier, calibrate
-from isopt.core import Data, Ints
-from isopt.data import TrainingSet
+from isopt.classifiers import CalibratedClassifier, Marginals, calibrate
+from isopt.core import Data, Floats, Ints, IsoptError
+from isopt.data import Columns, TrainingSet
 from isopt.deploy import Model, model_of
+from isopt.scoring import Objective
+from isopt.selection._assembly import make_objective
+from isopt.selection._settings import Settings
+
+_MOST_REFITS = 100_000
+_MOST_REFITTED_ROWS = 10**8  # over all refits
+_BATCH_ROWS = 10**6
 
 
 class Fitted:
@@ -54,12 +63,58 @@ class Fitted:
         )
 
 
+class RowValues:
+    """How each training row changes a selection's search score.
+
+    It stores no teacher, so a fitted selector stays small: the seed brings the same one back when it is needed.
+    """
+
+    def __init__(self, fitted: Fitted, kept: Ints, settings: Settings) -> None:
+        self._fitted = fitted
+        self._kept = kept
+        self._settings = replace(settings, classifier=clone(settings.classifier, safe=False), soundness=0.0, cv=None)
+
+    @cached_property
+    def values(self) -> Floats:
+        """The score lost by dropping each kept row, and gained by adding each other. NaN where a refit fails."""
+        with threadpool_limits(1):
+            objective = make_objective(self._fitted.data, self._settings)
+            if objective.marginals is None:
+                return _from_refits(objective, self._kept)
+            return _from_marginals(objective.marginals, self._kept, len(objective.data))
+
+
+def _from_marginals(marginals: Marginals, kept: Ints, n_rows: int) -> Floats:
+    others = np.setdiff1d(np.arange(n_rows), kept)
+    values = np.empty(n_rows)
+    values[kept], values[others] = marginals.values(kept, others)
+    return values
+
+
+def _from_refits(objective: Objective, kept: Ints) -> Floats:
+    n_rows = len(objective.data)
+    if n_rows > _MOST_REFITS or n_rows * len(kept) > _MOST_REFITTED_ROWS:
+        raise IsoptError(
+            f"This learner's row values need {n_rows:,} refits on {len(kept):,} rows, past the limit of "
+            f"{_MOST_REFITS:,} refits or {_MOST_REFITTED_ROWS:,} rows in all: use fewer rows, or 'logistic' or 'knn'."
+        )
+    changes = np.empty(n_rows)
+    batch = max(_BATCH_ROWS // len(kept), 1)
+    for start in range(0, n_rows, batch):
+        rows = range(start, min(start + batch, n_rows))
+        toggled = Columns.of((np.setxor1d(kept, [row], assume_unique=True) for row in rows), n_rows)
+        changes[rows] = objective.score(toggled) - objective.score_rows(kept)
+    changes[kept] *= -1
+    return changes
+
+
 def ready_members(estimator: Any) -> list[str]:
-    """For `__dir__`. scikit-learn reads every member to list or display them, which would compute the lazy ones."""
+    """The names for `__dir__`, without the lazy attributes: scikit-learn reads every member to display an estimator."""
     names = [name for name in object.__dir__(estimator) if name not in ("calibrated_", "row_values_")]
     return [name for name in names if hasattr(estimator, name)]
 
 
 def name_of(y: Data) -> str | None:
+    """The name of the target column, if it has one."""
     name = getattr(y, "name", None)
     return None if name in (None, "") else str(name)

@@ -1,246 +1,228 @@
-"""The guard: cross-validate the whole procedure against training on all rows."""
+"""The guard: cross-validate the whole procedure against training on all rows, and keep more rows if it harms."""
 
 from __future__ import annotations
 
 import warnings
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from joblib import effective_n_jobs
-from sklearn import config_context, get_config
+from sklearn.frozen import FrozenEstimator
 
-from isopt.core import Clock, InfeasibleError, Ints, IsoptError, Report, Stopped, is_whole
-from isopt.data import TrainingSet, folds, sample_rows
-from isopt.scoring import Metric, Objective, Predictions
-from isopt.selection._assembly import make_method, make_objective, make_problem, search_rng
-from isopt.selection._generation import ColumnGeneration
-from isopt.selection._in_time import fit_on_all_rows, predict_in_time, score_all_rows
-from isopt.selection._parts import cause_of, limits_on_part
+from isopt.core import Clock, InfeasibleError, Ints, Report
+from isopt.data import Columns, TrainingSet
+from isopt.scoring import Objective
+from isopt.selection._assembly import make_objective, plan_search
+from isopt.selection._search import run_search
 from isopt.selection._settings import Settings
+from isopt.subsets import Search
 from isopt.validation import (
-    FoldRows,
+    N_FOLDS,
+    Fold,
+    FoldResult,
+    FoldSelection,
     GuardReport,
-    compare,
+    HeldOut,
+    NoEstimate,
+    compare_on_folds,
+    make_folds,
     measure,
-    splits_of,
-    warn_of_separated_copies,
-    with_copies_grouped,
+    no_estimate_on_failure,
+    score_all_rows,
+    with_baseline,
 )
 
-_FOLDS = 3
-_MIN_ROWS = 15
-_MOST_JUDGED = 7_000  # rows of a fold
 _ENOUGH_JUDGED = 1_500  # rows or groups, over all folds
+_LOWER_FEE = 0.2  # the second search's fee, as a share of the first's
 
 GUARD_UNFINISHED = "the run ended before the guard did"
 
 
-class Unchecked(Exception):
-    """The guard has no estimate. The message says why."""
+@dataclass(frozen=True)
+class Choice:
+    """The rows that a run returns, with the guard's estimate and the reasons that `SelectionResult` passes on."""
+
+    rows: Ints
+    guard: GuardReport | None = None
+    unchecked_because: str | None = None
+    kept_all_because: str | None = None
+    rejected_size: int | None = None  # of the selection that these rows replace
 
 
 class Guard:
-    """Each fold fits its own teacher and chooses its own size, so held-out rows shape nothing that they judge."""
+    """Chooses between the rows that the search found, a larger selection, and all rows.
 
-    def __init__(self, objective: Objective, settings: Settings, clock: Clock, report: Report) -> None:
-        self._data = objective.data
-        self._metric = objective.metric
-        self._in_threads = objective.learner.is_fast
-        self._settings = settings
-        self._clock = clock
-        self._report = report
-        self._rng = np.random.default_rng([settings.random_state, _FOLDS])
-        cv = settings.cv
-        self._judged_table = (
-            with_copies_grouped(self._data) if settings.guard and (cv is None or is_whole(cv)) else self._data
-        )
-        self._given = None if cv is None else splits_of(cv, self._judged_table, settings.random_state)
+    Rows are accepted if they are no worse than all rows, allowing for the fee that they save: first by their search
+    score, and then in cross-validation. Each fold fits its own teacher and chooses its own size, so held-out rows shape
+    nothing that they judge.
 
-    def cross_validate(self, row_fee: float | None, allowance: float) -> HeldOut:
-        """Judge selection under this fee. If the run ends meanwhile, the folds that have finished count."""
-        if self._clock.reason is not None:
-            raise Unchecked(GUARD_UNFINISHED)
-        enough = self._enough_folds()
-        outcomes = self._outcomes(range(enough), row_fee)
-        held_out = self._pooled(outcomes, allowance)
-        if _is_close_call(held_out.report) and (more := self._outcomes(range(enough, len(self._folds)), row_fee)):
-            return self._pooled(outcomes + more, allowance)
-        return held_out
-
-    def release_folds(self) -> None:
-        """Each holds a copy of most of the table."""
-        vars(self).pop("_folds", None)
-
-    @cached_property
-    def _folds(self) -> list[_Fold]:
-        data = self._data
-        splits = self._given or folds(data.labels, self._judged_table.groups, _FOLDS, self._rng)
-        usable = [split for split in splits if _has_variety(data, split[0])]
-        if not usable or (self._given is None and (len(data) < _MIN_ROWS or len(usable) < len(splits))):
-            raise Unchecked("the table has too few rows or groups to cross-validate")
-        warn_of_separated_copies(data, usable)
-        made = []
-        for training, held_out in usable:
-            settings = replace(self._settings, random_state=int(self._rng.integers(2**31)))
-            judged = held_out[sample_rows(data.labels[held_out], _MOST_JUDGED, self._rng)]
-            made.append(_Fold(data, self._judged_table, np.sort(training), judged, settings, self._clock))
-        return made
-
-    def _enough_folds(self) -> int:
-        """Each fold costs a search. Of the guard's own three, those that hold out enough rows, or groups, will do."""
-        if self._given is not None:
-            return len(self._folds)
-        units_so_far = np.cumsum([fold.n_units for fold in self._folds])
-        return min(int(np.searchsorted(units_so_far, _ENOUGH_JUDGED)) + 1, len(self._folds))
-
-    def _outcomes(self, numbers: range, row_fee: float | None) -> list[_Outcome]:
-        """Built-in learners release the GIL, so their folds run in threads. Others spread each fold's columns."""
-        n_jobs = effective_n_jobs(self._settings.n_jobs)
-        workers = max(min(n_jobs, len(numbers)), 1) if self._in_threads else 1
-        jobs_per_fold = self._settings.n_jobs if workers == 1 else n_jobs // workers
-        finished: dict[int, _Outcome] = {}
-        config = get_config()
-
-        def run(number: int) -> None:
-            self._report("Cross-validating", number, numbers.stop)
-            with self._clock.stoppable(), config_context(**config):
-                finished[number] = self._folds[number].outcome(row_fee, jobs_per_fold)
-
-        # Ctrl-C reaches the clock first, so that the threads stop while they are waited for.
-        with warnings.catch_warnings(action="ignore"), ThreadPoolExecutor(workers) as threads, self._clock.stoppable():
-            spread = threads.map if workers > 1 else map
-            list(spread(run, numbers))
-        return [finished[number] for number in sorted(finished)]
-
-    def _pooled(self, outcomes: list[_Outcome], allowance: float) -> HeldOut:
-        if not outcomes:
-            raise Unchecked(GUARD_UNFINISHED)
-        if all(outcome.kept_all for outcome in outcomes):
-            raise Unchecked("every cross-validation fold kept all of its rows")
-        all_rows = Predictions.join([outcome.all_rows for outcome in outcomes])
-        selected = Predictions.join([outcome.selected for outcome in outcomes])
-        constant = Predictions.join([outcome.constant for outcome in outcomes])
-        report = measure(self._metric, all_rows, selected, len(outcomes), allowance, self._rng, self._clock)
-        if np.isnan(report.change):
-            raise Unchecked(f"{self._metric.wording.words} has no value on the held-out rows")
-        report = replace(report, _fold_rows=tuple(outcome.rows for outcome in outcomes))
-        return HeldOut(report, self._metric, all_rows, selected, constant, self._rng, self._clock)
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """The pooled predictions of the folds."""
-
-    report: GuardReport
-    metric: Metric
-    all_rows: Predictions
-    selected: Predictions
-    constant: Predictions
-    rng: np.random.Generator
-    clock: Clock
-
-    def with_baseline(self, kept_all: bool) -> GuardReport:
-        """The report, with the model that is returned set against a constant prediction."""
-        returned = self.all_rows if kept_all else self.selected
-        return replace(self.report, baseline=compare(self.metric, self.constant, returned, self.rng, self.clock))
-
-
-@dataclass(frozen=True)
-class _Outcome:
-    all_rows: Predictions
-    selected: Predictions
-    constant: Predictions
-    rows: FoldRows
-
-    @property
-    def kept_all(self) -> bool:
-        return len(self.rows.selected) == len(self.rows.training)
-
-
-class _Fold:
-    """It keeps its teacher and its all-rows predictions from one fee to the next."""
+    `all_rows_score` is the search score of all rows, or NaN. `may_keep_all` says whether the constraints allow them.
+    """
 
     def __init__(
-        self,
-        whole: TrainingSet,
-        judged_table: TrainingSet,
-        training: Ints,
-        judged: Ints,
-        settings: Settings,
-        clock: Clock,
+        self, search: Search, settings: Settings, report: Report, all_rows_score: float, may_keep_all: bool
     ) -> None:
-        self._whole = whole
-        self._judged_table = judged_table
-        self._training = training
-        self._judged = judged
+        self._search = search
+        self._problem = search.problem
+        self._objective = search.problem.objective
+        self._clock = search.clock
         self._settings = settings
-        self._clock = clock
+        self._report = report
+        self._all_rows_score = all_rows_score
+        self._may_keep_all = may_keep_all
+        self._rng = np.random.default_rng([settings.random_state, N_FOLDS])
+        self._fold_objectives: dict[Fold, Objective] = {}  # so that a second search fits no teacher again
 
-    @property
-    def n_units(self) -> int:
-        """The held-out rows, or their groups."""
-        groups = self._judged_table.groups
-        return len(self._judged) if groups is None else len(np.unique(groups[self._judged]))
+    def choose(self, rows: Ints) -> Choice:
+        """Accept these rows, or else those of a search with a lower fee, or else all rows."""
+        if (shortfall := self._shortfall(rows)) > 0:
+            return self._larger_than(rows, shortfall) or self._judged(rows, self._settings.row_fee)
+        choice = self._judged(rows, self._settings.row_fee)
+        if choice.guard is not None and choice.guard.shows_harm:
+            return self._larger_than(rows, -choice.guard.high - choice.guard.allowance) or choice
+        return choice
 
-    def outcome(self, row_fee: float | None, n_jobs: int | None) -> _Outcome:
-        self._clock.check()
-        self._settings = replace(self._settings, n_jobs=n_jobs)
+    def _shortfall(self, rows: Ints) -> float:
+        """How far the search score lies below that of all rows, beyond what the fee excuses.
+
+        The fee excuses nothing in a run that was stopped, because no cross-validation will check the loss.
+        """
+        allowance = self._problem.allowance(len(rows)) if self._clock.reason is None else 0.0
+        return self._all_rows_score - self._objective.plain_score_rows(rows) - allowance
+
+    def _larger_than(self, rows: Ints, shortfall: float) -> Choice | None:
+        """Search again with a lower fee. Its rows count if they are more, and are accepted or the most allowed."""
+        master = self._problem.master
+        if not master.fee or self._clock.reason is not None:
+            return None
+        # Each further row buys less than the fee, or the first search would have kept it: about half, on average.
+        if self._may_keep_all and shortfall > master.fee / 2 * (master.budget - len(rows)):
+            return None
+        row_fee = _LOWER_FEE * master.fee
+        more = rows
+        with self._clock.stoppable():
+            try:
+                more = _search_to_end(self._objective, replace(self._settings, row_fee=row_fee), self._clock)
+            except InfeasibleError:
+                return None
+        self._search.remember(Columns.of([more], self._search.n_rows))
+        if len(more) <= len(rows) or (self._may_keep_all and self._shortfall(more) > 0):
+            return None
+        choice = self._judged(more, row_fee)
+        if choice.kept_all_because or self._clock.reason is not None:
+            return None
+        return replace(choice, rejected_size=len(rows))
+
+    def _judged(self, rows: Ints, row_fee: float | None) -> Choice:
+        """These rows with their held-out estimate, or else all rows with the estimate that ruled these out."""
+        report = None
+        unchecked_because: str | None = GUARD_UNFINISHED
         try:
-            objective = self._objective
-            if objective.soundness:
-                score_all_rows(objective, self._clock)  # which its scores are set against
-            limits = limits_on_part(self._settings, self._whole, objective.data)
-            rows = search_to_end(objective, replace(self._settings, row_fee=row_fee, **limits), self._clock)
-            selected = self._predictions(objective.learner.fit(rows), len(rows))
-            all_rows = self._from_all_rows
-        except (Stopped, MemoryError):
-            raise
-        except Exception as error:  # the whole table passed, so the rows that the fold lacks are the cause
-            self._clock.check()
-            raise Unchecked(_why(error)) from error
-        fold_rows = FoldRows(self._training, rows, self._judged, self._settings.random_state)
-        return _Outcome(all_rows, selected, all_rows.baseline(objective.data), fold_rows)
+            with self._clock.stoppable():
+                held_out, report = self._cross_validate(row_fee, self._problem.allowance(len(rows)))
+                unchecked_because = None
+        except NoEstimate as reason:
+            unchecked_because = str(reason)
+        kept_all_because = self._reason_to_keep_all(rows, report)
+        if report is not None:
+            metric = self._objective.metric
+            report = with_baseline(report, held_out, metric, self._rng, bool(kept_all_because), self._clock)
+        kept = np.arange(self._search.n_rows) if kept_all_because else rows
+        return Choice(kept, report, unchecked_because, kept_all_because)
+
+    def _reason_to_keep_all(self, rows: Ints, report: GuardReport | None) -> str | None:
+        if len(rows) == self._search.n_rows:
+            return why_nothing_smaller(self._search)
+        if not self._may_keep_all:
+            return None
+        if report is not None and report.shows_harm:
+            return "selection did worse than all rows in cross-validation"
+        return "no selection was found that scores as well as all rows" if self._shortfall(rows) > 0 else None
+
+    def _cross_validate(self, row_fee: float | None, allowance: float) -> tuple[HeldOut, GuardReport]:
+        """Judge selection under this fee. If the run ends meanwhile, the folds that have finished count."""
+        if self._clock.reason is not None:
+            raise NoEstimate(GUARD_UNFINISHED)
+        table, folds = self._table_and_folds
+        n_first = _enough_folds(table, folds) if self._settings.cv is None else len(folds)
+        held_out = HeldOut(self._compare(folds[:n_first], row_fee))
+        report = self._measure(held_out, allowance)
+        if _is_close_call(report) and (more := self._compare(folds[n_first:], row_fee)):
+            held_out = HeldOut([*held_out.results, *more])
+            report = self._measure(held_out, allowance)
+        return held_out, report
 
     @cached_property
-    def _objective(self) -> Objective:
-        return make_objective(self._whole.take(self._training), self._settings, self._clock)
+    def _table_and_folds(self) -> tuple[TrainingSet, list[Fold]]:
+        if isinstance(self._settings.teacher, FrozenEstimator):
+            warnings.warn(
+                "The guard cannot refit a frozen teacher, so its estimate is too good if the teacher learnt from these "
+                "rows: check the selection on rows that the teacher never saw.",
+                stacklevel=2,
+            )
+        return make_folds(self._objective.data, self._settings.cv, self._settings.random_state, self._rng)
 
-    @cached_property
-    def _from_all_rows(self) -> Predictions:
-        return self._predictions(fit_on_all_rows(self._objective.learner, self._clock), len(self._training))
+    def _compare(self, folds: Sequence[Fold], row_fee: float | None) -> list[FoldResult]:
+        """Built-in learners release the GIL, so their folds run in threads. Others spread each fold's columns."""
+        n_jobs = effective_n_jobs(self._settings.n_jobs)
+        n_threads = max(min(n_jobs, len(folds)), 1) if self._objective.learner.is_fast else 1
+        jobs_per_fold = self._settings.n_jobs if n_threads == 1 else n_jobs // n_threads
+        select = partial(self._select, replace(self._settings, row_fee=row_fee, n_jobs=jobs_per_fold))
+        table, _ = self._table_and_folds
+        metric = self._objective.metric
+        with warnings.catch_warnings(action="ignore"), no_estimate_on_failure():
+            return compare_on_folds(
+                table, folds, select, metric, clock=self._clock, n_threads=n_threads, report=self._report
+            )
 
-    def _predictions(self, fitted: object, n_fitted: int) -> Predictions:
-        return predict_in_time(fitted, n_fitted, self._objective, self._judged_table, self._judged, self._clock)
+    def _select(self, settings: Settings, fold: Fold) -> FoldSelection:
+        whole = self._objective.data
+        settings = replace(settings, random_state=fold.seed)
+        if fold not in self._fold_objectives:
+            self._fold_objectives[fold] = make_objective(whole.take(fold.training), settings, self._clock)
+        objective = self._fold_objectives[fold]
+        if objective.soundness:  # its scores then need that of all rows, which must keep to the time limit
+            score_all_rows(objective, self._clock)
+        settings = replace(settings, **settings.limits_on_fold(whole, objective.data))
+        return FoldSelection(objective.learner, _search_to_end(objective, settings, self._clock))
+
+    def _measure(self, held_out: HeldOut, allowance: float) -> GuardReport:
+        if not held_out.results:
+            raise NoEstimate(GUARD_UNFINISHED)
+        if all(len(result.rows) == len(result.training) for result in held_out.results):
+            raise NoEstimate("every cross-validation fold kept all of its rows")
+        metric = self._objective.metric
+        report = measure(held_out, metric, self._rng, allowance, self._clock)
+        if report is None:
+            raise NoEstimate(f"{metric.wording.words} has no value on the held-out rows")
+        return report
 
 
-def search_to_end(objective: Objective, settings: Settings, clock: Clock) -> Ints:
+def why_nothing_smaller(search: Search) -> str:
+    """Why the search itself returned all rows."""
+    usable, _ = search.best_of_each_size()
+    if search.problem.objective.n_unusable and not (usable.sizes < search.n_rows).any():
+        return "the learner could not be fitted or scored on any smaller selection that was tried"
+    return "no smaller selection scored better"
+
+
+def _search_to_end(objective: Objective, settings: Settings, clock: Clock) -> Ints:
     """The rows that a whole search selects. Raises `Stopped` if it is cut short."""
-    problem = make_problem(objective, settings, clock)
-    run = ColumnGeneration(problem, make_method(problem, settings), clock, search_rng(settings))
-    for _ in run:
-        pass
+    run = run_search(plan_search(objective, settings, clock))
     clock.check()
     rows = run.selection()
     clock.check()
     return rows
 
 
+def _enough_folds(table: TrainingSet, folds: list[Fold]) -> int:
+    """Each fold costs a search, so only as many are run at first as hold out enough rows, or groups."""
+    units = [len(fold.judged if table.groups is None else np.unique(table.groups[fold.judged])) for fold in folds]
+    return min(int(np.searchsorted(np.cumsum(units), _ENOUGH_JUDGED)) + 1, len(folds))
+
+
 def _is_close_call(report: GuardReport) -> bool:
     """Whether the loss passes the allowance, but not beyond doubt."""
     return report.change + report.allowance < 0 <= report.high + report.allowance
-
-
-def _has_variety(data: TrainingSet, rows: Ints) -> bool:
-    present = rows if data.weights is None else rows[data.weights[rows] > 0]
-    return len(present) > 0 and bool(np.ptp(data.labels[present]))
-
-
-def _why(error: Exception) -> str:
-    """isopt's own errors say what failed. Any other comes from the user's estimator."""
-    if isinstance(error, InfeasibleError):
-        return f"the constraints cannot be met on a cross-validation fold ({cause_of(error)})"
-    if isinstance(error, IsoptError):
-        return f"selection fails on a cross-validation fold ({cause_of(error)})"
-    return f"the classifier fails on a cross-validation fold ({cause_of(error)})"

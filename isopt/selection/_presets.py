@@ -39,8 +39,8 @@ _BENNETTE_BALANCE = _BENNETTE_ACCURACY | {
     "ranking": "information",
     "pool_size": 500,
 }
-_MARGINAL = {"pricer": "marginal", "ranking": None, "pool": None, "restarts": 0, "max_candidates": 20_000}
-_MARGINAL_INITIAL = 14  # random columns, which serve only to give the first duals
+_LOCAL_SEARCH = {"pricer": "marginal", "ranking": None, "pool": None, "restarts": 0, "max_candidates": 20_000}
+_LOCAL_SEARCH_INITIAL = 14  # random columns, which serve only to give the first duals
 
 _OF_RANKS = ("ranking", "pool", "rank_coverage")
 _SOLVER_POOL_SIZES = {"cuts": 25, "native": 500}  # these pools cost far more per column
@@ -50,7 +50,7 @@ _KEPT_SOUND = ("accuracy", "expected_cost", "roc_auc", "roc_auc_ovr", "average_p
 
 
 def preset_values(given: dict[str, Any]) -> dict[str, Any]:
-    """`given` holds the parameters that are not None, since some of them decide the others."""
+    """The default of each setting. `given` holds the parameters that are not None, since some decide the others."""
     is_balance = given.get("metric") == "class_balance_accuracy"
     presets = {"guided": _GUIDED, "bennette": _BENNETTE_BALANCE if is_balance else _BENNETTE_ACCURACY}
     if given.get("preset") not in presets:
@@ -65,26 +65,26 @@ def preset_values(given: dict[str, Any]) -> dict[str, Any]:
 
     kind = _built_in_kind(given.get("classifier"))
     is_taught = given.get("score_on", values["score_on"]) == "teacher"
-    if given["preset"] == "guided" and is_taught and given.get("metric") in _KEPT_SOUND:
+    if given["preset"] == "guided" and is_taught and str(given.get("metric")).partition(":")[0] in _KEPT_SOUND:
         values["soundness"] = _SOUNDNESS if kind is None else kind.soundness
     if _pricer(given, kind) == "marginal":
-        values |= _MARGINAL
+        values |= _LOCAL_SEARCH
         if given.get("initial_columns", values["initial_columns"]) == "ladder":
-            values["n_initial"] = _MARGINAL_INITIAL
+            values["n_initial"] = _LOCAL_SEARCH_INITIAL
         if is_taught and kind is not None:
             values["max_reference_rows"] = max(kind.reference_rows, kind.capped_reference_rows * ("max_size" in given))
     return values
 
 
 def _pricer(given: dict[str, Any], kind: LearnerKind | None) -> Any:
-    """Setting one of the ranks' own parameters chooses their pricer, so that no setting is ignored."""
+    """Choose the pricer. A parameter that only the ranks pricer reads implies it, so that no setting is ignored."""
     of_ranks = [name for name in _OF_RANKS if name in given]
-    has_marginals = kind is not None and kind.marginals is not None
+    has_local_search = kind is not None and kind.marginals is not None
     if "pricer" not in given:
-        return "marginal" if given["preset"] == "guided" and has_marginals and not of_ranks else "ranks"
+        return "marginal" if given["preset"] == "guided" and has_local_search and not of_ranks else "ranks"
     if given["pricer"] != "ranks" and of_ranks:
         raise IsoptError(f"Only pricer='ranks' has a use for {of_ranks[0]}: leave one of the two out.")
-    if given["pricer"] == "marginal" and not has_marginals:
+    if given["pricer"] == "marginal" and not has_local_search:
         raise IsoptError("Only the built-in learners have marginal values: use one of them, or pricer='ranks'.")
     return given["pricer"]
 

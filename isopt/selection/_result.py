@@ -11,9 +11,9 @@ from typing import Any
 import pandas as pd
 
 from isopt.core import Ints
-from isopt.scoring import BASIS_WORDS, wording_of
+from isopt.scoring import BASIS_WORDS
 from isopt.selection._stored_result import RESULT, guard_content, read_fields
-from isopt.selection._verdict import EARLY, verdict_of
+from isopt.selection._words import EARLY_ENDINGS, metric_wording, verdict_in_words
 from isopt.validation import GuardReport
 
 _SHOWN_RECALLS = 6
@@ -23,9 +23,20 @@ _Line = tuple[str, str, str]  # a figure's name, with all rows, and with the sel
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SelectionResult:
-    """The search scores compare predictions with what `score_on` names. Only `guard` speaks of unseen rows.
+    """What a selection kept, how it scores, and how the search went.
 
-    Scores are signed so that higher is better. One is NaN if the run ended with no time left to compute it.
+    The search scores compare predictions with what `score_on` names. Only `guard` speaks of unseen rows. Scores are
+    signed so that higher is better. One is NaN if the run ended with no time left to compute it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from isopt import ColumnGenerationSelector, SelectionResult
+    >>> result = ColumnGenerationSelector(max_size=12, random_state=0).fit(*load_iris(return_X_y=True)).result_
+    >>> result.n_rows, result.guard.folds
+    (150, 3)
+    >>> SelectionResult.from_json(result.to_json()).verdict() == result.verdict()
+    True
     """
 
     n_rows: int
@@ -50,12 +61,12 @@ class SelectionResult:
     settings: dict[str, Any]
     baseline_training_score: float = math.nan  # of predicting the same for every row
     rejected_size: int | None = None  # of a smaller selection that did worse than all rows
-    extreme_rows: tuple[int, ...] = ()  # whose numeric targets are so wild that they rule every error
+    extreme_rows: tuple[int, ...] = ()  # whose numeric targets are so extreme that they dominate every error
 
     @property
     def stopped_early(self) -> bool:
         """Whether the run was cut short."""
-        return self.stop_reason in EARLY
+        return self.stop_reason in EARLY_ENDINGS
 
     @property
     def lost_classes(self) -> list[Any]:
@@ -63,11 +74,11 @@ class SelectionResult:
 
     def verdict(self) -> str:
         """A few plain sentences: what was kept, the expected held-out change, and whether to use it."""
-        return verdict_of(self)
+        return verdict_in_words(self)
 
     def summary(self) -> str:
         """The verdict, the scores with all rows and with the kept rows, and how the search went."""
-        heading = f"{wording_of(self.metric).words} of {textwrap.shorten(self.classifier, 40)}"
+        heading = f"{metric_wording(self).words} of {textwrap.shorten(self.classifier, 40)}"
         lines = [(heading, "all rows", "selected"), *self._score_lines(), *self._other_lines()]
         width = max(len(name) for name, _, _ in lines)
         table = [f"{name:{width}} {before:>9} {after:>9}".rstrip() for name, before, after in lines]
@@ -92,7 +103,7 @@ class SelectionResult:
         return f"<SelectionResult: {len(self.sample_indices):,} of {self.n_rows:,} rows, {self.stop_reason}>"
 
     def _score_lines(self) -> list[_Line]:
-        """In the metric."""
+        """The summary's lines in the metric itself."""
         truth = "values" if self.class_counts.empty else "labels"
         scores = {f"on the training {truth}": (self.all_rows_training_score, self.training_score)}
         if self.score_on != "training":
@@ -104,7 +115,7 @@ class SelectionResult:
         return [(f"  {name}", self._shown(before), self._shown(after)) for name, (before, after) in scores.items()]
 
     def _other_lines(self) -> list[_Line]:
-        """What else the guard measured. Of many classes, those whose recall changed for the worst."""
+        """The summary's lines on what else the guard measured. Of many recalls, those that fell most are shown."""
         guard = self.guard
         if guard is None:
             return []
@@ -120,4 +131,4 @@ class SelectionResult:
         return [("also held out", "", ""), *lines] if lines else []
 
     def _shown(self, score: float) -> str:
-        return "unknown" if math.isnan(score) else wording_of(self.metric).score(score)
+        return "unknown" if math.isnan(score) else metric_wording(self).score(score)

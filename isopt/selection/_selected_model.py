@@ -69,14 +69,14 @@ class _SelectedModel(MetaEstimatorMixin, BaseEstimator):
         return self.estimator_.predict(as_in_training(X))
 
     def to_model(self, *, reading: dict[str, Any] | None = None, row_ids: Data = None) -> Model:
-        """As the selector's `to_model`."""
+        """The model that `save_model` writes."""
         check_is_fitted(self)
         return (self._fitted or self.selector_).to_model(reading=reading, row_ids=row_ids)
 
     def save_model(
         self, path: str | PathLike[str], *, reading: dict[str, Any] | None = None, row_ids: Data = None
     ) -> None:
-        """As the selector's `save_model`."""
+        """Write the model as JSON, as the selector's `save_model` does."""
         self.to_model(reading=reading, row_ids=row_ids).save_model(path)
 
     def get_metadata_routing(self) -> Any:
@@ -121,6 +121,16 @@ class SelectedClassifier(ClassifierMixin, _SelectedModel):
         The fitted selector, and the classifier fitted on the kept rows.
     classes_
         Every training class, kept or not.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from isopt import ColumnGenerationSelector, SelectedClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = SelectedClassifier(ColumnGenerationSelector(guard=False, random_state=0))
+    >>> bool(cross_val_score(model, X, y, cv=2).mean() > 0.9)
+    True
     """
 
     _default_learner = "naive-bayes"
@@ -133,7 +143,7 @@ class SelectedClassifier(ClassifierMixin, _SelectedModel):
 
     @available_if(_learner_has("predict_proba"))
     def predict_proba(self, X: Data) -> Floats:
-        """Those of `estimator_`, in the order of `classes_`. A class with no kept row has probability 0."""
+        """The class probabilities, in the order of `classes_`. A class with no kept row has probability 0."""
         check_is_fitted(self)
         return class_probabilities(self.estimator_, as_in_training(X), self.classes_)
 
@@ -145,7 +155,7 @@ class SelectedClassifier(ClassifierMixin, _SelectedModel):
 
     @available_if(_learner_has("decision_function"))
     def decision_function(self, X: Data) -> Floats:
-        """That of `estimator_`, which knows only the classes of the kept rows."""
+        """The decision function of `estimator_`, which knows only the classes of the kept rows."""
         check_is_fitted(self)
         return self.estimator_.decision_function(as_in_training(X))
 
@@ -162,6 +172,15 @@ class SelectedRegressor(RegressorMixin, _SelectedModel):
     ----------
     selector_, estimator_
         The fitted selector, and the regressor fitted on the kept rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from isopt import ColumnGenerationSelector, SelectedRegressor
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> selector = ColumnGenerationSelector("linear", max_size=30, guard=False, random_state=0)
+    >>> SelectedRegressor(selector).fit(X[:300], y[:300]).predict(X[300:]).shape
+    (142,)
     """
 
     _default_learner = "linear"

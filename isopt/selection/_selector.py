@@ -16,10 +16,9 @@ from isopt.core import Clock, Data, Floats, progress, termination_as_interrupt
 from isopt.data import Sampler, take_rows
 from isopt.deploy import Model
 from isopt.scoring import MetricChoice
-from isopt.selection._assembly import start_search
-from isopt.selection._fitted import Fitted, name_of, ready_members
-from isopt.selection._generation import ColumnGeneration
-from isopt.selection._row_values import RowValues
+from isopt.selection._assembly import make_objective, plan_search
+from isopt.selection._fitted import Fitted, RowValues, name_of, ready_members
+from isopt.selection._search import ColumnGeneration
 from isopt.selection._selection import Callback, select
 from isopt.selection._settings import prepare
 
@@ -106,6 +105,17 @@ class ColumnGenerationSelector(Sampler):
         A `Committee` of small models, if the master is for one, and else None.
     result_
         A `SelectionResult`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from isopt import ColumnGenerationSelector
+    >>> X, y = load_iris(return_X_y=True)
+    >>> selector = ColumnGenerationSelector("knn", max_size=12, random_state=0).fit(X, y)
+    >>> len(selector.sample_indices_) <= 12
+    True
+    >>> selector.estimator_.predict(X[:1])
+    array([0])
     """
 
     def __init__(
@@ -211,7 +221,8 @@ class ColumnGenerationSelector(Sampler):
     ) -> ColumnGeneration:
         """The search that `fit` would run, with its initial columns built, to step through. It has no guard."""
         data, settings = prepare(self.get_params(deep=False), X, y, groups, row_data, sample_weight)
-        return start_search(data, settings, Clock(settings.time_limit))
+        clock = Clock(settings.time_limit)
+        return ColumnGeneration(plan_search(make_objective(data, settings, clock), settings, clock))
 
     @property
     def calibrated_(self) -> CalibratedClassifier:

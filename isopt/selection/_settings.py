@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, fields, replace
 from os import PathLike
 from typing import Any
@@ -17,6 +18,8 @@ from isopt.core import (
     check_not_negative,
     check_positive,
     check_whole,
+    is_whole,
+    row_count,
     unknown_choice,
 )
 from isopt.data import TrainingSet, check_costs
@@ -29,6 +32,7 @@ _LEAST = {
     **{"max_candidates": 1, "max_reference_rows": 1},
 }
 _OF_CLASSES = ("costs", "min_per_class", "soundness")
+_FILLS = 0.9  # the share of a fold's rows from which a limit on the size leaves next to nothing to choose
 
 # Searches share their scores, or their initial columns, only where the settings that are marked so agree.
 _SHAPES_SCORES = {"shapes": "scores"}
@@ -73,6 +77,7 @@ class Settings:
 
     @classmethod
     def of(cls, parameters: dict[str, Any]) -> Settings:
+        """Check the selector's parameters, and fill in those left at None from the preset."""
         given = {name: value for name, value in parameters.items() if value is not None}
         if is_numeric(given.get("classifier")):
             _refuse_what_needs_classes(given)
@@ -102,11 +107,37 @@ class Settings:
             raise IsoptError(f"A teacher has no use with score_on={self.score_on!r}: set score_on='teacher'.")
 
     def for_table(self, data: TrainingSet) -> Settings:
-        """With the costs labelled by the table's classes, so that they also serve a fold that lacks some."""
+        """Check the settings against the table, and label the costs by class, so that they serve any fold."""
         data.require_two_classes()
         costs = check_costs(self.costs, data.classes)
         get_metric(self.metric, data.is_numeric, costs)
         return replace(self, costs=costs)
+
+    def limits_on_fold(self, whole: TrainingSet, fold: TrainingSet) -> dict[str, Any]:
+        """Scale `max_size`, `column_size` and `min_per_class` to a fold, and return those that change.
+
+        A count that would keep nearly all of the fold's rows shrinks in proportion. A fraction that would be too small
+        for `min_per_class` grows until it is feasible.
+        """
+        share = len(fold) / len(whole)
+        changed: dict[str, Any] = {}
+
+        floor = self.min_per_class
+        if _rows_needed(floor, fold) > _FILLS * len(fold) and _rows_needed(floor, whole) < len(whole) and floor > 1:
+            floor = changed["min_per_class"] = max(math.floor(floor * share), 1)
+        fewest = max(_rows_needed(floor, fold), 1)
+
+        for name in ("max_size", "column_size"):
+            count = getattr(self, name)
+            if is_whole(count) and _FILLS * len(fold) < count < len(whole):
+                changed[name] = max(math.floor(count * share), fewest)
+
+        fraction = self.max_size
+        if fraction is not None and not is_whole(fraction):
+            fits_whole = row_count(fraction, len(whole)) >= fewest
+            if fits_whole and fraction * len(fold) < fewest:
+                changed["max_size"] = fewest
+        return changed
 
     def shaping(self, what: str) -> list[Any]:
         """The values of the settings that shape a search's "scores", or its "start"."""
@@ -138,7 +169,12 @@ def _refuse_what_needs_classes(given: dict[str, Any]) -> None:
         raise IsoptError("ranking='information' has no meaning for a numeric target: use 'regression' or 'frequency'.")
 
 
+def _rows_needed(min_per_class: int, data: TrainingSet) -> int:
+    return int(np.minimum(min_per_class, data.stratum_counts).sum())
+
+
 def describe(value: Any) -> Any:
+    """A setting as a value that JSON can hold. An object is described by its name."""
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, np.generic):

@@ -1,9 +1,9 @@
-"""Held-out comparison, parameter tuning and before-and-after diagnostics."""
+"""Studies that repeat a selection on many splits: `evaluate` and `tune`."""
 
-from isopt.study._evaluate import evaluate
-from isopt.study._evaluation import Evaluation
-from isopt.study._tune import tune
-from isopt.study._tuning import Tuning
+from isopt.study._evaluate import Evaluation, evaluate
+from isopt.study._rivals import AsNumbers
+from isopt.study._trials import select_on_fold
+from isopt.study._tune import Tuning, tune
 from isopt.validation import TimeSplit
 
 __all__ = ["Evaluation", "TimeSplit", "Tuning", "evaluate", "tune"]

@@ -24,11 +24,14 @@ def rivals(seed: int, numeric: bool = False) -> dict[str, Any]:
         "random_forest": (RandomForestRegressor if numeric else RandomForestClassifier)(random_state=seed),
         "adaboost": (AdaBoostRegressor if numeric else AdaBoostClassifier)(random_state=seed),
     }
-    return {name: make_pipeline(_AsNumbers(), learner) for name, learner in learners.items()}
+    return {name: make_pipeline(AsNumbers(), learner) for name, learner in learners.items()}
 
 
-class _AsNumbers(TransformerMixin, BaseEstimator):
-    """Numbers are imputed and standardised. Levels become indicators, with one for a missing value."""
+class AsNumbers(TransformerMixin, BaseEstimator):
+    """Prepares any table for scikit-learn's learners.
+
+    Numbers are imputed and standardised. Levels become indicators, with one for a missing value.
+    """
 
     def fit(self, X: Data, y: Data = None) -> Self:
         self.schema_ = Schema.of(X)

@@ -10,23 +10,12 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
-from sklearn.base import clone
-
 from isopt.core import Clock, Ints
 from isopt.data import Columns, TrainingSet
 from isopt.scoring import Objective
-from isopt.selection import (
-    ColumnGeneration,
-    ColumnGenerationSelector,
-    Settings,
-    make_method,
-    make_objective,
-    make_problem,
-    search_rng,
-)
+from isopt.selection import Settings, make_objective, plan_search, run_search
 from isopt.study._checkpoint import fingerprint
 from isopt.subsets import InitialColumns, Search
-from isopt.validation import splits_of
 
 _MAX_SCORES = 500_000  # carried from one search to the next
 
@@ -40,30 +29,14 @@ def shared_selection(table: Hashable, data: TrainingSet, settings: Settings) -> 
     if shared.objective.n_scored > _MAX_SCORES:
         shared.objective.forget_scores()
 
-    problem = make_problem(shared.objective, settings, clock)
-    method = make_method(problem, settings)
-    master = problem.master
-    limits = (master.has_budget, master.budget, master.fee, problem.feasibility.column_cap)
+    plan = plan_search(shared.objective, settings, clock)
+    master = plan.problem.master
+    limits = (master.has_budget, master.budget, master.fee, plan.problem.feasibility.column_cap)
     start = (fingerprint(settings.shaping("start")), limits)
-    method = replace(method, initial=_BuiltOnce(method.initial, shared.starts, start))
-    run = ColumnGeneration(problem, method, clock, search_rng(settings))
-    with clock.stoppable():
-        for _ in run:
-            pass
+    run = run_search(replace(plan, initial=_BuiltOnce(plan.initial, shared.starts, start)))
     if clock.reason == "interrupted":
         raise KeyboardInterrupt
     return run.selection()
-
-
-def check_settings(selector: Any, data: TrainingSet) -> None:
-    """Raise what the selector's search would raise about its settings, without fitting a teacher."""
-    if not isinstance(selector, ColumnGenerationSelector):
-        return
-    settings = Settings.of(clone(selector).get_params(deep=False)).for_table(data)
-    if settings.cv is not None:
-        splits_of(settings.cv, data, settings.random_state)
-    untaught = replace(settings, score_on="training", teacher=None) if settings.score_on == "teacher" else settings
-    make_method(make_problem(make_objective(data, untaught), untaught, Clock()), untaught)
 
 
 def forget_searches() -> None:
@@ -84,7 +57,7 @@ def _shared(table: Hashable, scoring: str) -> _Shared:
 
 @dataclass
 class _BuiltOnce:
-    """Initial columns that leave a later search just as building them left the first."""
+    """Builds initial columns once. A later search gets them, with the random state that building them left."""
 
     method: InitialColumns
     starts: dict[Hashable, Any]

@@ -1,10 +1,11 @@
-"""What `evaluate` and `tune` share: running many selections in parallel, resumably, until Ctrl-C."""
+"""What `evaluate` and `tune` share: selecting on one split, and running many such trials in parallel."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 from joblib import effective_n_jobs, parallel_config
@@ -14,12 +15,12 @@ from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 from isopt.classifiers import UnseenLevelWarning
-from isopt.core import Ints, IsoptError, check_jobs, progress, termination_as_interrupt
+from isopt.core import Clock, Ints, IsoptError, check_jobs, is_whole, progress, termination_as_interrupt
 from isopt.data import TrainingSet, weights_argument
 from isopt.scoring import is_on_dask
-from isopt.selection import ColumnGenerationSelector, Settings, cause_of, limits_on_part
+from isopt.selection import ColumnGenerationSelector, Settings, make_objective, plan_search
 from isopt.study._checkpoint import Checkpoint, Record
-from isopt.validation import cv_within
+from isopt.validation import Fold, cause_of, cv_within, reusable, splits_of
 
 Trial = Callable[[], Record]
 
@@ -62,20 +63,34 @@ def seeded(selector: Any, seed: int) -> Any:
     return copy.set_params(random_state=seed) if getattr(copy, "random_state", 0) is None else copy
 
 
-def for_part(selector: Any, data: TrainingSet, rows: Ints, part: TrainingSet) -> Any:
-    """An unfitted copy that does on `part`, which is these rows of `data`, what the selector does on all of them."""
-    copy = clone(selector)
-    if not isinstance(copy, ColumnGenerationSelector):
-        return copy
-    settings = Settings.of(clone(copy).get_params(deep=False)).for_table(data)
-    limits = limits_on_part(settings, data, part)
-    return copy.set_params(costs=settings.costs, cv=cv_within(settings.cv, rows, data), **limits)
+def outer_cv(selector: Any, cv: Any, is_otherwise_set: bool, others: str) -> Any:
+    """The `cv` to split by. If the user sets no splits, it is the selector's own, so that an order in time holds."""
+    if cv is not None and is_otherwise_set:
+        raise IsoptError(f"cv fixes the number and size of the splits: leave out {others}.")
+    own = getattr(selector, "cv", None)
+    return reusable(own if cv is None and not is_otherwise_set and not is_whole(own) else cv)
+
+
+def check_settings(selector: Any, data: TrainingSet) -> None:
+    """Raise what the selector's search would raise about its settings, without fitting a teacher."""
+    if not isinstance(selector, ColumnGenerationSelector):
+        return
+    settings = settings_of(selector, data)
+    if settings.cv is not None:
+        splits_of(settings.cv, data, settings.random_state)
+    untaught = replace(settings, score_on="training", teacher=None) if settings.score_on == "teacher" else settings
+    plan_search(make_objective(data, untaught), untaught, Clock())
+
+
+def settings_of(selector: ColumnGenerationSelector, data: TrainingSet) -> Settings:
+    """The selector's settings for this table. They come from a clone, so that a random generator is not advanced."""
+    return Settings.of(clone(selector).get_params(deep=False)).for_table(data)
 
 
 @contextmanager
-def failure_on(part: TrainingSet, data: TrainingSet) -> Iterator[None]:
+def failure_on(fold: Fold, data: TrainingSet) -> Iterator[None]:
     """Say that a failure is a split's, since the whole table may well pass."""
-    where = f"a split that trains on {len(part):,} of the {len(data):,} rows"
+    where = f"a split that trains on {len(fold.training):,} of the {len(data):,} rows"
     try:
         yield
     except IsoptError as error:
@@ -87,11 +102,20 @@ def failure_on(part: TrainingSet, data: TrainingSet) -> Iterator[None]:
         ) from error
 
 
-def kept_rows(selector: Any, data: TrainingSet) -> Ints:
-    """Fit the selector. A selection that Ctrl-C cut short is no finished trial, so the interrupt goes on."""
+def select_on_fold(selector: Any, data: TrainingSet, fold: Fold, training: TrainingSet) -> Ints:
+    """Fit a copy of the selector on `training`, the fold's rows of `data`, with its limits and `cv` scaled to them.
+
+    A selection that Ctrl-C cut short is not a finished one, so the interrupt is passed on.
+    """
+    selector = clone(selector)
+    if isinstance(selector, ColumnGenerationSelector):
+        settings = settings_of(selector, data)
+        cv = cv_within(settings.cv, fold.training, data)
+        selector.set_params(costs=settings.costs, cv=cv, **settings.limits_on_fold(data, training))
     if hasattr(selector, "verbose"):
         selector.set_params(verbose=False)
-    selector.fit(data.X, data.y, groups=data.groups, row_data=data.row_data, **weights_argument(data.weights))
+    weights = weights_argument(training.weights)
+    selector.fit(training.X, training.y, groups=training.groups, row_data=training.row_data, **weights)
     outcome = getattr(selector, "result_", None) or getattr(selector, "certificate_", None)
     if outcome is not None and outcome.stop_reason == "interrupted":
         raise KeyboardInterrupt

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import textwrap
 import uuid
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from typing import Any
@@ -16,14 +18,22 @@ from sklearn.model_selection import ParameterGrid
 
 from isopt.core import Data, InfeasibleError, IsoptError, as_seed, check_whole, unknown_choice
 from isopt.data import TrainingSet, check_costs, check_selector, weights_argument
-from isopt.scoring import Learner, Metric, classifier_of, is_numeric, metric_for, score_model
-from isopt.selection import ColumnGenerationSelector, Settings
+from isopt.scoring import Learner, Metric, Wording, classifier_of, is_numeric, metric_for
+from isopt.selection import ColumnGenerationSelector, describe
+from isopt.storage import to_json
 from isopt.study._checkpoint import Checkpoint, Record
-from isopt.study._shared_search import check_settings, forget_searches, shared_selection
-from isopt.study._splitting import design_of, fold_splits, given_splits
-from isopt.study._trials import failure_on, for_part, kept_rows, run_trials, seeded
-from isopt.study._tuning import Tuning
-from isopt.validation import Split
+from isopt.study._shared_search import forget_searches, shared_selection
+from isopt.study._trials import check_settings, failure_on, outer_cv, run_trials, seeded, select_on_fold, settings_of
+from isopt.validation import (
+    N_FOLDS,
+    Fold,
+    FoldSelection,
+    Split,
+    compare_on_folds,
+    fold_splits,
+    given_splits,
+    warn_of_separated_copies,
+)
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]
 
@@ -39,7 +49,7 @@ DISSERTATION_GRID: Grid = {
     "restarts": [3],
 }
 _BASES = ("validation", "training")
-_FOLDS = 3
+_SHOWN = 10  # settings in a summary
 
 
 def tune(
@@ -63,14 +73,30 @@ def tune(
 
     Parameters
     ----------
-    selector : any isopt selector. It supplies the metric, and the parameters that the grid leaves out.
-    grid : each parameter's values, or a list of such dicts. By default the dissertation's 360 settings.
-    choose_by : "validation" for the mean held-out score over the folds, or "training" as in the dissertation.
-    folds, cv : a number of folds, or a scikit-learn splitter or list of splits. By default the selector's, or three.
-    groups, row_data, sample_weight : as in the selector's `fit`. The weights count in the scores too.
-    checkpoint : a file that holds the finished trials, so that the same call resumes.
-    n_jobs : the trials that run at once.
-    random_state : seeds the folds, and the selector unless it has a seed of its own.
+    selector
+        Any isopt selector. It supplies the metric, and the parameters that the grid leaves out.
+    grid
+        Each parameter's values, or a list of such dicts. By default it is the dissertation's 360 settings.
+    choose_by
+        "validation" for the mean held-out score over the folds, or "training" as in the dissertation.
+    folds, cv
+        A number of folds, or a scikit-learn splitter or list of splits. By default the selector's, or three folds.
+    groups, row_data, sample_weight
+        As in the selector's `fit`. The weights count in the scores too.
+    checkpoint
+        A file that holds the finished trials, so that the same call resumes.
+    n_jobs
+        How many trials run at once.
+    random_state
+        The seed of the folds, and of the selector unless it has one of its own.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from isopt import ColumnGenerationSelector, tune
+    >>> selector = ColumnGenerationSelector("knn", guard=False, min_per_class=0)
+    >>> tune(selector, *load_iris(return_X_y=True), grid={"max_size": [2, 12]}, folds=2).best_params
+    {'max_size': 12}
     """
     check_selector(selector)
     check_whole("folds", folds, 2)
@@ -78,7 +104,7 @@ def tune(
         raise unknown_choice("choose_by", choose_by, _BASES)
     if cv is not None and choose_by == "training":
         raise IsoptError("choose_by='training' has no use for cv: leave one of the two out.")
-    cv = design_of(selector, cv, folds is not None, "folds")
+    cv = outer_cv(selector, cv, folds is not None, "folds")
     seed = as_seed(random_state)
     selector = seeded(selector, seed)
     data = TrainingSet.of(X, y, groups, row_data, sample_weight, numeric=is_numeric(classifier_of(selector)))
@@ -91,11 +117,12 @@ def tune(
     if choose_by == "training":
         splits: list[Split] = [(np.arange(len(data)), np.arange(len(data)))]
     else:
-        splits = fold_splits(data, folds or _FOLDS, seed) if cv is None else given_splits(data, cv, seed)
+        splits = fold_splits(data, folds or N_FOLDS, seed) if cv is None else given_splits(data, cv, seed)
+        warn_of_separated_copies(data, splits)
     saved = Checkpoint(checkpoint, data, ["tune", selector, settings, splits, seed])
     run = uuid.uuid4()
     trials = {
-        f"{number}/{fold}": partial(_trial, candidate, metric, data, split, (run, fold))
+        f"{number}/{fold}": partial(_trial, candidate, metric, data, Fold(*split), (run, fold))
         for number, candidate in enumerate(candidates)
         for fold, split in enumerate(splits)
     }
@@ -106,7 +133,7 @@ def tune(
 
     scores = _ranked(saved, len(settings), len(splits))
     best = candidates[scores.index[0]].fit(X, y, groups=groups, row_data=row_data, **weights_argument(sample_weight))
-    return Tuning(best, settings[scores.index[0]], metric.name, choose_by, settings, scores)
+    return Tuning(best, settings[scores.index[0]], metric.name, choose_by, settings, scores, metric.wording)
 
 
 def _settings(selector: Any, grid: Grid | None) -> list[dict[str, Any]]:
@@ -142,23 +169,25 @@ def _learner(selector: Any, part: TrainingSet, data: TrainingSet, seed: int) -> 
     return Learner(classifier_of(selector), part, seed, check_costs(getattr(selector, "costs", None), data.classes))
 
 
-def _trial(selector: Any, metric: Metric, data: TrainingSet, split: Split, table: Hashable) -> Record:
-    training, judged = map(data.take, split)
-    seed = 0
+def _trial(selector: Any, metric: Metric, data: TrainingSet, fold: Fold, table: Hashable) -> Record:
+    """The scores of one setting on one fold. They are NaN if the setting cannot meet the constraints there."""
+
+    def select(fold: Fold) -> FoldSelection:
+        training = data.take(fold.training)
+        if not isinstance(selector, ColumnGenerationSelector):
+            rows = select_on_fold(selector, data, fold, training)
+            return FoldSelection(_learner(selector, training, data, seed=0), rows)
+        settings = settings_of(selector, data)
+        rows = shared_selection(table, training, replace(settings, **settings.limits_on_fold(data, training)))
+        return FoldSelection(_learner(selector, training, data, settings.random_state), rows)
+
     try:
-        with failure_on(training, data):
-            selector = for_part(selector, data, split[0], training)
-            if isinstance(selector, ColumnGenerationSelector):
-                settings = Settings.of(selector.get_params(deep=False))
-                seed = settings.random_state
-                rows = shared_selection(table, training, settings)
-            else:
-                rows = kept_rows(selector, training)
-            learner = _learner(selector, training, data, seed)
+        with failure_on(fold, data):
+            [result] = compare_on_folds(data, [fold], select, metric)
             return {
-                "score": score_model(metric, learner.fit(rows), judged),
-                "all_rows_score": score_model(metric, learner.on_all_rows, judged),
-                "share_kept": len(rows) / len(training),
+                "score": result.kept.score(metric),
+                "all_rows_score": result.all_rows.score(metric),
+                "share_kept": len(result.rows) / len(fold.training),
             }
     except InfeasibleError:
         return dict.fromkeys(("score", "all_rows_score", "share_kept"), np.nan)
@@ -179,3 +208,62 @@ def _ranked(saved: Checkpoint, n_settings: int, n_folds: int) -> pd.DataFrame:
     if scores["score"].isna().all():
         raise IsoptError("The metric has no value on a fold's held-out rows: use fewer folds, or another metric.")
     return scores.round(12).sort_values(["score", "share_kept"], ascending=[False, True])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tuning:
+    """What `tune` found. Every score is on true labels, and signed so that higher is better."""
+
+    selector: Any  # with the best settings, fitted on all rows
+    best_params: dict[str, Any]
+    metric: str
+    choose_by: str
+    _settings: list[dict[str, Any]]
+    _scores: pd.DataFrame
+    _wording: Wording
+
+    @property
+    def best_score(self) -> float:
+        """The best of many scores, and so an optimistic one."""
+        return float(self._scores["score"].iloc[0])
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether Ctrl-C left some settings untried."""
+        return len(self._scores) < len(self._settings)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A line for each setting, best first. One that cannot meet the constraints scores NaN."""
+        values = [{name: describe(value) for name, value in setting.items()} for setting in self._settings]
+        frame = pd.DataFrame(values, dtype=object).loc[self._scores.index].join(self._scores)
+        return frame.reset_index(drop=True)
+
+    def summary(self) -> str:
+        """The leading settings, and the best one."""
+        shown = self.to_frame().head(_SHOWN)
+        for name in ("score", "all_rows_score"):
+            shown[name] = [self._wording.score(s) if np.isfinite(s) else "infeasible" for s in shown[name]]
+        shown["share_kept"] = [f"{share:.1%}" if np.isfinite(share) else "" for share in shown["share_kept"]]
+        table = shown.rename(columns={"all_rows_score": "all rows", "share_kept": "kept"}).to_string(index=False)
+        best = ", ".join(f"{name}={describe(value)!r}" for name, value in self.best_params.items())
+        notes = [f"The run was interrupted after {len(self._scores)} of {len(self._settings)} settings."]
+        notes = notes * self.interrupted + ["The best of many scores is optimistic: confirm it on held-out rows."]
+        metric = self._wording.words
+        heading = f"The best {len(shown)} of {len(self._scores):,} settings, by {self.choose_by} {metric}"
+        return "\n".join([heading, "", table, "", f"Best: {best}", textwrap.fill(" ".join(notes), 100)])
+
+    def to_json(self, path: str | PathLike[str] | None = None) -> str:
+        """Every setting's scores and the best one's rows as versioned JSON, also written to `path`, if given."""
+        content = {
+            "metric": self.metric,
+            "choose_by": self.choose_by,
+            "interrupted": self.interrupted,
+            "best_params": {name: describe(value) for name, value in self.best_params.items()},
+            "best_score": self.best_score,
+            "sample_indices": self.selector.sample_indices_,
+            "settings": self.to_frame().to_dict("records"),
+        }
+        return to_json("tuning", content, path)
+
+    def __repr__(self) -> str:
+        return f"<Tuning: {len(self._scores):,} settings, the best {self._wording.score(self.best_score)}>"

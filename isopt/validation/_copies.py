@@ -14,6 +14,7 @@ from isopt.core import Array, Data, Ints
 from isopt.data import TrainingSet, as_frame
 
 _NOTABLE_SHARE = 0.05  # of the rows; fewer copies than this hardly move a score
+_MOST_DISAGREEING = 0.25  # the share of the sets of equal rows that may differ in their targets, if they are copies
 
 
 def with_copies_grouped(data: TrainingSet) -> TrainingSet:
@@ -37,21 +38,28 @@ def warn_of_separated_copies(data: TrainingSet, splits: Sequence[tuple[Ints, Int
 
 
 def _copy_groups(data: TrainingSet) -> Ints | None:
-    """A number that rows with equal attributes share, or None if the table has few copies beyond chance.
+    """A number that rows with equal attributes share, or None unless many of them look like copies.
 
     Where the attributes take few values, different cases are often equal, and new cases will be equal to them too.
-    Shuffling each column on its own shows how many rows would repeat by such chance.
+    Such rows are no copies. They show themselves by differing in their targets, or by repeating just as often when each
+    column is shuffled on its own.
     """
     present = data.present_rows
+    groups = pd.factorize(_fingerprints(data.X))[0]
     notable = _NOTABLE_SHARE * len(present)
-    attributes = _fingerprints(data.X)
-    n_distinct = _count_distinct([attributes[present], data.labels[present]])
+    n_distinct = len(np.unique(groups[present]))
     if len(present) - n_distinct < notable:
         return None
+    targets = pd.Series(data.labels[present]).groupby(groups[present])
+    if (targets.nunique()[targets.size() > 1] > 1).mean() > _MOST_DISAGREEING:
+        return None
+    if sparse.issparse(data.X) or data.X.shape[1] == 1:  # a lone column can only be shuffled against the target
+        columns = [groups, data.labels]
+    else:
+        columns = [_hashed(column) for _, column in as_frame(data.X).items()]
     rng = np.random.default_rng(0)
-    columns = [attributes] if sparse.issparse(data.X) else [_hashed(column) for _, column in as_frame(data.X).items()]
-    n_by_chance = _count_distinct([rng.permutation(column[present]) for column in (*columns, data.labels)])
-    return pd.factorize(attributes)[0] if n_by_chance - n_distinct >= notable else None
+    shuffled = pd.DataFrame({at: rng.permutation(column[present]) for at, column in enumerate(columns)})
+    return groups if len(np.unique(_hashed(shuffled))) - n_distinct >= notable else None
 
 
 def _fingerprints(X: Data) -> Array:
@@ -64,7 +72,3 @@ def _hashed(cells: pd.DataFrame | pd.Series) -> Array:
         return pd.util.hash_pandas_object(cells, index=False).to_numpy()
     except TypeError:  # a user's Pipeline may read cells that are lists
         return _hashed(cells.astype(str))
-
-
-def _count_distinct(columns: list[Array]) -> int:
-    return len(pd.unique(_hashed(pd.DataFrame(dict(enumerate(columns))))))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from scipy import stats
@@ -12,7 +12,7 @@ from isopt.core import Clock, Floats, Ints
 from isopt.scoring import MetricChoice, Predictions, Wording
 
 _RESAMPLES = 200
-_FEWEST = 20
+_FEWEST = 20  # resamples, when time has run out
 _CELLS = 1 << 22  # of draws by rows, held at a time
 
 
@@ -29,6 +29,21 @@ class Interval:
         if not wording.is_share:
             return self
         return Interval(self.estimate, float(np.clip(self.low, -1, 1)), float(np.clip(self.high, -1, 1)))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One figure of two models on the same held-out rows, and a 95% bootstrap interval for `after - before`."""
+
+    before: float
+    after: float
+    change: float
+    low: float
+    high: float
+
+    def negated(self) -> Comparison:
+        """The same comparison with every sign reversed, which turns a score into a loss."""
+        return Comparison(-self.before, -self.after, -self.change, -self.high, -self.low)
 
 
 def paired_interval(differences: Floats) -> Interval:
@@ -76,8 +91,40 @@ def change_intervals(
     ]
 
 
+def compare(
+    metric: MetricChoice, before: Predictions, after: Predictions, rng: np.random.Generator, clock: Clock | None = None
+) -> Comparison | None:
+    """Both scores, with the interval of their change. It is None if the metric has no value on these rows."""
+    return compare_in([metric], before, after, rng, clock)[0]
+
+
+def compare_in(
+    metrics: Sequence[MetricChoice],
+    before: Predictions,
+    after: Predictions,
+    rng: np.random.Generator,
+    clock: Clock | None = None,
+) -> list[Comparison | None]:
+    """`compare` for several metrics, from the same draws."""
+    return [
+        None if np.isnan(change.estimate) else Comparison(before.score(metric), after.score(metric), *astuple(change))
+        for metric, change in zip(metrics, change_intervals(metrics, before, after, rng, clock), strict=True)
+    ]
+
+
+def widened_if_exact(interval: Interval, n_rows: int, score: float) -> Interval:
+    """Widen an interval of zero width by the rule of three.
+
+    Two models that never disagree on n rows may still disagree on 3 rows in n.
+    """
+    if not np.isclose(interval.low, interval.high, rtol=1e-9, atol=0):
+        return interval
+    margin = 3 / n_rows * max(abs(score), 1)
+    return Interval(interval.estimate, interval.estimate - margin, interval.estimate + margin)
+
+
 def _draws(predictions: Predictions, rng: np.random.Generator, most: int = _RESAMPLES) -> Iterator[Ints]:
-    """Blocks of draws x rows: how many times each row is drawn."""
+    """Bootstrap samples in blocks. Each is a matrix of samples x rows, which says how often a row was drawn."""
     units = np.arange(len(predictions)) if predictions.groups is None else predictions.groups
     found, unit_of_row = np.unique(units, return_inverse=True)
     n_units = len(found)

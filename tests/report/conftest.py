@@ -1,14 +1,13 @@
 import pytest
 
 from isopt import write_report
-from isopt.report import _rendering
-from isopt.study._diagnostics import tuned
+from isopt.report import _rendering, _rivals
 
 
 @pytest.fixture
 def report(tmp_path, monkeypatch):
     """Pictures take most of the time, so they are rendered only on request, and tuning gets one small fold."""
-    monkeypatch.setattr(tuned, "_JUDGED_ROWS", 20)
+    monkeypatch.setattr(_rivals, "_JUDGED_ROWS", 20)
 
     def write(*arguments, renders=False, **options):
         if not renders:

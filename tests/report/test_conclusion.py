@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from isopt.report._conclusion import conclusion
-from isopt.study._diagnostics.judgement import Judgement
-from isopt.study._diagnostics.run import run_of
+from isopt.report._judgement import judge_held_out
+from isopt.report._run import run_of
 from tests.report.support import keeping
 
 X = np.arange(400.0)[:, None]
@@ -24,7 +24,7 @@ def test_the_conclusion_follows_the_test_rows(rows, noise, expected):
     is_flipped = np.random.default_rng(0).random(400) < noise
     is_flipped[list(rows)] = False
     run = run_of(keeping(rows, X), X, TRUTH ^ is_flipped, X_test=X + 0.1, y_test=TRUTH)
-    assert conclusion(Judgement.held_out(run)).sentence.startswith(expected)
+    assert conclusion(judge_held_out(run)).sentence.startswith(expected)
 
 
 def test_a_gain_in_accuracy_does_not_hide_more_errors_on_one_class():
@@ -32,6 +32,6 @@ def test_a_gain_in_accuracy_does_not_hide_more_errors_on_one_class():
     truth = (X[:, 0] >= 300).astype(int)
     is_flipped = (np.arange(400) % 3 == 1) & (truth == 0)
     run = run_of(keeping([290, 399], X), X, truth ^ is_flipped, X_test=X + 0.1, y_test=truth)
-    held_out = Judgement.held_out(run)
+    held_out = judge_held_out(run)
     assert held_out.report.low > 0
     assert conclusion(held_out).sentence.endswith("only if you accept a lower AUC and more errors on class 1.")

@@ -16,8 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from isopt import EditedNeighborsSelector, IsoptError, pareto_front, write_report
 from isopt.classifiers import Logistic
 from isopt.exact import ExactSelector
-from isopt.report import _model_tables
-from isopt.study._diagnostics import geometry
+from isopt.report import _attributes, _model_tables
 from tests.report.support import halves, keeping, section, sections, select, words
 
 MARKUP = "\"><script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
@@ -107,7 +106,7 @@ def test_a_polars_frame_gives_the_page_of_its_pandas_twin(mixed, report):
 
 
 def test_a_long_table_is_cut_and_says_so(report, monkeypatch):
-    monkeypatch.setattr(geometry, "MOST_ROWS", 100)
+    monkeypatch.setattr(_attributes, "MOST_ROWS", 100)
     monkeypatch.setattr(_model_tables, "_MOST_CASES", 200)
     y = np.arange(450) % 45
     X = pd.DataFrame(np.tile(y[:, None], 35)).add_prefix("a").assign(town=[f"town {label}" for label in y])

@@ -11,10 +11,10 @@ from sklearn.preprocessing import OneHotEncoder
 
 from isopt import DropSelector, pareto_front
 from isopt.classifiers import KNearest
-from isopt.data._training import TrainingSet
+from isopt.data import TrainingSet
 from isopt.report._record import data_hash, script
+from isopt.report._run import run_of
 from isopt.study import TimeSplit
-from isopt.study._diagnostics.run import run_of
 from tests.report.support import executed, select, words
 
 FRUIT = ["apple", "pear", "plum"]

@@ -19,7 +19,7 @@ from sklearn.utils import get_tags
 
 from isopt import DropSelector, EditedNeighborsSelector, IsoptError, SelectedClassifier, SelectedRegressor, evaluate
 from isopt.classifiers import NaiveBayes
-from tests.selection.support import blobs, quick
+from tests.selection.support import blobs, by_ranks, quick, unguarded
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*kept no row", "ignore:A column-vector")
 
@@ -33,7 +33,7 @@ def expected_failures(selector):
     return failures
 
 
-SELECTORS = [quick(max_rounds=0, max_size=0.5), DropSelector(), EditedNeighborsSelector()]
+SELECTORS = [unguarded(max_rounds=0, score_on="training", max_size=0.5), DropSelector(), EditedNeighborsSelector()]
 
 
 @parametrize_with_checks(SELECTORS, expected_failed_checks=expected_failures)
@@ -41,7 +41,7 @@ def test_imbalanced_learn_conventions_hold(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("selector", [quick(max_rounds=0), DropSelector()])
+@pytest.mark.parametrize("selector", [unguarded(max_rounds=0), DropSelector()])
 def test_a_selector_is_a_sampler_for_balanced_bagging(selector):
     model = BalancedBaggingClassifier(GaussianNB(), sampler=selector, n_estimators=2, random_state=0)
     assert all(member[-1].class_count_.sum() < 60 for member in model.fit(*blobs()).estimators_)
@@ -57,7 +57,7 @@ def test_a_class_outside_the_sampling_strategy_keeps_every_row(mixed, strategy, 
 def test_routed_weights_reach_a_selector_in_a_pipeline():
     weights = np.arange(1.0, 61)
     with config_context(enable_metadata_routing=True):
-        selector = quick().set_fit_resample_request(sample_weight=True)
+        selector = unguarded().set_fit_resample_request(sample_weight=True)
         last = GaussianNB().set_fit_request(sample_weight=False)
         pipeline = clone(make_pipeline(selector, last)).fit(*blobs(), sample_weight=weights)
     assert np.array_equal(pipeline[0].sample_weight_, weights[pipeline[0].sample_indices_])
@@ -75,7 +75,7 @@ print(isopt.DropSelector().set_fit_resample_request(groups=True).get_metadata_ro
 @pytest.mark.parametrize("asks", ["selector", "wrapper"])
 def test_routed_metadata_reaches_the_selector_whichever_asks(asks):
     with config_context(enable_metadata_routing=True):
-        model = SelectedClassifier(quick())
+        model = SelectedClassifier(unguarded())
         (model.selector if asks == "selector" else model).set_fit_request(groups=True, sample_weight="weight")
         routed = {"groups": np.arange(60) // 3, "weight": np.full(60, 2.0)}
         found = cross_validate(model, *blobs(), cv=GroupKFold(2), params=routed, return_estimator=True)
@@ -84,7 +84,7 @@ def test_routed_metadata_reaches_the_selector_whichever_asks(asks):
 
 def test_the_wrapper_offers_what_its_classifier_does():
     X, y = blobs()
-    model = SelectedClassifier(quick(LinearSVC(), max_rounds=0))
+    model = SelectedClassifier(by_ranks(LinearSVC(), max_rounds=0))
     assert not hasattr(model, "predict_proba")
     assert not get_tags(model).input_tags.allow_nan
     assert not hasattr(SelectedClassifier(), "decision_function")
@@ -103,9 +103,9 @@ def test_the_wrapper_refuses_what_is_not_its_kind_of_selector():
 def test_workers_and_rivals_run_under_the_users_global_settings():
     X, y = blobs()
     by_name = make_column_transformer(("passthrough", ["a", "b"]))
-    selector = quick(make_pipeline(SimpleImputer(), by_name, GaussianNB()), max_rounds=0, n_initial=2)
+    selector = by_ranks(make_pipeline(SimpleImputer(), by_name, GaussianNB()), max_rounds=0, n_initial=2)
     with config_context(transform_output="pandas"):
         in_workers = evaluate(selector, X, y, n_splits=1, n_jobs=2)
-        with_rivals = evaluate(quick(), X.assign(kind=list("uv") * 30), y, n_splits=1, rivals=True)
+        with_rivals = evaluate(by_ranks(), X.assign(kind=list("uv") * 30), y, n_splits=1, rivals=True)
     assert in_workers.to_frame()["test_all_rows"][0] > 0.6
     assert with_rivals.to_frame()["test_svm"][0] > 0.6

@@ -4,34 +4,29 @@ import threading
 import numpy as np
 import pyomo.environ as pyo
 import pytest
+from sklearn.model_selection import KFold
 
 from isopt import ColumnGenerationSelector, SelectionResult, tune
 from isopt.classifiers import KNearest, NaiveBayes
-from isopt.core._clock import Clock, Stopped, termination_as_interrupt
+from isopt.core import Clock, Stopped, termination_as_interrupt
 from isopt.models import PriceOut, price_out_problem
-from isopt.selection import _guard
-from tests.selection.support import blobs, quick
+from tests.selection.support import blobs, by_ranks, quick, unguarded
 
 
-def stop_at_check(monkeypatch, number):
-    """Let the time run out at the clock's nth check, whatever the speed of this machine."""
-    check = Clock.check
-    count = [0]
+@pytest.mark.parametrize("stage", ["teacher", "round", "guard"])
+def test_wherever_a_run_is_interrupted_the_rows_are_no_worse_than_all_rows(stage):
+    class Teacher(NaiveBayes):
+        def fit(self, X, y):
+            if stage == ("teacher" if len(y) == 90 else "guard"):
+                raise KeyboardInterrupt
+            return super().fit(X, y)
 
-    def counted(self, needed=0.0):
-        count[0] += 1
-        if count[0] == number:
-            self.reason = "time-limit"
-        check(self, needed)
+    def callback(finished):
+        if stage == "round":
+            raise KeyboardInterrupt
 
-    monkeypatch.setattr(Clock, "check", counted)
-
-
-@pytest.mark.parametrize("number", [1, 2, 12, 25, 50])
-def test_wherever_time_runs_out_the_rows_are_no_worse_than_all_rows(monkeypatch, number):
-    stop_at_check(monkeypatch, number)
-    result = ColumnGenerationSelector("tree", max_rounds=2, pool_size=20, random_state=0).fit(*blobs(90)).result_
-    assert result.stop_reason == "time-limit"
+    result = quick("tree", teacher=Teacher(), callback=callback).fit(*blobs(90)).result_
+    assert result.stop_reason == "interrupted"
     assert len(result.sample_indices) == 90 or result.search_score >= result.all_rows_search_score
     assert SelectionResult.from_json(result.to_json()).summary() == result.summary()
 
@@ -64,28 +59,24 @@ def test_with_no_time_at_all_a_users_constraint_still_holds():
 def test_a_callback_that_stops_a_poor_search_gets_all_rows():
     X = np.repeat(np.arange(40.0), 3)[:, None]
     y = np.repeat(np.arange(40) % 2, 3)
-    result = quick(KNearest(1), guard=True, column_size=6, callback=lambda finished: True).fit(X, y).result_
+    result = by_ranks(KNearest(1), guard=True, column_size=6, callback=lambda finished: True).fit(X, y).result_
     assert (len(result.sample_indices), result.stop_reason) == (120, "callback")
 
 
-def test_the_folds_that_finished_count(monkeypatch):
-    outcome = _guard._Fold.outcome
-    calls = []
+def test_the_folds_that_finished_count():
+    class StopsInTheLastFold(NaiveBayes):
+        def fit(self, X, y):
+            if 59 not in X.index:
+                raise KeyboardInterrupt
+            return super().fit(X, y)
 
-    def twice(self, *arguments):
-        calls.append(self)
-        if len(calls) == 3:
-            raise KeyboardInterrupt
-        return outcome(self, *arguments)
-
-    monkeypatch.setattr(_guard._Fold, "outcome", twice)
-    result = quick(guard=True, max_size=20).fit(*blobs()).result_
+    result = quick(teacher=StopsInTheLastFold(), cv=KFold(3), max_size=20).fit(*blobs()).result_
     assert (result.guard.folds, result.stop_reason) == (2, "interrupted")
 
 
 def test_a_request_to_terminate_ends_the_run_like_ctrl_c():
     before = signal.getsignal(signal.SIGTERM)
-    selector = quick(callback=lambda finished: signal.raise_signal(signal.SIGTERM)).fit(*blobs())
+    selector = unguarded(callback=lambda finished: signal.raise_signal(signal.SIGTERM)).fit(*blobs())
     assert selector.result_.stop_reason == "interrupted"
     assert signal.getsignal(signal.SIGTERM) is before
 

@@ -15,7 +15,7 @@ from isopt import DropSelector, IsoptError, SelectedClassifier, evaluate, score_
 from isopt.classifiers import NaiveBayes
 from isopt.deploy import load_model
 from isopt.selection._fitted import Fitted
-from tests.selection.support import blobs, quick
+from tests.selection.support import blobs, by_ranks, quick, unguarded
 
 WEIGHTS = np.random.default_rng(0).integers(0, 4, 120).astype(float)
 
@@ -24,7 +24,7 @@ WEIGHTS = np.random.default_rng(0).integers(0, 4, 120).astype(float)
 def test_under_weights_and_costs_a_clone_fitted_on_the_kept_rows_is_the_same_model(mixed, classifier):
     X, y = mixed
     costs = np.array([[0, 1, 1], [1, 0, 1], [5, 5, 0]])
-    selector = quick(classifier, costs=costs, max_size=20)
+    selector = unguarded(classifier, costs=costs, max_size=20)
     X_kept, y_kept = selector.fit_resample(X, y, sample_weight=WEIGHTS)
     predicted = clone(selector.estimator_).fit(X_kept, y_kept, sample_weight=selector.sample_weight_).predict(X)
     assert np.array_equal(predicted, selector.estimator_.predict(X))
@@ -35,7 +35,7 @@ def test_under_weights_and_costs_a_clone_fitted_on_the_kept_rows_is_the_same_mod
 def test_evaluate_weights_the_fits_and_the_test_scores(mixed):
     X, X_test, y, y_test, weights, test_weights = train_test_split(*mixed, WEIGHTS, test_size=1 / 3, random_state=0)
     predicted = NaiveBayes().fit(X, y, sample_weight=weights).predict(X_test)
-    found = evaluate(quick(), *mixed, sample_weight=WEIGHTS, n_splits=1).to_frame()
+    found = evaluate(unguarded(), *mixed, sample_weight=WEIGHTS, n_splits=1).to_frame()
     assert found["test_all_rows"][0] == pytest.approx(accuracy_score(y_test, predicted, sample_weight=test_weights))
 
 
@@ -49,7 +49,7 @@ def test_drop_leaves_out_rows_of_weight_zero(mixed):
 
 
 def test_calibration_stands_apart_from_the_estimator(mixed):
-    selector = quick("tree", max_size=15).fit(*mixed)
+    selector = unguarded("tree", max_size=15).fit(*mixed)
     corrected = selector.calibrated_.predict_proba(mixed[0])
     assert ((corrected > 0) & (corrected < 1)).all()
     assert (selector.estimator_.predict_proba(mixed[0]) == 0).any()
@@ -59,7 +59,7 @@ def test_calibration_stands_apart_from_the_estimator(mixed):
 @pytest.mark.parametrize("classifier", ["knn", "tree", GaussianNB()], ids=str)
 def test_row_values_equal_refits_where_they_are_exact(classifier):
     X, y = blobs(45, gap=0.8)
-    selector = quick(classifier, max_size=12, min_per_class=3).fit(X, y)
+    selector = by_ranks(classifier, max_size=12, min_per_class=3).fit(X, y)
     kept = np.isin(np.arange(45), selector.sample_indices_)
     changes = score_columns(classifier, X, y, kept ^ np.eye(45, dtype=bool)) - selector.result_.search_score
     assert selector.row_values_ == pytest.approx(np.where(kept, -changes, changes), abs=1e-5)
@@ -68,7 +68,7 @@ def test_row_values_equal_refits_where_they_are_exact(classifier):
 def test_lazy_attributes_outlive_a_pickle_and_an_edit_of_the_table():
     X, y = blobs()
     X = X.to_numpy(copy=True)
-    expected = quick("knn", score_on="teacher", max_size=9).fit(X.copy(), y)
+    expected = unguarded("knn", max_size=9).fit(X.copy(), y)
     selector = clone(expected).fit(X, y)
     X[:] = 0
     stored = pickle.dumps(selector)
@@ -82,25 +82,28 @@ def test_lazy_attributes_outlive_a_pickle_and_an_edit_of_the_table():
 def test_other_frames_go_through_the_guard_and_the_studies_as_pandas_does(library):
     X, y = blobs()
     other = getattr(pytest.importorskip(library), "DataFrame" if library == "polars" else "table")(X.to_dict("list"))
-    selector = quick("knn", guard=True, cv=KFold(2), max_size=9)
+    selector = quick("knn", cv=KFold(2), max_size=9)
     expected = clone(selector).fit(X, y)
     assert selector.fit(other, y).result_.guard == expected.result_.guard
     assert np.array_equal(selector.row_values_, expected.row_values_)
+    selector.set_params(guard=False)
     assert evaluate(selector, other, y).change == evaluate(selector, X, y).change
 
 
 def test_showing_a_selector_in_a_notebook_computes_nothing(monkeypatch):
-    model = SelectedClassifier(quick()).fit(*blobs())
+    model = SelectedClassifier(unguarded()).fit(*blobs())
     monkeypatch.setattr(Fitted, "data", property(lambda self: pytest.fail("the table was read")))
     assert all("ColumnGenerationSelector" in estimator_html_repr(shown) for shown in (model, model.selector_))
 
 
 def test_a_new_fit_forgets_the_lazy_attributes():
-    selector = quick("knn")
+    selector = unguarded("knn")
     assert [len(selector.fit(*blobs(n_rows)).row_values_) for n_rows in (30, 45)] == [30, 45]
 
 
-@pytest.mark.parametrize("model", [quick("tree"), SelectedClassifier(quick()), SelectedClassifier(DropSelector())])
+@pytest.mark.parametrize(
+    "model", [unguarded("tree"), SelectedClassifier(unguarded()), SelectedClassifier(DropSelector())]
+)
 def test_a_saved_model_predicts_as_the_selectors(mixed, tmp_path, model):
     X, y = mixed
     model.fit(X, y).save_model(tmp_path / "model.json")
@@ -112,4 +115,4 @@ def test_a_saved_model_predicts_as_the_selectors(mixed, tmp_path, model):
 
 def test_a_users_estimator_gets_a_pointer_to_how_to_store_it(tmp_path):
     with pytest.raises(IsoptError, match="joblib"):
-        quick(GaussianNB()).fit(*blobs()).save_model(tmp_path / "model.json")
+        by_ranks(GaussianNB()).fit(*blobs()).save_model(tmp_path / "model.json")

@@ -1,21 +1,20 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import log_loss, recall_score, roc_auc_score
 from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 
 from isopt import ColumnGenerationSelector, evaluate
 from isopt.classifiers import KNearest, NaiveBayes
-from isopt.core._clock import Clock
+from isopt.core import Clock
 from isopt.data import TrainingSet
-from isopt.scoring._predictions import Predictions
-from isopt.scoring._truth import Truth
-from isopt.selection import _guard
-from isopt.subsets._problem import SubsetProblem
+from isopt.scoring import Predictions, Truth
+from isopt.subsets import SubsetProblem
 from isopt.validation import with_copies_grouped
 from isopt.validation._intervals import change_interval
-from tests.selection.support import blobs, quick
+from tests.selection.support import blobs, by_ranks, quick
 
 
 def guarded(classifier="naive-bayes", **options):
@@ -68,8 +67,11 @@ def test_splits_that_separate_copies_are_warned_of():
 
 
 def test_rows_that_are_equal_by_chance_are_no_copies():
-    X = np.random.default_rng(0).integers(2, size=(300, 3))
-    assert with_copies_grouped(TrainingSet.of(X, X[:, 0] ^ X[:, 1])).groups is None
+    rng = np.random.default_rng(0)
+    X = rng.integers(8, size=(300, 2))
+    assert with_copies_grouped(TrainingSet.of(X, X.sum(axis=1) % 3)).groups is None
+    one_hot = np.eye(8)[X].reshape(300, 16)
+    assert with_copies_grouped(TrainingSet.of(one_hot, rng.integers(2, size=300))).groups is None
 
 
 def test_one_heavy_row_does_not_push_an_interval_past_100_points():
@@ -135,7 +137,7 @@ def test_naive_bayes_gains_on_unseen_credit_applications(shared_data, preset):
 
 def test_whatever_the_metric_the_guard_measures_as_scikit_learn_does():
     X, y = blobs(90, gap=0.6)
-    guard = quick(guard=True, cv=KFold(3), max_size=12).fit(X, y).result_.guard
+    guard = quick(cv=KFold(3), max_size=12).fit(X, y).result_.guard
     probabilities = cross_val_predict(NaiveBayes(), X, y, cv=KFold(3), method="predict_proba")
     recalls = recall_score(y, probabilities.argmax(axis=1), average=None)
     assert guard.auc.before == pytest.approx(roc_auc_score(y, probabilities, multi_class="ovr"))
@@ -165,16 +167,29 @@ def test_where_few_rows_harm_the_guard_returns_more_with_their_own_estimate(need
     assert f"because {result.rejected_size} did worse" in result.verdict()
 
 
-@pytest.mark.parametrize(("is_close_call", "folds"), [(False, 2), (True, 3)])
-def test_folds_stop_once_enough_rows_are_held_out_unless_the_call_is_close(monkeypatch, is_close_call, folds):
-    monkeypatch.setattr(_guard, "_ENOUGH_JUDGED", 30)
-    monkeypatch.setattr(_guard, "_is_close_call", lambda report: is_close_call)
-    assert quick(guard=True, max_size=12).fit(*blobs()).result_.guard.folds == folds
+@pytest.mark.parametrize(("n_rows", "folds"), [(2_100, 3), (2_400, 2), (4_800, 1)])
+def test_folds_stop_once_1500_rows_are_held_out(n_rows, folds):
+    assert quick(score_on="training", max_size=12).fit(*blobs(n_rows, gap=20)).result_.guard.folds == folds
+
+
+def test_a_loss_that_is_in_doubt_brings_in_the_other_folds():
+    """Two kept rows miss the class that has three rows, and so one held-out row in each fold."""
+    X, y = blobs(2_400, gap=20)
+    y = np.minimum(y, 1)
+    X[:3], y[:3] = -100, 2
+    guard = quick(KNearest(1), score_on="training", max_size=2, min_per_class=0).fit(X, y).result_.guard
+    assert (guard.folds, guard.change) == (3, pytest.approx(-3 / 2_400))
+
+
+def test_a_frozen_teacher_is_warned_of():
+    X, y = blobs()
+    with pytest.warns(UserWarning, match="frozen teacher"):
+        quick(teacher=FrozenEstimator(NaiveBayes().fit(X, y))).fit(X, y)
 
 
 def test_a_classifier_with_margins_alone_gets_an_auc():
     X, y = np.random.default_rng(0).normal(size=(90, 2)), np.arange(90) % 2
-    guard = quick(RidgeClassifier(), guard=True, max_size=12).fit(X + 3 * y[:, None], y).result_.guard
+    guard = by_ranks(RidgeClassifier(), guard=True, max_size=12).fit(X + 3 * y[:, None], y).result_.guard
     assert guard.auc.before > 0.95
     assert guard.log_loss is None
 

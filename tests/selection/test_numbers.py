@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 
 from isopt import ColumnGenerationSelector, IsoptError, SelectedRegressor, SelectionResult, evaluate, tune
 from isopt.classifiers import Linear
-from tests.selection.support import quick
+from tests.selection.support import by_ranks, quick, unguarded
 
 _RNG = np.random.default_rng(0)
 X = pd.DataFrame(_RNG.normal(size=(120, 3)), columns=list("abc"))
@@ -17,15 +17,15 @@ Y = 2 * X["a"] - X["b"] + _RNG.normal(0, 0.5, 120)
 
 @pytest.mark.parametrize("regressor", ["linear", "knn-regressor", Ridge()], ids=str)
 def test_a_clone_fitted_on_the_kept_rows_is_the_same_model(regressor):
-    selector = quick(regressor, max_size=12)
+    selector = (unguarded if isinstance(regressor, str) else by_ranks)(regressor, max_size=12)
     predicted = clone(selector.fit(X, Y).estimator_).fit(*selector.fit_resample(X, Y)).predict(X)
     assert np.array_equal(predicted, selector.estimator_.predict(X))
-    assert selector.result_.search_score == pytest.approx(-root_mean_squared_error(Y, predicted))
+    assert selector.result_.training_score == pytest.approx(-root_mean_squared_error(Y, predicted))
     assert not hasattr(selector, "calibrated_")
 
 
 def test_the_guard_and_the_verdict_speak_in_the_targets_units():
-    result = quick("linear", guard=True, cv=KFold(3), max_size=12).fit(X, Y).result_
+    result = quick("linear", cv=KFold(3), max_size=12).fit(X, Y).result_
     error = root_mean_squared_error(Y, cross_val_predict(Linear(), X, Y, cv=KFold(3)))
     assert result.guard.all_rows_score == pytest.approx(-error)
     assert f" {error:.4g} " in result.summary()
@@ -42,7 +42,7 @@ def test_the_targets_units_change_no_kept_row(regressor):
 
 
 def test_a_whole_number_is_a_number_to_a_regressor():
-    predicted = quick("linear", max_size=12).fit(X, Y.round().astype(int)).estimator_.predict(X)
+    predicted = unguarded("linear", max_size=12).fit(X, Y.round().astype(int)).estimator_.predict(X)
     assert (predicted != predicted.round()).any()
 
 
@@ -63,12 +63,12 @@ def test_a_skewed_target_with_more_columns_than_kept_rows_is_learnt():
 
 def test_a_target_that_cannot_be_learnt_is_said_so_first():
     noise = np.random.default_rng(1).normal(size=120)
-    verdict = quick("linear", guard=True, max_size=12).fit(X, noise).result_.verdict()
+    verdict = quick("linear", max_size=12).fit(X, noise).result_.verdict()
     assert verdict.startswith("The model does no better than always predicting the mean")
 
 
 def test_evaluate_and_tune_score_as_scikit_learn_does():
-    selector = quick("linear", max_size=12, metric="r2")
+    selector = unguarded("linear", max_size=12, metric="r2")
     expected = cross_val_score(SelectedRegressor(selector), X, Y, cv=KFold(2))
     found = evaluate(selector, X, Y, cv=KFold(2), rivals=True)
     assert found.to_frame()["test_selected"].tolist() == pytest.approx(expected)

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from isopt import IsoptError, SelectionResult
-from isopt.validation._guard_report import Comparison
-from tests.selection.support import quick
+from isopt import IsoptError, SelectionResult, evaluate
+from isopt.validation._intervals import Comparison
+from tests.selection.support import quick, unguarded
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -54,7 +54,7 @@ def test_a_model_no_better_than_the_commonest_class_is_said_so_first(baseline):
 
 
 def test_with_no_guard_the_training_scores_show_a_useless_model():
-    result = quick("tree").fit(np.zeros((40, 1)), np.arange(40) < 4).result_
+    result = unguarded("tree").fit(np.zeros((40, 1)), np.arange(40) < 4).result_
     assert "commonest class: its training accuracy is 90.0% against 90.0%" in result.verdict()
 
 
@@ -64,7 +64,7 @@ def test_a_loss_that_the_fee_excuses_points_to_the_fee():
 
 def test_json_opens_whole(mixed, tmp_path):
     X, y = mixed
-    result = quick(guard=True, costs=[[0, 5], [1, 0]]).fit(X, y == "plum").result_
+    result = quick(costs=[[0, 5], [1, 0]]).fit(X, y == "plum").result_
     result.to_json(tmp_path / "result.json")
     loaded = SelectionResult.from_json(tmp_path / "result.json")
     assert (loaded.to_json(), loaded.summary()) == (result.to_json(), result.summary())
@@ -124,3 +124,11 @@ def test_a_first_version_result_of_a_function_named_accuracy_opens():
     stored = json.loads((STORED / "result-1.json").read_text())
     in_percent = {name: 100 * value for name, value in stored.items() if name.endswith("_score")}
     assert SelectionResult.from_json(json.dumps(stored | in_percent)).training_score == 100 * stored["training_score"]
+
+
+def test_a_summary_of_f1_names_the_class(mixed):
+    X, y = mixed
+    selector = unguarded(metric="f1", max_size=12)
+    y = y.replace({"plum": "pear"})
+    assert "F1 of class 'pear'" in selector.fit(X, y).result_.summary()
+    assert "F1 of class 'pear'" in evaluate(selector, X, y, n_splits=1).summary()

@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from isopt import ColumnGenerationSelector, DropSelector, IsoptError, SelectedClassifier
 from isopt.solvers import PyomoSolver
-from tests.selection.support import quick
+from tests.selection.support import by_ranks, quick, unguarded
 
 IRIS = load_iris(return_X_y=True)
 
@@ -26,12 +26,12 @@ IRIS = load_iris(return_X_y=True)
 @pytest.mark.parametrize("classifier", ["naive-bayes", "logistic", "tree", "knn"])
 def test_a_clone_fitted_on_the_kept_rows_is_the_same_model(mixed, classifier):
     X, y = mixed
-    selector = quick(classifier, max_size=9)
+    selector = unguarded(classifier, max_size=9)
     X_kept, y_kept = selector.fit_resample(X, y)
     refitted = clone(selector.estimator_).fit(X_kept, y_kept)
     assert X_kept.equals(X.iloc[selector.sample_indices_])
     assert np.array_equal(refitted.predict_proba(X), selector.estimator_.predict_proba(X))
-    assert selector.result_.search_score == selector.result_.training_score == refitted.score(X, y)
+    assert selector.result_.training_score == refitted.score(X, y)
 
 
 @pytest.mark.parametrize("preset", ["guided", "bennette"])
@@ -39,7 +39,7 @@ def test_a_clone_fitted_on_the_kept_rows_is_the_same_model(mixed, classifier):
 @pytest.mark.parametrize("master", ["packing", "best-column", "budget"])
 def test_size_and_class_bounds_hold(mixed, preset, combine, master):
     options = {"preset": preset, "combine": combine, "master": master, "max_size": 0.1, "min_per_class": 3}
-    _, y_kept = quick(**options).fit_resample(*mixed)
+    _, y_kept = by_ranks(**options).fit_resample(*mixed)
     assert len(y_kept) <= 12
     assert y_kept.nunique() == 3
     assert y_kept.value_counts().min() >= 3
@@ -49,7 +49,7 @@ def test_a_large_table_is_priced_and_scored_in_bounded_parts():
     X, y = make_classification(3000, 6, random_state=0)
     rounds = []
     options = {"max_candidates": 60, "max_reference_rows": 200, "max_size": 300, "max_rounds": 4, "pricer": "ranks"}
-    selector = quick(callback=rounds.append, **options).fit(X, y)
+    selector = by_ranks(callback=rounds.append, **options).fit(X, y)
     assert [len(finished.price_out.a) for finished in rounds] == [60] * 4
     assert all(finished.columns_checked > 10 for finished in rounds)
     assert 60 < len(selector.sample_indices_) <= 300
@@ -57,14 +57,14 @@ def test_a_large_table_is_priced_and_scored_in_bounded_parts():
 
 
 def test_a_seed_repeats_a_run_and_an_unseeded_run_records_its_seed(mixed):
-    first = quick(random_state=None, score_on="teacher").fit(*mixed)
-    again = quick(random_state=first.result_.settings["random_state"], score_on="teacher", n_jobs=2).fit(*mixed)
+    first = unguarded(random_state=None).fit(*mixed)
+    again = unguarded(random_state=first.result_.settings["random_state"], n_jobs=2).fit(*mixed)
     assert np.array_equal(first.sample_indices_, again.sample_indices_)
 
 
 def test_a_pipeline_gets_raw_rows_real_and_synthetic(mixed):
     encoder = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["colour"]), ("passthrough", ["weight"]))
-    selector = quick(make_pipeline(encoder, DecisionTreeClassifier()), score_on="teacher")
+    selector = by_ranks(make_pipeline(encoder, DecisionTreeClassifier()), score_on="teacher")
     X_kept, y_kept = selector.fit_resample(*mixed)
     assert np.array_equal(
         clone(selector.estimator_).fit(X_kept, y_kept).predict(mixed[0]), selector.estimator_.predict(mixed[0])
@@ -72,7 +72,7 @@ def test_a_pipeline_gets_raw_rows_real_and_synthetic(mixed):
 
 
 def test_unusable_columns_are_counted_and_never_returned():
-    selector = quick(QuadraticDiscriminantAnalysis(), max_size=18).fit(*IRIS)
+    selector = by_ranks(QuadraticDiscriminantAnalysis(), max_size=18).fit(*IRIS)
     assert selector.result_.columns_unusable > 0
     assert selector.estimator_.score(*IRIS) == selector.result_.search_score
 
@@ -82,7 +82,7 @@ def test_unusable_columns_are_counted_and_never_returned():
 )
 def test_every_metric_improves_under_a_teacher(mixed, metric):
     result = (
-        quick(metric=metric, score_on="teacher", teacher="logistic", max_rounds=5, pool_size=100).fit(*mixed).result_
+        by_ranks(metric=metric, score_on="teacher", teacher="logistic", max_rounds=5, pool_size=100).fit(*mixed).result_
     )
     assert result.search_score > result.all_rows_search_score
 
@@ -90,35 +90,35 @@ def test_every_metric_improves_under_a_teacher(mixed, metric):
 @pytest.mark.parametrize("solver", ["highs", PyomoSolver("appsi_highs")])
 def test_selectors_in_several_threads_agree_with_one_alone(solver):
     def rows(_):
-        return quick(solver=solver, max_rounds=4).fit(*IRIS).sample_indices_.tolist()
+        return unguarded(solver=solver, max_rounds=4).fit(*IRIS).sample_indices_.tolist()
 
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(rows, range(4))) == [rows(0)] * 4
 
 
 def test_numpy_integers_count_as_integers(mixed):
-    history = quick(column_size=np.int64(9), n_jobs=np.int64(1)).fit(*mixed).result_.history
+    history = by_ranks(column_size=np.int64(9), n_jobs=np.int64(1)).fit(*mixed).result_.history
     assert set(history.column_size) == {9}
 
 
 def test_leave_one_out_never_counts_a_row_as_its_own_neighbour():
     X, y = np.arange(20.0)[:, None], np.arange(20) % 2
-    assert quick("knn", score_on="leave-one-out").fit(X, y).result_.all_rows_search_score < 0.2
+    assert unguarded("knn", score_on="leave-one-out").fit(X, y).result_.all_rows_search_score < 0.2
 
 
 class TestInputKinds:
     def test_nullable_dtypes_and_the_index_come_back(self, mixed):
         X = mixed[0].convert_dtypes().astype({"colour": "category"}).set_axis([7] * 120)
         y = mixed[1].astype("category").set_axis(X.index)
-        X_kept, y_kept = (selector := quick(score_on="teacher")).fit_resample(X, y)
+        X_kept, y_kept = (selector := unguarded()).fit_resample(X, y)
         assert X_kept.dtypes.equals(X.dtypes)
         assert y_kept.dtype == y.dtype
-        assert np.array_equal(selector.sample_indices_, quick(score_on="teacher").fit(*mixed).sample_indices_)
+        assert np.array_equal(selector.sample_indices_, unguarded().fit(*mixed).sample_indices_)
 
     def test_lists_with_text_come_back_as_lists(self, mixed):
         rows, labels = mixed[0].to_numpy().tolist(), mixed[1].tolist()
-        X_kept, y_kept = quick(score_on="teacher").fit_resample(rows, labels)
-        expected = quick(score_on="teacher").fit(*mixed).sample_indices_
+        X_kept, y_kept = unguarded().fit_resample(rows, labels)
+        expected = unguarded().fit(*mixed).sample_indices_
         assert (X_kept, y_kept) == ([rows[i] for i in expected], [labels[i] for i in expected])
 
     @pytest.mark.parametrize("kind", [sparse.csr_array, sparse.coo_matrix])
@@ -129,7 +129,7 @@ class TestInputKinds:
                 return super().fit(X, y)
 
         X = kind(IRIS[0] > IRIS[0].mean(axis=0))
-        assert type(quick(SparseOnly(), score_on="teacher").fit_resample(X, IRIS[1])[0]) is kind
+        assert type(by_ranks(SparseOnly(), score_on="teacher").fit_resample(X, IRIS[1])[0]) is kind
 
     def test_a_sparse_matrix_too_large_to_copy_is_refused(self):
         with pytest.raises(IsoptError, match="dense copy"):
@@ -138,21 +138,21 @@ class TestInputKinds:
     @pytest.mark.parametrize("dtype", [bool, float, "Int64", "boolean", "string", object])
     def test_labels_of_any_usual_type_give_the_same_rows(self, dtype):
         X, y = IRIS[0], (IRIS[1] == 1).astype(int)
-        selector = quick().fit(X, pd.Series(y).astype(dtype))
-        assert np.array_equal(selector.sample_indices_, quick().fit(X, y).sample_indices_)
+        selector = unguarded().fit(X, pd.Series(y).astype(dtype))
+        assert np.array_equal(selector.sample_indices_, unguarded().fit(X, y).sample_indices_)
 
 
 class TestInScikitLearn:
     def test_an_imbalanced_learn_pipeline_trains_on_the_kept_rows(self):
-        pipeline = make_sampling_pipeline(quick(max_size=12), GaussianNB()).fit(*IRIS)
+        pipeline = make_sampling_pipeline(unguarded(max_size=12), GaussianNB()).fit(*IRIS)
         assert pipeline[-1].class_count_.sum() == len(pipeline[0].sample_indices_) <= 12
 
     def test_a_grid_search_reaches_the_selectors_parameters(self):
-        search = GridSearchCV(SelectedClassifier(quick(min_per_class=0)), {"selector__max_size": [1, 30]}, cv=2)
+        search = GridSearchCV(SelectedClassifier(unguarded(min_per_class=0)), {"selector__max_size": [1, 30]}, cv=2)
         assert search.fit(*IRIS).best_params_ == {"selector__max_size": 30}
 
     def test_a_lost_class_is_named_and_keeps_its_place(self):
-        model = SelectedClassifier(quick(min_per_class=0, max_size=2)).fit(*IRIS)
+        model = SelectedClassifier(unguarded(min_per_class=0, max_size=2)).fit(*IRIS)
         [lost] = model.selector_.result_.lost_classes
         assert model.classes_.tolist() == [0, 1, 2]
         assert not model.predict_proba(IRIS[0])[:, lost].any()
@@ -165,7 +165,7 @@ class TestInScikitLearn:
 class TestStoppingEarly:
     @pytest.mark.parametrize("initial_columns", ["ladder", "RU", "B0", "FB", "RB"])
     def test_the_time_limit_gives_a_feasible_selection_marked_as_such(self, mixed, initial_columns):
-        result = quick(time_limit=1e-6, guard=True, initial_columns=initial_columns, max_size=30).fit(*mixed).result_
+        result = by_ranks(time_limit=1e-6, guard=True, initial_columns=initial_columns, max_size=30).fit(*mixed).result_
         assert result.stop_reason == "time-limit"
         assert 3 <= len(result.sample_indices) <= 30
         assert "best selection found so far" in result.verdict()
@@ -179,12 +179,12 @@ class TestStoppingEarly:
                 raise KeyboardInterrupt
             return np.mean(true == predicted)
 
-        selector = quick(metric=metric, guard=True).fit(*mixed)
+        selector = by_ranks(metric=metric, guard=True).fit(*mixed)
         assert selector.result_.stop_reason == "interrupted"
         assert selector.result_.training_score == selector.estimator_.score(*mixed)
 
     def test_a_callback_can_stop_the_run(self, mixed):
-        result = quick(max_rounds=9, callback=lambda finished: finished.number == 2).fit(*mixed).result_
+        result = by_ranks(max_rounds=9, callback=lambda finished: finished.number == 2).fit(*mixed).result_
         assert (result.stop_reason, len(result.history)) == ("callback", 2)
 
 
@@ -218,7 +218,7 @@ class TestStoppingEarly:
 )
 def test_a_wrong_setting_gets_one_sentence(options, message):
     with pytest.raises(IsoptError, match=message) as error:
-        quick(**options).fit(*IRIS)
+        by_ranks(**options).fit(*IRIS)
     assert "\n" not in str(error.value)
 
 
@@ -241,7 +241,7 @@ def test_a_wrong_setting_gets_one_sentence(options, message):
 )
 def test_unusable_data_gets_one_sentence(X, y, message):
     with pytest.raises(IsoptError, match=message):
-        quick(score_on="teacher").fit(X, y)
+        quick().fit(X, y)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from sklearn.naive_bayes import MultinomialNB
 
 from isopt import ColumnGenerationSelector, DropSelector, EditedNeighborsSelector, IsoptError, evaluate
 from isopt.classifiers import KNearest, NaiveBayes
-from isopt.data._sampler import Sampler
+from isopt.data import Sampler
 from isopt.study._rivals import rivals
 from tests.selection.support import blobs
 

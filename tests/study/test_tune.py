@@ -7,7 +7,7 @@ from sklearn.model_selection import ParameterGrid, cross_val_score
 
 from isopt import ColumnGenerationSelector, DropSelector, IsoptError, SelectedClassifier, tune
 from isopt.colgen import RandomColumns
-from isopt.data._splits import folds
+from isopt.data import folds
 from isopt.study import _tune
 
 CHEAP = {"max_rounds": 2, "pool_size": 30, "n_initial": 12, "guard": False, "score_on": "training"}

@@ -19,7 +19,7 @@ from isopt import IsoptError, SelectedClassifier, evaluate, tune
 from isopt.classifiers import NaiveBayes
 from isopt.models import PriceOut, price_out_problem
 from isopt.study import TimeSplit
-from tests.selection.support import blobs, quick
+from tests.selection.support import blobs, by_ranks, quick, unguarded
 
 
 @pytest.fixture
@@ -39,18 +39,18 @@ def spy():
 @pytest.mark.parametrize("cv", [KFold(4), list(KFold(4).split(range(60))), PredefinedSplit(np.arange(60) // 15)])
 def test_the_guard_judges_on_the_given_splits(cv):
     X, y = blobs(gap=0.8)
-    guard = quick(guard=True, cv=cv, max_size=12).fit(X, y).result_.guard
+    guard = quick(cv=cv, max_size=12).fit(X, y).result_.guard
     assert guard.folds == 4
     assert guard.all_rows_score == pytest.approx(np.mean(cross_val_predict(NaiveBayes(), X, y, cv=KFold(4)) == y))
 
 
 def test_a_splitter_with_no_seed_gets_the_selectors():
-    first, again = (quick(guard=True, cv=ShuffleSplit(2), max_size=12).fit(*blobs(gap=0.5)) for _ in range(2))
+    first, again = (quick(cv=ShuffleSplit(2), max_size=12).fit(*blobs(gap=0.5)) for _ in range(2))
     assert first.result_.guard == again.result_.guard
 
 
 def test_an_order_in_time_holds_within_a_shuffled_outer_split(spy):
-    evaluate(quick(guard=True, score_on=None, teacher=spy, cv=TimeSeriesSplit(2), max_size=9), *blobs(), n_splits=1)
+    evaluate(quick(teacher=spy, cv=TimeSeriesSplit(2), max_size=9), *blobs(), n_splits=1)
     whole, *folds = spy.seen
     assert len(folds) == 2
     assert all(fold == sorted(whole)[: len(fold)] for fold in folds)
@@ -58,14 +58,14 @@ def test_an_order_in_time_holds_within_a_shuffled_outer_split(spy):
 
 def test_listed_splits_keep_to_their_rows_within_an_outer_split(spy):
     cv = [(np.arange(30), np.arange(30, 60))]
-    evaluate(quick(guard=True, score_on=None, teacher=spy, cv=cv, max_size=9), *blobs(), n_splits=1)
+    evaluate(quick(teacher=spy, cv=cv, max_size=9), *blobs(), n_splits=1)
     whole, fold = spy.seen
     assert fold == [row for row in whole if row < 30]
 
 
 def test_times_in_any_order_never_let_the_future_teach(spy):
     days = pd.Timestamp("2020") + pd.to_timedelta(np.random.default_rng(0).permutation(90) // 3, unit="D")
-    selector = quick(guard=True, score_on=None, teacher=spy, cv=TimeSplit(days, 2), max_size=9)
+    selector = quick(teacher=spy, cv=TimeSplit(days, 2), max_size=9)
     found = evaluate(selector, *blobs(90))
     assert found.to_frame()["n_test"].sum() == 45
     assert len(spy.seen) == 6
@@ -80,7 +80,7 @@ def test_a_period_leaves_out_the_groups_that_it_trains_on():
 def test_evaluate_and_tune_score_as_scikit_learn_does_on_the_same_splits():
     X, y = blobs(90, gap=0.7)
     cv = TimeSeriesSplit(2)
-    selector = quick(max_size=12, metric="neg_log_loss")
+    selector = unguarded(max_size=12, metric="neg_log_loss")
     expected = cross_val_score(SelectedClassifier(selector), X, y, cv=cv, scoring="neg_log_loss")
     assert evaluate(selector, X, y, cv=cv).to_frame()["test_selected"].tolist() == pytest.approx(expected)
     assert tune(selector, X, y, grid={"max_size": [12]}, cv=cv).best_score == pytest.approx(expected.mean())
@@ -102,14 +102,14 @@ def test_evaluate_and_tune_score_as_scikit_learn_does_on_the_same_splits():
 )
 def test_wrong_splits_are_named(cv, words):
     with pytest.raises(IsoptError, match=words):
-        quick(guard=True, cv=cv).fit(*blobs())
+        quick(cv=cv).fit(*blobs())
     with pytest.raises(IsoptError, match=words):
         evaluate(quick(), *blobs(), cv=cv)
 
 
 def test_a_floor_that_would_fill_a_fold_shrinks_with_it():
     X, y = blobs(150, gap=0.8)
-    selector = quick(guard=True, min_per_class=34, max_size=110)
+    selector = quick(min_per_class=34, max_size=110)
     guard = selector.fit(X, y).result_.guard
     assert guard.log_loss.change != 0
     assert guard.low < guard.high
@@ -118,12 +118,12 @@ def test_a_floor_that_would_fill_a_fold_shrinks_with_it():
 
 
 def test_a_fraction_that_meets_the_floors_on_the_table_does_so_on_a_fold():
-    assert quick(guard=True, max_size=0.1, min_per_class=2).fit(*blobs()).result_.guard.folds == 3
+    assert quick(max_size=0.1, min_per_class=2).fit(*blobs()).result_.guard.folds == 3
 
 
 def test_models_that_never_disagree_on_held_out_rows_still_get_an_interval():
     X, y = blobs(gap=50)
-    guard = quick("knn", guard=True, max_size=12, min_per_class=3).fit(X, y).result_.guard
+    guard = quick("knn", max_size=12, min_per_class=3).fit(X, y).result_.guard
     assert (guard.low, guard.high) == pytest.approx((-3 / 60, 3 / 60))
     assert evaluate(quick("knn", max_size=12, min_per_class=3), X, y, folds=2).change.high == pytest.approx(3 / 60)
 
@@ -132,24 +132,24 @@ def test_a_code_that_a_fold_lacks_is_named_as_the_classifiers_failure():
     y = np.arange(60) % 3
     X = np.c_[y, np.arange(60) % 2]
     X[5, 1] = 9
-    assert "classifier fails" in quick(CategoricalNB(), guard=True).fit(X, y).result_.unchecked_because
+    assert "classifier fails" in by_ranks(CategoricalNB(), guard=True).fit(X, y).result_.unchecked_because
     with pytest.raises(IsoptError, match="classifier fails on a split"):
-        evaluate(quick(CategoricalNB()), X, y, folds=3)
+        evaluate(by_ranks(CategoricalNB()), X, y, folds=3)
     with pytest.raises(IsoptError, match="classifier fails on a split"):
-        tune(quick(CategoricalNB()), X, y, grid={"max_size": [9]})
+        tune(by_ranks(CategoricalNB()), X, y, grid={"max_size": [9]})
 
 
 def test_a_text_column_that_is_blank_in_a_fold_stays_text():
     X, y = blobs()
     X["remark"] = pd.Series(["late"] + [None] * 59, dtype=object)
-    assert quick(guard=True, max_size=12).fit(X, y).result_.guard.folds == 3
+    assert quick(max_size=12).fit(X, y).result_.guard.folds == 3
     assert len(evaluate(quick(), X, y, folds=2).to_frame()) == 2
 
 
 def test_costs_serve_a_fold_that_lacks_a_class():
     X, y = blobs()
     y[0] = 3
-    selector = quick(guard=True, max_size=12, costs=1 - np.eye(4))
+    selector = quick(max_size=12, costs=1 - np.eye(4))
     assert selector.fit(X, y).result_.guard.folds == 3
     assert evaluate(selector.set_params(guard=False), X, y, folds=2).metric == "expected_cost"
 
@@ -159,7 +159,7 @@ def test_a_constraint_that_a_fold_cannot_meet_is_named_as_such():
     model.flag = pyo.Param(model.instances)
     model.wanted = pyo.Constraint(rule=lambda m: sum(m.flag[i] * m.a[i] for i in m.instances) >= 2)
     facts = pd.DataFrame({"flag": (np.arange(60) < 2).astype(int)})
-    selector = quick(guard=True, price_out=PriceOut(model), max_size=12)
+    selector = quick(price_out=PriceOut(model), max_size=12)
     assert "constraints cannot be met" in selector.fit(*blobs(), row_data=facts).result_.unchecked_because
     with pytest.raises(IsoptError, match="On a split"):
         evaluate(selector, *blobs(), row_data=facts, folds=3)

@@ -1,16 +1,22 @@
-"""The simplest thing to do instead of selecting rows: tune the learner on all of them."""
+"""The simplest things to do instead of selecting rows: tune the learner on all of them, or grow a small tree."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from isopt.classifiers import costs_of
 from isopt.data import TrainingSet, fit_weighted, folds, sample_rows
-from isopt.scoring import Metric, score_model
-from isopt.study._diagnostics.parts import Parts
+from isopt.report._estimators import Unwrapped
+from isopt.scoring import Learner, Metric, score_model
+from isopt.study import AsNumbers
+from isopt.validation import with_copies_grouped
 
 # A learner is tuned on the first of these whose parameters it has.
 _GRIDS: tuple[dict[str, tuple[float, ...]], ...] = (
@@ -28,20 +34,40 @@ _FITTED_ROWS = 30_000
 
 
 def grid_of(model: Any) -> dict[str, tuple[float, ...]]:
-    """Empty for a learner that has none of the usual parameters."""
-    parameters = Parts.of(model).final.get_params(deep=False)
+    """The values to try for each parameter. It is empty for a learner that has none of the usual ones."""
+    parameters = Unwrapped.of(model).final.get_params(deep=False)
     return next((grid for grid in _GRIDS if grid.keys() <= parameters.keys()), {})
 
 
 def tuned(model: Any, data: TrainingSet, metric: Metric) -> Any:
     """`model`, which was fitted on `data`, with the parameters that cross-validate best within those rows."""
-    prefix = Parts.of(model).prefix
+    prefix = Unwrapped.of(model).prefix
     grid = {prefix + name: values for name, values in grid_of(model).items()}
     candidates = [model, *(clone(model).set_params(**parameters) for parameters in ParameterGrid(grid))]
-    splits = _splits(data)
+    splits = _splits(with_copies_grouped(data))
     scores = np.array([[_score(candidate, *split, metric) for split in splits] for candidate in candidates])
     best = np.nan_to_num(scores.mean(axis=1), nan=-np.inf).argmax()
     return fit_weighted(candidates[best], data.X, data.y, data.weights) if best else model
+
+
+def small_tree(model: Any, data: TrainingSet) -> Any:
+    """An ordinary tree, fitted on all of `data`, with as many leaves as `model` has. None if that is no tree.
+
+    It is scikit-learn's, which grows the best split first, behind any Pipeline steps of the model and with its costs.
+    """
+    unwrapped = Unwrapped.of(model)
+    tree = unwrapped.final
+    steps = [clone(step) for step in unwrapped.steps]
+    if isinstance(tree, DecisionTreeClassifier | DecisionTreeRegressor):
+        n_leaves = tree.get_n_leaves()
+    elif unwrapped.kind and unwrapped.kind.rules:
+        n_leaves = len(tree.leaves())
+        steps.append(AsNumbers())
+    else:
+        return None
+    ordinary = (DecisionTreeRegressor if data.is_numeric else DecisionTreeClassifier)(max_leaf_nodes=max(n_leaves, 2))
+    with config_context(enable_metadata_routing=False):
+        return Learner(make_pipeline(*steps, ordinary), data, 0, costs_of(model)).on_all_rows
 
 
 def _splits(data: TrainingSet) -> list[tuple[TrainingSet, TrainingSet]]:

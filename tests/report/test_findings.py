@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from isopt import DropSelector, IsoptError, diagnose
 from isopt.classifiers import C45Tree, KNearest, LeastCostClassifier
-from isopt.study._diagnostics import judgement
+from isopt.report import _judgement
 from tests.report.support import keeping, select
 
 NUMBERS = ["income", "age"]
@@ -62,11 +62,12 @@ def test_no_model_learns_from_the_rows_or_groups_that_judge_it(monkeypatch):
     X = rng.random((60, 3))[groups]
     y = rng.integers(2, size=60)[groups]
     tuned_on = []
-    monkeypatch.setattr(judgement, "tuned", lambda model, data, metric: tuned_on.append(data.groups) or model)
+    monkeypatch.setattr(_judgement, "tuned", lambda model, data, metric: tuned_on.append(data.groups) or model)
     selector = DropSelector(2, n_neighbors=1).fit(X, y)
     assert diagnose(selector, X, y, groups=groups).held_out_scores["score"].max() < 0.7
     assert [len(set(own)) for own in tuned_on] == [40, 40, 40]
-    assert diagnose(selector, X, y).held_out_scores.loc["all rows", "score"] > 0.9
+    assert diagnose(selector, X, y).held_out_scores["score"].max() < 0.7  # the copies are found without groups
+    assert diagnose(selector, X + rng.normal(0, 1e-6, X.shape), y).held_out_scores.loc["all rows", "score"] > 0.9
 
 
 def test_tuning_mends_a_single_neighbour_on_noisy_labels(loans):

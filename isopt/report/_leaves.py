@@ -1,8 +1,7 @@
-"""The places from which a model predicts, a tree's leaves or kNN's rows, and what the rows that reach them are like."""
+"""A tree's leaves or kNN's kept rows, here called cells, and the rates among the rows that reach each."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,17 +14,16 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from isopt.classifiers import CalibratedClassifier, LeastCostClassifier, cost_rule, least_cost
 from isopt.core import Array, Data, Floats
 from isopt.data import TrainingSet, take_rows
-from isopt.study._diagnostics.errors import class_in_focus
-from isopt.study._diagnostics.parts import Parts
-from isopt.study._diagnostics.run import Run
+from isopt.report._errors import class_in_focus
+from isopt.report._estimators import Unwrapped, named
+from isopt.report._run import Run
 
 Shares = Callable[[Data], Any]  # prepared rows to a sparse matrix of rows x cells
-_NUMBERED = re.compile(r"\bx(\d+)(?= [<>=])")
 
 
 def leaves(run: Run, calibrated: CalibratedClassifier | None) -> pd.DataFrame | None:
-    """None unless the model is a tree."""
-    parts = Parts.of(run.models.after)
+    """A line for each leaf, with its rule and its rates. It is None unless the model is a tree."""
+    parts = Unwrapped.of(run.models.after)
     tree = parts.final
     if parts.kind and parts.kind.rules:
         table = tree.leaves().drop(columns="errors").rename(columns={"rows": "kept_rows"})
@@ -45,9 +43,9 @@ def leaves(run: Run, calibrated: CalibratedClassifier | None) -> pd.DataFrame | 
     return _with_rates(table.rename_axis("leaf"), shares, run, calibrated)
 
 
-def neighbourhoods(run: Run, calibrated: CalibratedClassifier | None) -> pd.DataFrame | None:
+def neighborhoods(run: Run, calibrated: CalibratedClassifier | None) -> pd.DataFrame | None:
     """A line for each kept row, by its position. None unless the model votes among exactly these rows."""
-    parts = Parts.of(run.models.after)
+    parts = Unwrapped.of(run.models.after)
     if getattr(parts.final, "n_samples_fit_", None) != len(run.rows) or not hasattr(parts.final, "kneighbors"):
         return None
     table = pd.DataFrame({"prediction": run.data.y[run.rows]}, pd.Index(run.rows, name="position"))
@@ -55,17 +53,9 @@ def neighbourhoods(run: Run, calibrated: CalibratedClassifier | None) -> pd.Data
     return _with_rates(table, shares, run, calibrated)
 
 
-def named(rules: str, parts: Parts) -> str:
-    """The built-in tree numbers the attributes that reach it as an array, though the steps before may name them."""
-    if not parts.steps or hasattr(parts.final, "feature_names_in_"):
-        return rules
-    names = parts.input_names()
-    return _NUMBERED.sub(lambda match: names[int(match[1])], rules)
-
-
 def _with_rates(table: pd.DataFrame, shares: Shares, run: Run, calibrated: CalibratedClassifier | None) -> pd.DataFrame:
     """A rate is that of the class in focus, or else of the cell's own class. For numbers it is the mean."""
-    parts = Parts.of(run.models.after)
+    parts = Unwrapped.of(run.models.after)
     focus = class_in_focus(run.data)
     counted = table["prediction"].to_numpy() if focus is None else np.full(len(table), focus)
     for name, rows in {"training": run.data, "test": run.test}.items():

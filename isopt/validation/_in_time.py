@@ -1,4 +1,4 @@
-"""Work on many rows that keeps to the clock."""
+"""Fitting, predicting and scoring on many rows without running far past a time limit."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from isopt.classifiers import costs_of
 from isopt.core import Clock, Ints, Stopped
 from isopt.data import TrainingSet, sample_rows, take_rows
-from isopt.scoring import Learner, Objective, Predictions, Truth, response_of
+from isopt.scoring import Learner, Metric, Objective, Predictions, Truth, response_of
 
 _TRIAL_ROWS = 4_000
 _CHUNK_ROWS = 50_000  # that a built-in learner predicts between two looks at the clock
@@ -23,28 +23,30 @@ _CONSTANT_ROWS = 20_000  # on which a constant prediction is scored
 
 
 def score_all_rows(objective: Objective, clock: Clock) -> float:
-    _ = objective.reference  # the teacher is no part of what is timed
+    """The search score of all rows. Raises `Stopped` if there is no time to compute it."""
+    _ = objective.reference  # fit the teacher now, so that the trial below does not time it
     _check_time_for(objective.plain_score_rows, objective.learner, clock)
     return objective.plain_score_rows(np.arange(len(objective.data)))
 
 
 def fit_on_all_rows(learner: Learner, clock: Clock) -> Any:
+    """The learner fitted on all of its rows. Raises `Stopped` if there is no time to fit it."""
     _check_time_for(learner.fit, learner, clock)
     return learner.on_all_rows
 
 
 def predict_in_time(
-    fitted: Any, n_fitted: int, objective: Objective, data: TrainingSet, rows: Ints, clock: Clock
+    fitted: Any, n_fitted: int, learner: Learner, data: TrainingSet, metric: Metric, clock: Clock
 ) -> Predictions:
-    """All that the objective's learner, fitted on `n_fitted` rows, predicts for these rows of `data`."""
-    chunks = _chunks(rows, objective.learner, n_fitted, clock)
-    return Predictions.join([Predictions.of(fitted, data.take(chunk), objective.metric) for chunk in chunks])
+    """What the learner, fitted on `n_fitted` rows, predicts for `data`. Raises `Stopped` if time runs out."""
+    chunks = _chunks(np.arange(len(data)), learner, n_fitted, clock)
+    return Predictions.join([Predictions.of(fitted, data.take(chunk), metric) for chunk in chunks])
 
 
 def training_scores(fitted: Any, n_fitted: int, objective: Objective, clock: Clock) -> tuple[float, float]:
     """The scores of the model and of a constant prediction on all training rows, or NaN if time runs out.
 
-    Nearest neighbours on a huge table, which would compare every pair of rows, get a sample.
+    On a huge table kNN is scored on a sample, because it would compare every pair of rows.
     """
     data = objective.data
     metric = objective.metric

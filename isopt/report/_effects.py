@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 
 from isopt.core import Data, Floats, Ints
 from isopt.data import TrainingSet, as_frame, like, take_rows
-from isopt.study._diagnostics.attributes import Attributes
-from isopt.study._diagnostics.parts import Parts
+from isopt.report._attributes import Attributes
+from isopt.report._estimators import Unwrapped
 
 _MOST_LEVELS = 50  # of an attribute, the commonest
 _MOST_ATTRIBUTES = 1_000
@@ -105,7 +105,7 @@ def _scores(model: Any, X: Data, others: list[Any], reference: Any) -> Floats:
     """Rows x others: the log odds against the reference class, or the predicted number. NaN for a lost class."""
     if reference is None:
         return np.reshape(model.predict(X), (-1, 1)).astype(float)
-    parts = Parts.of(model)
+    parts = Unwrapped.of(model)
     if isinstance(parts.final, LogisticRegression):  # whose probabilities round to 0 and 1
         decisions = parts.final.decision_function(parts.prepared(X))
         logs = np.column_stack([np.zeros(X.shape[0]), decisions])[:, -len(parts.final.classes_) :]

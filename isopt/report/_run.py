@@ -1,36 +1,53 @@
-"""A finished selection of any kind, with the rows that it was made from."""
+"""A finished selection of any kind, with the rows and the call that it was made from."""
 
 from __future__ import annotations
 
+import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.base import clone, is_regressor
 
-from isopt.classifiers import KNearestRegressor, costs_of
+from isopt.classifiers import LEARNERS, KNearestRegressor, costs_of
 from isopt.colgen import Certificate
 from isopt.core import Data, Ints, IsoptError
 from isopt.data import TrainingSet, fit_weighted, looks_numeric
-from isopt.pareto import Front, Point, attached, origin_of
-from isopt.scoring import Learner, Metric, classifier_of, get_metric
-from isopt.selection import SelectionResult, fitted_of
-from isopt.study._diagnostics.calls import Call, front_call, selector_call
-from isopt.study._diagnostics.parts import unfrozen
+from isopt.pareto import Front, Point, attached, origin_of, pareto_front
+from isopt.report._estimators import unfrozen
+from isopt.scoring import Learner, Metric, Wording, classifier_of, get_metric
+from isopt.selection import EARLY_ENDINGS, SelectionResult, fitted_of
+from isopt.validation import GuardReport
 
 T = TypeVar("T")
-_CUT_SHORT = ("time-limit", "interrupted", "callback")
+_ONLY_WATCH = ("callback", "verbose")
+_FOUND_BY_THE_FRONT = ("n_neighbors", "all_rows_n_neighbors")
 
 
 class Change(NamedTuple, Generic[T]):
-    """With all rows, and with the kept rows."""
+    """A pair of values: `before` is from all rows, and `after` from the kept rows."""
 
     before: T
     after: T
 
 
+class Forgotten:
+    """Stands for an object of the user's, of which a front remembers only the description."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """The call that made a selection or a front, from which it can be made again."""
+
+    function: Callable[..., Any]  # a selector's class, or `pareto_front`
+    arguments: dict[str, Any]
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Run:
+    """What the analyses need to know of a selection, whichever selector or front made it."""
+
     data: TrainingSet
     test: TrainingSet | None = None
     rows: Ints
@@ -48,7 +65,16 @@ class Run:
 
     @property
     def is_cut_short(self) -> bool:
-        return self.stop_reason in _CUT_SHORT
+        return self.stop_reason in EARLY_ENDINGS
+
+    @property
+    def wording(self) -> Wording:
+        """How the metric's scores are written. A metric of one class, such as F1, names that class."""
+        return self.metric.adapted(self.data.classes, ()).wording
+
+    @property
+    def guard(self) -> GuardReport | None:
+        return None if self.result is None else self.result.guard
 
     @property
     def keeps_all(self) -> bool:
@@ -69,7 +95,7 @@ def run_of(
     point: Point | None = None,
     **per_row: Data,
 ) -> Run:
-    """`per_row` are `groups`, `row_data` and `sample_weight`."""
+    """Check the arguments of `diagnose`, and gather them. `per_row` are `groups`, `row_data` and `sample_weight`."""
     if (X_test is None) != (y_test is None):
         raise IsoptError("X_test and y_test go together: pass both or neither.")
     source = getattr(source, "selector_", source)
@@ -193,3 +219,32 @@ def _check_test_rows(data: TrainingSet, test: TrainingSet) -> None:
             f"No test label, such as {test.classes.tolist()[0]!r}, is a training class, such as "
             f"{data.classes.tolist()[0]!r}: give both the same spelling and type."
         )
+
+
+def selector_call(selector: Any, **overrides: Any) -> Call:
+    arguments = selector.get_params(deep=False) | overrides
+    return Call(type(selector), {name: value for name, value in arguments.items() if name not in _ONLY_WATCH})
+
+
+def front_call(front: Front) -> Call:
+    origin = origin_of(front)
+    arguments = {
+        "classifier": front.classifier if front.classifier in LEARNERS else unfrozen(attached(origin.learner).base),
+        "method": front.method,
+        "metric": origin.metric or Forgotten(),
+        "costs": origin.costs,
+        "score_on": front.score_on,
+    }
+    for name, value in front.settings.items():
+        if value is not None and name not in _FOUND_BY_THE_FRONT:
+            is_description = isinstance(value, str) and value.endswith((")", ">"))
+            arguments[name] = Forgotten() if is_description else value
+    if "weighting" not in arguments:
+        arguments.pop("weight_cutoff", None)
+    return Call(pareto_front, arguments)
+
+
+def changed_arguments(function: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that are not at their defaults."""
+    defaults = {name: parameter.default for name, parameter in inspect.signature(function).parameters.items()}
+    return {name: value for name, value in arguments.items() if repr(value) != repr(defaults.get(name, defaults))}

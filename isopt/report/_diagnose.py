@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from isopt import plots
 from isopt.core import Array, Data, IsoptError
 from isopt.pareto import Point
 from isopt.plots import Figure as NotebookFigure
-from isopt.plots import _comparison, _predictions, _search, any_glyph, shortened
+from isopt.plots import any_glyph, shortened
+from isopt.report._analyses import Analyses
+from isopt.report._errors import class_in_focus
+from isopt.report._estimators import Unwrapped, is_logistic
+from isopt.report._run import run_of
 from isopt.selection import SelectionResult
-from isopt.study._diagnostics.errors import class_in_focus
-from isopt.study._diagnostics.findings import Findings
-from isopt.study._diagnostics.models import is_logistic
-from isopt.study._diagnostics.parts import Parts
-from isopt.study._diagnostics.run import run_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,13 +53,24 @@ def diagnose(
         As they were given to `fit`. Column generation and fronts remember their groups and weights.
     point
         The point of a front to analyse, by default its knee.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from isopt import ColumnGenerationSelector, diagnose
+    >>> X, y = load_iris(return_X_y=True)
+    >>> found = diagnose(ColumnGenerationSelector(max_size=12, random_state=0).fit(X, y), X, y)
+    >>> found.class_counts["before"].tolist()
+    [50, 50, 50]
+    >>> found.held_out_scores.index.tolist()
+    ['constant', 'all rows', 'tuned', 'kept rows']
     """
     test = {"X_test": X_test, "y_test": y_test, "sample_weight_test": sample_weight_test}
     per_row = {"groups": groups, "row_data": row_data, "sample_weight": sample_weight}
     return Diagnostics(run_of(selector, X, y, point=point, **test, **per_row))
 
 
-class Diagnostics(Findings):
+class Diagnostics(Analyses):
     """Each analysis is computed when first asked for. "Before" is all rows, and "after" the kept rows.
 
     An analysis that does not apply is None, or NaN for a number, and asking for its plot raises `IsoptError`.
@@ -72,7 +83,7 @@ class Diagnostics(Findings):
         """The rows of each class, or of the 60 largest."""
         counts = _of_classes(None if self._data.is_numeric else self.class_counts)
         counts = counts.nlargest(_PLOTTED_CLASSES, "before").sort_index()
-        return _comparison.draw_class_counts(counts["class"].tolist(), *counts[["before", "after"]].to_numpy().T)
+        return plots.draw_class_counts(counts["class"].tolist(), *counts[["before", "after"]].to_numpy().T)
 
     def plot_components(self) -> Figure:
         """Kept and dropped rows on the first two principal components."""
@@ -80,16 +91,16 @@ class Diagnostics(Findings):
         places, shares = self._projection
         classes = self._data.classes.tolist()
         labels = self._data.strata[points.rows]
-        return _comparison.draw_components(places, labels, points.kept, classes or ["All values"], shares)
+        return plots.draw_components(places, labels, points.kept, classes or ["All values"], shares)
 
     def plot_confusion(self) -> Figure:
         """Both confusion matrices."""
         before, after = _of_classes(self.confusion)
-        return _comparison.draw_confusion(before.index.tolist(), before.to_numpy(), after.to_numpy(), self.judged_on)
+        return plots.draw_confusion(before.index.tolist(), before.to_numpy(), after.to_numpy(), self.judged_on)
 
     def plot_tree(self, *, before: bool = False, max_depth: int | None = None) -> Figure:
         """The C4.5 tree from the kept rows, with its leaves' rates on all rows. With `before`, that from all rows."""
-        parts = Parts.of(self.estimators.before if before else self.estimators.after)
+        parts = Unwrapped.of(self.estimators.before if before else self.estimators.after)
         if not (parts.kind and parts.kind.rules):
             raise IsoptError("Only the built-in 'tree' classifier is drawn: for scikit-learn's, read leaves.")
         notes = None if before else self._leaf_notes()
@@ -107,7 +118,7 @@ class Diagnostics(Findings):
         if len(self._data.classes) > 2:
             names += " (" + lines["class"].astype(str) + ")"
         before, after = lines[["before", "after"]].to_numpy(float).T
-        return _comparison.draw_effects(names.tolist(), before, after, are_ratios=not self._data.is_numeric)
+        return plots.draw_effects(names.tolist(), before, after, are_ratios=not self._data.is_numeric)
 
     def plot_odds_ratios(self) -> Figure:
         """`plot_effects`, for a logistic regression."""
@@ -118,23 +129,23 @@ class Diagnostics(Findings):
     def plot_calibration(self) -> Figure:
         """Observed rates against calibrated probabilities."""
         bands = _of_classes(self.calibration)
-        return _predictions.draw_calibration(*bands[["stated", "observed", "low", "high"]].to_numpy().T)
+        return plots.draw_calibration(*bands[["stated", "observed", "low", "high"]].to_numpy().T)
 
     def plot_predictions(self) -> Figure:
         """Predicted against actual values."""
-        return _predictions.draw_predictions(*self._numbers("actual", "predicted"))
+        return plots.draw_predictions(*self._numbers("actual", "predicted"))
 
     def plot_residuals(self) -> Figure:
         """Residuals against predicted values."""
-        return _predictions.draw_residuals(*self._numbers("predicted", "residual"))
+        return plots.draw_residuals(*self._numbers("predicted", "residual"))
 
     def plot_master(self) -> Figure:
         """The master's objective and the best column's score, round by round."""
-        return _search.draw_master(*self._rounds("master_objective", "best_score"))
+        return plots.draw_master(*self._rounds("master_objective", "best_score"))
 
     def plot_pricing(self) -> Figure:
         """The best reduced cost of each round, and whether it admitted columns."""
-        return _search.draw_pricing(*self._rounds("best_reduced_cost", "columns_added"))
+        return plots.draw_pricing(*self._rounds("best_reduced_cost", "columns_added"))
 
     def plot_size_curve(self) -> Figure:
         """The best search score at each column size, against the score of all rows."""
@@ -143,14 +154,14 @@ class Diagnostics(Findings):
         scores = result.size_curve["score"].to_numpy()
         selected = len(self.sample_indices), result.search_score
         shown = self._run.metric.wording.shown
-        return _search.draw_size_curve(sizes, scores, selected, result.all_rows_search_score, shown)
+        return plots.draw_size_curve(sizes, scores, selected, result.all_rows_search_score, shown)
 
     def _leaf_notes(self) -> Sequence[str]:
         assert self.leaves is not None
         focus = class_in_focus(self._data)
         counted = "right" if focus is None else shortened(focus, 14)
         notes = []
-        commonest = Parts.of(self.estimators.after).final.leaves()["prediction"]
+        commonest = Unwrapped.of(self.estimators.after).final.leaves()["prediction"]
         for leaf, own in zip(self.leaves.itertuples(), commonest, strict=True):
             note = f"{counted}: {leaf.training_rate:.0%} of {leaf.training_rows:,.0f}"
             note = "no rows" if pd.isna(leaf.training_rate) else note

@@ -10,8 +10,8 @@ from pandas.api import types
 
 from isopt.core import Array, Floats
 from isopt.data import TrainingSet
+from isopt.report._attributes import MISSING
 from isopt.scoring import Predictions
-from isopt.study._diagnostics.attributes import MISSING
 
 _Z = 1.96
 _MOST_BINS = 10

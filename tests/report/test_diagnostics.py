@@ -13,8 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from isopt import ColumnGenerationSelector, DropSelector, EditedNeighborsSelector, IsoptError, diagnose, pareto_front
 from isopt.classifiers import C45Tree, KNearest, Logistic
-from isopt.study._diagnostics import geometry
-from isopt.study._diagnostics.models import odds_ratios
+from isopt.report import _attributes
+from isopt.report._estimators import odds_ratios
 
 CHEAP = {"max_rounds": 1, "pool_size": 4, "n_initial": 4, "guard": False, "score_on": "training", "random_state": 0}
 
@@ -71,7 +71,7 @@ def test_components_match_scikit_learn(blobs):
 
 def test_a_long_table_is_sampled_without_losing_a_small_selection(blobs, monkeypatch):
     exact = keeping(range(10), *blobs).dunn_index
-    monkeypatch.setattr(geometry, "MOST_ROWS", 60)
+    monkeypatch.setattr(_attributes, "MOST_ROWS", 60)
     found = keeping(range(10), *blobs)
     assert found.sample_size == len(found.components) == 60
     assert found.dunn_index.after == pytest.approx(exact.after)

@@ -1,4 +1,4 @@
-"""The user's own splits: a number of folds, a scikit-learn splitter, a list of splits, or an order in time."""
+"""Ways to split a table into training and held-out rows. isopt's own splits never separate a group."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import PredefinedSplit
+from sklearn.model_selection import PredefinedSplit, train_test_split
 
 from isopt.core import Data, Ints, IsoptError, check_whole, is_whole
 from isopt.data import TrainingSet, folds, to_pandas
@@ -30,6 +30,13 @@ class TimeSplit:
         A date, a number or an ordered category for each row. Text must start with the year, as "2024-03-01" does.
     n_splits
         The number of periods. There are fewer where many rows share a time.
+
+    Examples
+    --------
+    >>> from isopt.study import TimeSplit
+    >>> years = [2024, 2021, 2023, 2022]
+    >>> [(training.tolist(), test.tolist()) for training, test in TimeSplit(years, n_splits=2).split(years)]
+    [([1, 3], [2]), ([1, 2, 3], [0])]
     """
 
     def __init__(self, times: Data, n_splits: int = 3) -> None:
@@ -66,7 +73,7 @@ class TimeSplit:
 
 
 def reusable(cv: Any) -> Any:
-    """`cv`, with a generator of splits turned into a list."""
+    """Turn a generator of splits into a list, so that `cv` can be read more than once."""
     if cv is None or is_whole(cv) or _is_splitter(cv):
         return cv
     if isinstance(cv, str) or not isinstance(cv, Iterable):
@@ -75,7 +82,7 @@ def reusable(cv: Any) -> Any:
 
 
 def splits_of(cv: Any, data: TrainingSet, seed: int) -> list[Split]:
-    """Checked splits, each with some rows on either side. A splitter that has no seed gets this one."""
+    """The splits that `cv` describes, checked to have rows on either side. A splitter with no seed gets this one."""
     if is_whole(cv):
         check_whole("cv", cv, 2)
         return folds(data.labels, data.groups, cv, np.random.default_rng(seed))
@@ -91,10 +98,34 @@ def splits_of(cv: Any, data: TrainingSet, seed: int) -> list[Split]:
     return splits
 
 
-def cv_within(cv: Any, rows: Ints, data: TrainingSet) -> Any:
-    """`cv` for these sorted rows of the table. Splits that name positions keep to their rows.
+def holdout_splits(data: TrainingSet, seeds: list[int], test_size: float) -> list[Split]:
+    """scikit-learn's unstratified `train_test_split` of the rows, or of whole groups, for each seed."""
+    count, unit = _units(data)
+    if np.ceil(test_size * count) >= count:
+        raise IsoptError(f"Holding out {test_size:.0%} of {count:,} {unit} leaves none to train on: give more {unit}.")
+    splits = [train_test_split(np.arange(count), test_size=test_size, random_state=seed) for seed in seeds]
+    if data.groups is not None:
+        splits = [[np.flatnonzero(np.isin(data.groups, part)) for part in split] for split in splits]
+    return _learnable(data, [(training, test) for training, test in splits])
 
-    It is None when no such split is left.
+
+def fold_splits(data: TrainingSet, n_folds: int, seed: int) -> list[Split]:
+    """Stratified k-fold splits."""
+    count, unit = _units(data)
+    if n_folds > count:
+        raise IsoptError(f"{n_folds:,} folds need as many {unit}, and there are {count:,}: use fewer folds.")
+    return _learnable(data, folds(data.labels, data.groups, n_folds, np.random.default_rng(seed)))
+
+
+def given_splits(data: TrainingSet, cv: Any, seed: int) -> list[Split]:
+    """The splits of the user's `cv`, each of which must leave something to learn."""
+    return fold_splits(data, cv, seed) if is_whole(cv) and cv > 1 else _learnable(data, splits_of(cv, data, seed))
+
+
+def cv_within(cv: Any, rows: Ints, data: TrainingSet) -> Any:
+    """Restrict `cv` to these sorted rows of the table, so that it can split them as a table of their own.
+
+    Splits that list positions keep those that are among the rows. The result is None if no such split is left.
     """
     if isinstance(cv, TimeSplit):
         return TimeSplit(_ranks(cv.times)[rows], cv.n_splits)
@@ -105,6 +136,7 @@ def cv_within(cv: Any, rows: Ints, data: TrainingSet) -> Any:
 
 
 def _ranks(given: Data) -> Ints:
+    """Each row's place in time, from 0. Rows of one moment share a place."""
     times = pd.Series(to_pandas(given))
     if times.isna().any():
         raise IsoptError(f"The time of the row at position {times.isna().argmax()} is missing: fill it in.")
@@ -142,7 +174,18 @@ def _drawn(splitter: Any, data: TrainingSet, seed: int) -> list[Any]:
 
 
 def _positions(part: Data, n_rows: int) -> Ints:
-    """From positions or a mask."""
+    """One side of a split as positions, whether it was given as positions or as a mask."""
     if np.ndim(part) != 1:
         raise IndexError
     return np.arange(n_rows)[np.asarray(part)] if len(part) else np.empty(0, int)
+
+
+def _units(data: TrainingSet) -> tuple[int, str]:
+    return (len(data), "rows") if data.groups is None else (int(data.groups.max()) + 1, "groups")
+
+
+def _learnable(data: TrainingSet, splits: list[Split]) -> list[Split]:
+    if any(np.ptp(data.labels[training]) == 0 for training, _ in splits):
+        value = "value" if data.is_numeric else "class"
+        raise IsoptError(f"A split leaves only one {value} to train on: give each {value} more {_units(data)[1]}.")
+    return splits
