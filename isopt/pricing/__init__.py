@@ -1,5 +1,6 @@
 """The pricers of row subsets: the dissertation's ranks and pools, and the learners' local searches."""
 
+from isopt.pricing import local_search  # importing it registers the built-in learners' searches
 from isopt.pricing._exchange import ExchangePricer
 from isopt.pricing._move_gains import LocalSearchLimits, LocalSearchPricer
 from isopt.pricing._neighbourhood import thinned_out

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from isopt.core import InfeasibleError, Ints
+from isopt.core import Ints
 from isopt.data import Columns
 from isopt.subsets._search import Search
 from isopt.subsets._store import Incumbent
@@ -68,10 +68,7 @@ def _beats(search: Search, rows: Ints, best: Incumbent | None) -> bool:
 
 def _best_column(search: Search) -> Incumbent:
     if (best := _best_permitted(search)) is None:
-        raise InfeasibleError(
-            "No column was found that satisfies the constraints and that the classifier can be fitted on: "
-            "raise max_size or min_per_class, or relax the formulation."
-        )
+        raise search.problem.master.refusal(search.columns, search.problem.feasibility.max_size)
     return best
 
 

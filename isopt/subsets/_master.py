@@ -12,10 +12,11 @@ from pyomo.core import AbstractModel, ConcreteModel, value
 from scipy import sparse
 
 from isopt.colgen import MasterSolution, RestrictedMaster, objective_of
-from isopt.core import Floats, Ints, IsoptError, unknown_choice
+from isopt.core import Floats, InfeasibleError, Ints, IsoptError, unknown_choice
 from isopt.data import Columns
 from isopt.models import Master, best_column_master, budget_master, instantiate, packing_master
 from isopt.solvers import Solver
+from isopt.subsets._diagnosis import Slack
 from isopt.subsets._store import Incumbent, SubsetStore
 
 if TYPE_CHECKING:
@@ -162,6 +163,27 @@ class SubsetMaster(RestrictedMaster):
     def committee(self, columns: Columns, scores: Floats, solution: MasterSolution | None = None) -> Committee | None:
         """The voting models of the master's optimum, which only a `CommitteeMaster` has."""
         return None
+
+    # Explaining a result.
+
+    def refusal(self, columns: Columns, max_size: int) -> InfeasibleError:
+        """The error for a search that ends with these feasible columns, and none that may be returned."""
+        return InfeasibleError(
+            "No column was found that satisfies the constraints and that the classifier can be fitted on: "
+            "raise max_size or min_per_class, or relax the formulation."
+        )
+
+    def columns_of(self, selection: Ints) -> Columns:
+        """The columns that the master's constraints count in this selection."""
+        return Columns.of([selection], len(self._row_data))
+
+    def slacks(self, selection: Ints, budget: int) -> dict[str, Slack]:
+        """The slack of each of the user's constraints on the final combination."""
+        return {}
+
+    def objective_of(self, selection: Ints, score: float) -> float:
+        """The master's objective with this selection as its only column, in the score's units."""
+        return score - self.fee * len(selection)
 
     # Building the model.
 

@@ -15,6 +15,7 @@ from isopt.data import Columns
 from isopt.models import Master
 from isopt.scoring import Objective
 from isopt.solvers import Solver
+from isopt.subsets._diagnosis import Gain, Slack
 from isopt.subsets._master import SubsetMaster
 from isopt.subsets._reweighting import CommitteeMaster, GroupAccuracies, ReweightingMaster, ReweightingObjectiveMaster
 from isopt.subsets._rules import Rules
@@ -65,6 +66,22 @@ class SubsetProblem(Problem):
         max_size = self.feasibility.max_size
         within_budget = self.master.incumbent(store, self.master.budget, max_size)
         return within_budget or self.master.incumbent(store, max_size, max_size)
+
+    def slacks(self, selection: Ints) -> dict[str, Slack]:
+        """The slack of each of the user's constraints, on the rows and in the master."""
+        return self.master.slacks(selection, self.feasibility.max_size) | self.feasibility.slacks(selection)
+
+    def gain(self, selection: Ints, relaxed: SubsetProblem, relaxed_selection: Ints) -> Gain:
+        """By how much the selection of a problem with fewer constraints beats this problem's.
+
+        If it is feasible here too, then the search could have found it here, and its luck is no cost of a constraint.
+        """
+        score = self.objective.score_rows(relaxed_selection)
+        attained = self.master.objective_of(selection, self.objective.score_rows(selection))
+        chosen = relaxed.master.columns_of(relaxed_selection)
+        if self.feasibility.allow(Columns.of([relaxed_selection], self.n_rows))[0] and self.permits(list(chosen)):
+            attained = max(attained, self.master.objective_of(relaxed_selection, score))
+        return Gain(relaxed.master.objective_of(relaxed_selection, score) - attained)
 
 
 def make_master(

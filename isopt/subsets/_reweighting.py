@@ -18,6 +18,7 @@ from isopt.data import Columns
 from isopt.models import Master, Reweighting
 from isopt.scoring import Objective
 from isopt.solvers import Solver
+from isopt.subsets._diagnosis import Slack
 from isopt.subsets._user_masters import MasterObjective, ObjectiveMaster, UserMaster, missing_fact
 
 _MAX_GROUPS = 2_000  # more are sampled, since each is a dense constraint
@@ -116,6 +117,11 @@ class ReweightingMaster(UserMaster):
         """Zeros, since these duals weight the reference rows and charge nothing for a kept one."""
         return np.zeros(len(self._row_data))
 
+    def slacks(self, selection: Ints, budget: int) -> dict[str, Slack]:
+        """The constraint on the groups' accuracies is left out, since the master cannot be solved without it."""
+        slacks = super().slacks(selection, budget)
+        return {name: slack for name, slack in slacks.items() if name != self._accuracies.constraint}
+
     def _given_coefficients(self, columns: Columns) -> Mapping[str, Any]:
         return {**super()._given_coefficients(columns), self._accuracies.constraint: -self._accuracies.of(columns)}
 
@@ -143,6 +149,9 @@ class CommitteeMaster(ReweightingMaster):
 
     def permits(self, chosen: Columns, budget: int) -> bool:
         return True
+
+    def slacks(self, selection: Ints, budget: int) -> dict[str, Slack]:
+        return {}
 
     def integer_union(self, columns: Columns, scores: Floats, seconds: float | None) -> Ints | None:
         return None

@@ -13,6 +13,7 @@ from isopt.core import Bools, Clock, Floats, InfeasibleError, Ints, IsoptError, 
 from isopt.data import Columns, TrainingSet
 from isopt.models import OWN_CONSTRAINTS, PriceOut, instantiate, price_out_problem
 from isopt.solvers import Solver
+from isopt.subsets._diagnosis import Slack, added_constraints, conflict_error, replace_objective, slacks_of
 from isopt.subsets._sampling import best_rows
 from isopt.subsets._user_constraints import SOLVER_SECONDS, UserConstraints, fix, objective_term
 
@@ -73,11 +74,11 @@ class Rules:
         self.has_other_term = False
         self._limits = limits
         self._formulation = _as_formulation(limits.price_out)
+        self._cap_name = "max_size" if self.column_cap == self.max_size else "column_size"
         if self.floors.sum() > self.column_cap:
-            bound = "max_size" if self.column_cap == self.max_size else "column_size"
             raise InfeasibleError(
-                f"min_per_class={limits.min_per_class} needs {self.floors.sum():,} rows, but {bound} allows "
-                f"{self.column_cap:,}: raise {bound} or lower min_per_class."
+                f"min_per_class={limits.min_per_class} needs {self.floors.sum():,} rows, but {self._cap_name} allows "
+                f"{self.column_cap:,}: raise {self._cap_name} or lower min_per_class."
             )
         if limits.price_out is not None:
             self._read_user_model()
@@ -207,13 +208,45 @@ class Rules:
         outcome = self.solver.solve(instance, seconds)
         if outcome == "unfinished" and seconds < SOLVER_SECONDS:
             return np.empty(0, int)
-        if outcome not in ("optimal", "feasible"):
-            found = "exists" if outcome == "infeasible" else f"was found in {SOLVER_SECONDS:g} s"
+        if outcome == "infeasible":
+            raise self._conflict_error(instance)
+        if outcome == "unfinished":
             raise InfeasibleError(
-                f"The price-out problem is infeasible: no selection {found} that satisfies its constraints with "
-                "max_size, column_size and min_per_class, so relax one of them."
+                f"No selection was found in {SOLVER_SECONDS:g} s that satisfies the constraints: relax one of them."
             )
         return chosen_rows(instance)
+
+    def require_feasible(self) -> None:
+        """Raise an `InfeasibleError` that names the conflict, if the solver proves that no column is feasible."""
+        instance = self.whole_instance(np.zeros(len(self._data)))
+        if self.solver.solve(instance, self._clock.solver_limit(SOLVER_SECONDS)) == "infeasible":
+            raise self._conflict_error(instance)
+
+    def slacks(self, rows: Ints) -> dict[str, Slack]:
+        """The slack of each of the user's constraints at this selection. Their own variables are set low."""
+        if self.user_constraints is None:
+            return {}
+        instance = self.whole_instance(np.zeros(len(self._data)))
+        constraints = added_constraints(instance, OWN_CONSTRAINTS)
+        instance.a.fix(0)
+        for i in rows.tolist():
+            instance.a[i].fix(1)
+        if self.needs_solver:
+            for name in (*OWN_CONSTRAINTS, *self._formulation.column_only):
+                instance.component(name).deactivate()
+            replace_objective(instance, self.user_constraints.total_of_variables(instance))
+            self.solver.solve(instance, SOLVER_SECONDS)
+            for constraint in constraints.values():
+                constraint.activate()
+        instance.a.unfix()
+        return slacks_of(constraints)
+
+    def _conflict_error(self, instance: ConcreteModel) -> InfeasibleError:
+        settings = {
+            f"{self._cap_name}={self.column_cap}": instance.at_most_G_rows,
+            f"min_per_class={self._limits.min_per_class}": instance.class_floor,
+        }
+        return conflict_error(instance, self.solver, added_constraints(instance, OWN_CONSTRAINTS), settings)
 
     def _repaired_in_time(self, columns: Columns, rng: np.random.Generator) -> Iterator[Ints]:
         for rows in columns:

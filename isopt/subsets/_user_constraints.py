@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from pyomo.core import ConcreteModel, Constraint, Objective
+from pyomo.core import ConcreteModel, Objective, quicksum
 from scipy import sparse
 
 from isopt.core import Bools, Floats, Ints, IsoptError
 from isopt.data import Columns
 from isopt.models import OWN_CONSTRAINTS
 from isopt.solvers import LinearRows, Solver, linear_rows, linear_terms
+from isopt.subsets._diagnosis import TOLERANCE, added_constraints
 
 SOLVER_SECONDS = 60.0  # for one integer program
-TOLERANCE = 1e-7  # by which a constraint may be broken
 _CELLS = 1 << 22  # values of constraints held at a time
 
 
@@ -39,16 +39,15 @@ class UserConstraints:
         self._n_rows = len(instance.a)
         self._solved: dict[tuple[int, bool], bool] = {}  # whether it is feasible, by column key and `as_selection`
 
-        own = [instance.component(name) for name in OWN_CONSTRAINTS]
-        added = [c for c in instance.component_objects(Constraint, active=True) if not any(c is o for o in own)]
-        if unknown := set(column_only) - {component.name for component in added}:
+        added = added_constraints(instance, OWN_CONSTRAINTS)
+        if unknown := set(column_only) - set(added):
             raise IsoptError(f"column_only names {unknown.pop()!r}, which was not added to the price-out model.")
-        binding = [component for component in added if component.name not in column_only]
-        self._column_rows = _rows_of(added, instance)
+        binding = [component for name, component in added.items() if name not in column_only]
+        self._column_rows = _rows_of(list(added.values()), instance)
         self._selection_rows = _rows_of(binding, instance)
         self.required, self.banned = _forced_rows(self._selection_rows, self._n_rows)
-        variables = self._column_rows.variables[self._n_rows :]
-        self.choices = [variable for variable in variables if variable.is_integer()] or variables
+        self._variables = self._column_rows.variables[self._n_rows :]
+        self.choices = [variable for variable in self._variables if variable.is_integer()] or self._variables
 
     def needs_solver(self, as_selection: bool = False) -> bool:
         """Whether the constraints have variables of their own, so that checking a column takes a solve."""
@@ -123,6 +122,10 @@ class UserConstraints:
             value = solved.find_component(name)[choice.index()].value or 0
             values[name, choice.index()] = round(value) if choice.is_integer() else round(value, 9)
         return values
+
+    def total_of_variables(self, other: ConcreteModel) -> Any:
+        """The sum, in another instance, of those of the user's own variables that have a lower bound."""
+        return quicksum(other.find_component(variable) for variable in self._variables if variable.lb is not None)
 
     def _rows(self, as_selection: bool) -> LinearRows:
         return self._selection_rows if as_selection else self._column_rows

@@ -8,17 +8,28 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pyomo.core import AbstractModel, BuildAction, ConcreteModel, Constraint, Var, maximize, quicksum, value
+from pyomo.core import (
+    AbstractModel,
+    BuildAction,
+    ConcreteModel,
+    Constraint,
+    NonNegativeIntegers,
+    Var,
+    maximize,
+    quicksum,
+    value,
+)
 from scipy import sparse
 
-from isopt.colgen import objective_of, rows_of
-from isopt.core import Floats, InfeasibleError, Ints, IsoptError, unknown_choice
+from isopt.colgen import MasterSolution, objective_of, rows_of
+from isopt.core import Clock, Floats, InfeasibleError, Ints, IsoptError, unknown_choice
 from isopt.data import Columns
 from isopt.models import Master, instantiate
 from isopt.solvers import Solver, linear_rows, linear_terms
+from isopt.subsets._diagnosis import TOLERANCE, Slack, added_constraints, conflict_error, slacks_of
 from isopt.subsets._master import SubsetMaster, column_data
 from isopt.subsets._store import Incumbent, SubsetStore
-from isopt.subsets._user_constraints import SOLVER_SECONDS, TOLERANCE
+from isopt.subsets._user_constraints import SOLVER_SECONDS
 
 _TIE = 1e-9
 
@@ -97,12 +108,22 @@ class UserMaster(SubsetMaster):
         self._model_objective = model_objective
         self._is_verified = False
         self._permitted: dict[tuple[int, ...], bool] = {}  # by the budget and the columns' keys
+        self._unions: dict[tuple[int, ...], Columns] = {}  # the columns of each permitted union, by its rows
 
     def instance(self, columns: Columns, scores: Floats) -> ConcreteModel:
         instance = self._instance(columns, self._in_units(scores), np.arange(len(columns)), self.budget, integer=False)
         if not self._is_verified:
             self._verify(instance, columns)
         return instance
+
+    def solve(self, columns: Columns, scores: Floats, clock: Clock) -> MasterSolution:
+        try:
+            return super().solve(columns, scores, clock)
+        except InfeasibleError:
+            instance = self.instance(columns, scores)
+        raise conflict_error(
+            instance, self.solver, added_constraints(instance, ()), subject="No mix of the initial columns"
+        )
 
     def row_prices(self, duals: Mapping[str, Floats]) -> Floats:
         objective = self._model_objective
@@ -112,7 +133,38 @@ class UserMaster(SubsetMaster):
         key = (budget, *chosen.keys().tolist())
         if key not in self._permitted:
             self._permitted[key] = self._is_feasible(chosen, budget)
+            if self._permitted[key] and len(chosen) > 1:
+                self._unions[tuple(np.unique(chosen.rows).tolist())] = chosen
         return self._permitted[key]
+
+    def solve_integer(self, columns: Columns, scores: Floats, seconds: float | None) -> MasterSolution | None:
+        solution = super().solve_integer(columns, scores, seconds)
+        if solution is not None:
+            chosen = columns.take(solution.primal > 0)
+            self._unions[tuple(np.unique(chosen.rows).tolist())] = chosen
+        return solution
+
+    def refusal(self, columns: Columns, max_size: int) -> InfeasibleError:
+        columns = columns.take(columns.sizes <= max_size)
+        if not len(columns):
+            return super().refusal(columns, max_size)
+        instance = self._final_instance(columns, np.ones(len(columns)), max_size)
+        constraints = added_constraints(instance, ())
+        instance.isopt_one_column = Constraint(expr=quicksum(instance.x.values()) == 1)
+        return conflict_error(instance, self.solver, constraints, subject="No single column that was found")
+
+    def columns_of(self, selection: Ints) -> Columns:
+        return self._unions.get(tuple(selection.tolist())) or super().columns_of(selection)
+
+    def slacks(self, selection: Ints, budget: int) -> dict[str, Slack]:
+        chosen = self.columns_of(selection)
+        instance = self._final_instance(chosen, np.ones(len(chosen)), budget)
+        instance.x.fix(1)
+        if not all(variable.fixed for variable in instance.component_data_objects(Var)):
+            self.solver.solve(instance, SOLVER_SECONDS)
+        instance.x.unfix()
+        instance.x.domain = NonNegativeIntegers  # so that a limit on the number of columns can be broken
+        return slacks_of(added_constraints(instance, ()), float(chosen.sizes.mean()))
 
     def _is_feasible(self, chosen: Columns, budget: int) -> bool:
         try:
@@ -235,11 +287,15 @@ class ObjectiveMaster(UserMaster):
             instance = self._final_instance(columns, in_units + lift, self.budget)
         except InfeasibleError:
             return None
-        instance.add_component("isopt_one_column", Constraint(expr=quicksum(instance.x.values()) == 1))
+        instance.isopt_one_column = Constraint(expr=quicksum(instance.x.values()) == 1)
         if self.solver.solve(instance, SOLVER_SECONDS) not in ("optimal", "feasible"):
             return None
         position = int(np.argmax([x.value for x in instance.x.values()]))
         return position, value(objective_of(instance)) - self._model_objective.score_weight * lift
+
+    def objective_of(self, selection: Ints, score: float) -> float:
+        best = self.best_of(*self._as_batch(Incumbent(selection, score)))
+        return np.nan if best is None else self.unit * (best[1] - self._model_objective.score_weight * self.shift)
 
     def _as_batch(self, incumbent: Incumbent) -> tuple[Columns, Floats]:
         return Columns.of([incumbent.rows], len(self._row_data)), np.array([incumbent.score])
