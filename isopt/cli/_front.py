@@ -11,9 +11,9 @@ from isopt.cli._options import (
     AllRows,
     ErrorsBy,
     Formulation,
-    Goal,
+    GoalOptions,
     Json,
-    Method,
+    MethodOptions,
     MinPerClass,
     Model,
     Output,
@@ -32,7 +32,7 @@ from isopt.core import InfeasibleError, IsoptError
 def front(
     context: typer.Context,
     reading: Reading,
-    goal: Goal,
+    goal: GoalOptions,
     running: Running,
     method: Annotated[str, own("NAME", "column-generation, nsga2 or drop-ensemble.")] = "column-generation",
     pick: Annotated[
@@ -65,7 +65,7 @@ def front(
     if all_rows and output is None:
         raise IsoptError("--all-rows adds to the output: give --output too.")
     check_picture(plot)
-    rules = Method(min_per_class=min_per_class, formulation=formulation)
+    rules = MethodOptions(min_per_class=min_per_class, formulation=formulation)
     job = Job(reading, goal, running, rules, test=test, output=output, model=model, plot=plot, report=report)
     reporter = Reporter(job, errors_by, context.obj, running.seed)
     size = _size(pick, len(job.table.y))

@@ -10,10 +10,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from isopt.cli._cluster import on_cluster
-from isopt.cli._costs import costs_file, costs_in_words, read_costs
-from isopt.cli._learner import chosen_learner
-from isopt.cli._options import Goal, Method, Reading, Running, given, number_or_text
+from isopt.cli._goal import chosen_learner, costs_file, costs_in_words, read_costs
+from isopt.cli._options import GoalOptions, MethodOptions, Reading, Running, given, number_or_text
 from isopt.cli._solvers import chosen_solver, solver_file
 from isopt.cli._tables import Tables, shows_progress
 from isopt.cli._user_code import blaming
@@ -22,16 +20,18 @@ from isopt.core import IsoptError
 if TYPE_CHECKING:
     from isopt.selection import ColumnGenerationSelector
 
+_PATIENCE = 5  # seconds to wait for a Dask scheduler and its workers
+
 
 class Job(Tables):
-    """A command that selects rows for a learner."""
+    """What the commands that select rows for a learner share: the tables, the learner, its costs and the solver."""
 
     def __init__(
         self,
         reading: Reading,
-        goal: Goal,
+        goal: GoalOptions,
         running: Running,
-        method: Method,
+        method: MethodOptions,
         *,
         test: Path | None = None,
         model_folder: Path | None = None,
@@ -64,7 +64,7 @@ class Job(Tables):
         self.verbose = shows_progress() and not running.solver_log
 
     def parameters(self) -> dict[str, Any]:
-        """The library's parameters that selections and fronts share. Those that were not given are left out."""
+        """The keywords that the selector and `pareto_front` both take, for the options that were given."""
         goal = self._goal
         parameters = given(
             classifier=self.learner,
@@ -97,7 +97,7 @@ class Job(Tables):
         return ColumnGenerationSelector(**method | self.parameters() | self.in_time_order() | overrides)
 
     def in_time_order(self, n_splits: int | None = None) -> dict[str, Any]:
-        """The keyword by which no row is judged by a later one, if the rows have an order in time."""
+        """With --time-order, the keyword `cv` that trains on earlier rows and tests on later ones."""
         if self.times is None:
             return {}
         from isopt.validation import TimeSplit
@@ -106,9 +106,9 @@ class Job(Tables):
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """The block of the long run. What Pyomo or a user's file prints there stays out of the results."""
+        """A block for the search itself. What Pyomo or a user's file prints there goes to standard error."""
         with (
-            on_cluster(self._running.scheduler),
+            _on_cluster(self._running.scheduler),
             blaming(*filter(None, self._code.values())),
             redirect_stdout(sys.stderr),
         ):
@@ -125,3 +125,55 @@ class Job(Tables):
         path = self.outputs["model"]
         chosen.save_model(path, reading=self.table.reading)
         return [f"Wrote the model to {path}. To apply it: isopt predict {shlex.quote(str(path))} FILE --explain"]
+
+    def test_scores(self, selector: Any) -> tuple[dict[str, float] | None, str]:
+        """The scores on the table of --test with all rows and with the selected rows, and a sentence on them."""
+        if self.test is None:
+            return None, ""
+        from sklearn.base import clone
+
+        from isopt.data import TrainingSet, fit_weighted
+        from isopt.scoring import Predictions
+
+        test = TrainingSet.of(self.test.X, self.test.y, sample_weight=self.test_weights, numeric=self.is_numeric)
+        on_all_rows = fit_weighted(
+            clone(selector.estimator_), self.table.X, self.table.y, self.per_row.get("sample_weight")
+        )
+        predictions = Predictions.of(selector.estimator_, test, selector.metric)
+        metric = predictions.metric(selector.metric)
+        before = Predictions.of(on_all_rows, test, metric).score(metric)
+        after = predictions.score(metric)
+        wording = metric.wording
+        unweighted = " (unweighted, as it has no weights)" * (
+            "sample_weight" in self.per_row and self.test_weights is None
+        )
+        sentence = (
+            f"Held-out {wording.words} on {self.test.path.name}{unweighted}: "
+            f"{wording.score(before)} with all rows, {wording.score(after)} with the selected rows."
+        )
+        return {"n_rows": len(test), "all_rows_score": before, "selected_score": after}, sentence
+
+
+@contextmanager
+def _on_cluster(address: str | None) -> Iterator[None]:
+    """A block in which joblib sends its work to the Dask scheduler at this address, if there is one."""
+    if address is None:
+        yield
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise IsoptError("--scheduler needs Dask: pip install 'dask[distributed]', or use --jobs.") from None
+    from joblib import parallel_config
+
+    try:
+        client = Client(address, timeout=_PATIENCE)
+    except (OSError, ValueError):
+        raise IsoptError(f"No Dask scheduler answers at {address!r}: check the address, or start one.") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_PATIENCE)
+        except TimeoutError:
+            raise IsoptError(f"The Dask scheduler at {address!r} has no workers: start some.") from None
+        with parallel_config(backend="dask"):
+            yield

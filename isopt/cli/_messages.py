@@ -1,4 +1,4 @@
-"""The library's sentences, for a reader at a shell. Nothing here reads markup."""
+"""Printing for the shell: the library's messages with flags in place of parameters, and small tables."""
 
 import re
 import sys
@@ -6,9 +6,10 @@ import textwrap
 from dataclasses import fields
 from typing import Any
 
-from isopt.cli._options import Goal, Method
+from isopt.cli._options import GoalOptions, MethodOptions
 
-_FLAGS = {field.name: "--" + field.name.replace("_", "-") for group in (Goal, Method) for field in fields(group)} | {
+_OPTIONS = [field.name for field in (*fields(GoalOptions), *fields(MethodOptions))]
+_FLAGS = {name: "--" + name.replace("_", "-") for name in _OPTIONS} | {
     **{"random_state": "--seed", "n_jobs": "--jobs", "n_splits": "--splits", "test_size": "--test-size"},
     **{"folds": "--folds", "choose_by": "--choose-by", "method": "--method", "tolerance": "--within"},
     **{"sample_weight": "--weights", "max_nodes": "--max-nodes", "gap": "--gap", "radius": "--radius"},

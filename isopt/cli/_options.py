@@ -46,6 +46,8 @@ Formulation = Annotated[Path | None, _method("FILE", "A Python file that defines
 
 @dataclass(frozen=True)
 class Spelling:
+    """The options that describe a file's format."""
+
     header: Annotated[
         bool | None, _reading(None, "Whether the first line names the columns.", "--header/--no-header")
     ] = None
@@ -77,7 +79,7 @@ class Reading(Spelling, _Roles):
 
 
 @dataclass(frozen=True)
-class Goal:
+class GoalOptions:
     classifier: Annotated[
         str,
         _goal(
@@ -116,7 +118,7 @@ class Goal:
 
 
 @dataclass(frozen=True)
-class Method:
+class MethodOptions:
     preset: Annotated[
         str, _method("NAME", "guided, or bennette for the dissertation's method. It fills in the options below.")
     ] = "guided"
@@ -182,7 +184,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def number_or_text(text: str) -> int | float | str:
-    """For an option that takes several kinds of value. The library says which kinds."""
+    """An option's value as a number if it is one. The library then checks that it is of the right kind."""
     for kind in (int, float):
         try:
             return kind(text)
@@ -200,7 +202,7 @@ def assignments(flag: str, values: list[str] | None) -> dict[str, str]:
 
 
 def listed(values: list[str] | None) -> list[str]:
-    """Each value is a list with commas, in which a name that holds one goes in double quotes."""
+    """All the names in a repeatable option's values, split at commas. A name with a comma goes in double quotes."""
     return [name for line in csv.reader(values or [], skipinitialspace=True) for name in line]
 
 

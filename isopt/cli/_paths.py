@@ -14,7 +14,10 @@ _MODEL_FILE = re.compile(r"round-\d+-(master|price-out)\.(lp|mps)")
 
 
 def check_outputs(outputs: Mapping[str, Path | None], inputs: Mapping[str, Path | None], folder: Path | None) -> None:
-    """Outputs are keyed by flag, and inputs by what they are. `folder` is where models will be written."""
+    """Refuse an output that cannot be written, or that would replace an input or another output.
+
+    Outputs are keyed by their flags, and inputs by words such as "table". `folder` is that of --write-models.
+    """
     taken = {f"the input ({what})": path.expanduser() for what, path in inputs.items() if path is not None}
     try:
         for flag, path in outputs.items():

@@ -15,7 +15,7 @@ from isopt.core import IsoptError
 
 
 class Reporter:
-    """Make it before the long run, so that a mistaken column shows at once."""
+    """Writes the report of --report. It is made before the search, so that a mistake in --errors-by shows at once."""
 
     def __init__(self, tables: Tables, errors_by: list[str] | None, words: list[str], seed: int) -> None:
         """`words` is the command line."""
@@ -54,7 +54,7 @@ class Reporter:
 
 
 def _group_columns(tables: Tables, keys: list[str]) -> Any:
-    """Attributes or not, of the table whose rows are judged."""
+    """The columns that --errors-by names, from the test table if there is one."""
     from isopt.tables import find_column
 
     judged = tables.test or tables.table
@@ -64,6 +64,7 @@ def _group_columns(tables: Tables, keys: list[str]) -> Any:
 
 
 def _setup(tables: Tables, from_files: Mapping[str, Path]) -> str:
+    """Python code that reads the table and runs the user's files as the command did."""
     lines = list(tables.python_lines)
     if from_files:
         lines.insert(0, "import runpy\n")

@@ -11,9 +11,9 @@ from isopt.cli._messages import summary_of
 from isopt.cli._options import (
     AllRows,
     ErrorsBy,
-    Goal,
+    GoalOptions,
     Json,
-    Method,
+    MethodOptions,
     Model,
     Output,
     Reading,
@@ -24,15 +24,14 @@ from isopt.cli._options import (
     own,
 )
 from isopt.cli._reporting import Reporter
-from isopt.cli._scores import test_scores
 from isopt.core import IsoptError, unknown_choice
 
 
 def select(
     context: typer.Context,
     reading: Reading,
-    goal: Goal,
-    method: Method,
+    goal: GoalOptions,
+    method: MethodOptions,
     running: Running,
     output: Output = None,
     row_values: RowValues = False,
@@ -75,7 +74,7 @@ def select(
     columns = {"row_value": selector.row_values_} if row_values else None
     written += job.write_rows(selector.sample_indices_, columns, all_rows)
     written += reporter.write(selector, job.from_files)
-    scores, sentence = test_scores(job, selector)
+    scores, sentence = job.test_scores(selector)
     if as_json:
         job.print_json(selector.result_.to_json(), test=scores)
     else:

@@ -6,15 +6,15 @@ from typing import Annotated, Any
 import typer
 
 import isopt
+from isopt.cli._goal import new_estimator, parameter_names, plain_value
 from isopt.cli._job import Job
-from isopt.cli._learner import new_estimator, parameter_names, plain_value
 from isopt.cli._messages import summary_of
 from isopt.cli._options import (
     Checkpoint,
     ErrorsBy,
-    Goal,
+    GoalOptions,
     Json,
-    Method,
+    MethodOptions,
     Model,
     Output,
     Reading,
@@ -26,7 +26,6 @@ from isopt.cli._options import (
     own,
 )
 from isopt.cli._reporting import Reporter
-from isopt.cli._scores import test_scores
 from isopt.core import IsoptError
 
 _OF_LEARNER = "classifier__"
@@ -34,8 +33,8 @@ _OF_LEARNER = "classifier__"
 
 def evaluate(
     reading: Reading,
-    goal: Goal,
-    method: Method,
+    goal: GoalOptions,
+    method: MethodOptions,
     running: Running,
     splits: Annotated[int | None, own("N", "How many random splits. By default 20.")] = None,
     test_size: Annotated[float | None, own("SHARE", "The share of rows held out. By default a third.")] = None,
@@ -69,8 +68,8 @@ def evaluate(
 def tune(
     context: typer.Context,
     reading: Reading,
-    goal: Goal,
-    method: Method,
+    goal: GoalOptions,
+    method: MethodOptions,
     running: Running,
     grid: Annotated[
         list[str] | None,
@@ -106,7 +105,7 @@ def tune(
         found = isopt.tune(selector, job.table.X, job.table.y, **design, **_shared(job, running))
     best = found.selector
     written = job.write_model(best) + job.write_rows(best.sample_indices_) + reporter.write(best, job.from_files)
-    scores, sentence = test_scores(job, best)
+    scores, sentence = job.test_scores(best)
     if as_json:
         job.print_json(found.to_json(), result=json.loads(best.result_.to_json()), test=scores)
     else:

@@ -14,16 +14,20 @@ from isopt.cli._user_code import column_names, definitions
 
 
 class Tables:
-    """Making one checks every output path and reads the tables, so that mistakes show before the long run.
+    """A command's tables and output files. It checks the paths and reads first, so that a mistake shows at once.
 
     Attributes
     ----------
-    table, test : as read. The rows of `table` are indexed by their identifiers, if it has any.
-    per_row : the keywords of a selector's `fit`.
-    test_weights : the test table's, if it has the column of weights too.
-    times : each row's place in time, or None.
-    python_lines : those that read the table as the command did.
-    held_out : the keywords that hand the test table to the library.
+    table, test : Table
+        The training table, whose rows are indexed by their identifiers if it has any, and that of --test or None.
+    per_row : dict
+        The keywords of a selector's `fit`: `row_data`, and any `groups` and `sample_weight`.
+    held_out : dict
+        The keywords that hand the test table to the library.
+    test_weights, times : array or None
+        The test rows' weights, and each training row's place in time.
+    python_lines : list of str
+        Python code that reads the table as the command did, for the report.
     """
 
     def __init__(
@@ -39,7 +43,7 @@ class Tables:
         code: Mapping[str, Path | None] | None = None,
         model_folder: Path | None = None,
     ) -> None:
-        """`outputs` are keyed by their flags' names, and `code`, the further inputs, by what they are."""
+        """`outputs` maps flags' names to paths. `code` maps words such as "solver" to files that the command reads."""
         inputs = {"table": reading.file, "test table": test, **(code or {})}
         check_outputs({f"--{name}": path for name, path in outputs.items()}, inputs, model_folder)
         self.outputs = {name: path.expanduser() for name, path in outputs.items() if path is not None}
@@ -145,7 +149,7 @@ class Tables:
         return facts[find_column(key, list(facts))] if key else None
 
     def _index_by_identifiers(self, key: str | None) -> bool:
-        """Explanations, the audit and the report then call the rows what the user calls them."""
+        """Index the rows by their identifiers, if there are any, so that explanations and reports can name them."""
         import pandas as pd
 
         identifiers = self._column(key) if key else self.table.row_ids

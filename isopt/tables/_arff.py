@@ -42,7 +42,7 @@ class ArffSource(TextSource):
 
 
 @dataclass(frozen=True)
-class _Attribute:
+class _ArffAttribute:
     name: str
     kind: Declared
     levels: list[str] = field(default_factory=list)
@@ -50,7 +50,7 @@ class _Attribute:
 
 @dataclass
 class _Declarations:
-    attributes: list[_Attribute] = field(default_factory=list)
+    attributes: list[_ArffAttribute] = field(default_factory=list)
     roles: dict[str, str] = field(default_factory=dict)  # KEEL's @input and @output lines
     data_line: int = 0
 
@@ -142,7 +142,7 @@ def _declarations(statements: Iterator[Statement]) -> _Declarations:
     raise IsoptError("The file has no @data line: give an ARFF or KEEL file with rows in it.")
 
 
-def _attribute(line: int, text: str) -> _Attribute:
+def _attribute(line: int, text: str) -> _ArffAttribute:
     match = _ATTRIBUTE.fullmatch(text)
     name = _unquote(match[1], missing=()) if match else ""
     kind = match[2] if match else ""
@@ -150,17 +150,17 @@ def _attribute(line: int, text: str) -> _Attribute:
         # Weka splits levels at spaces too. Other programs leave a level such as dark blue unquoted.
         by_commas = _values(listed[1]) if "," in listed[1] else []
         by_spaces = _tokens(listed[1])
-        return _Attribute(name, "nominal", list(filter(None, [*by_spaces, *by_commas, _unquote(listed[1])])))
+        return _ArffAttribute(name, "nominal", list(filter(None, [*by_spaces, *by_commas, _unquote(listed[1])])))
     word = re.split("[^a-z]", kind.lower())[0]
     if word in _TYPES:
-        return _Attribute(name, _TYPES[word])
+        return _ArffAttribute(name, _TYPES[word])
     remedy = "use numeric, string, date or a {list} of values"
     if word == "relational":
         remedy = "a relational attribute holds several rows in one, so flatten the table first"
     raise IsoptError(f"Line {line} needs a name and a type that isopt reads: {remedy}.")
 
 
-def _grid(statements: list[Statement], attributes: list[_Attribute]) -> Grid:
+def _grid(statements: list[Statement], attributes: list[_ArffAttribute]) -> Grid:
     omitted = [each.levels[0] if each.levels else _OMITTED.get(each.kind, "") for each in attributes]
     cells = np.empty((len(statements), len(attributes)), TEXT)
     for row, (line, text) in enumerate(statements):
@@ -209,7 +209,7 @@ def _sparse_row(line: int, text: str, omitted: list[str]) -> list[str]:
     return row
 
 
-def _check_levels(grid: Grid, attributes: list[_Attribute]) -> None:
+def _check_levels(grid: Grid, attributes: list[_ArffAttribute]) -> None:
     for j, attribute in enumerate(attributes):
         allowed = {"", *attribute.levels, grid.no_label if j == grid.target else ""}
         if attribute.levels and (unknown := set(grid.cells[:, j].tolist()) - allowed):

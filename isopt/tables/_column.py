@@ -25,8 +25,8 @@ from isopt.tables._source import Grid, option
 _FLAGS = {"true": True, "false": False}
 FEW_LEVELS = 10
 _STRAY_SHARE = 0.05
-# A number in a dress that parse_numbers does not take off: $5, 5%, 5 kg, (5), 5-, the other decimal mark.
-_DRESSED = re.compile(
+# Numbers that parse_numbers does not read: $5, 5%, 5 kg, (5), 5-, the other decimal mark.
+_NUMBER_WITH_UNIT = re.compile(
     r"[-+(]?[$€£¥₹]? ?-?\d+(?:[.,]\d{3})*(?:[.,]\d+)?(?: ?[%$€£)-]| [^\W\d][\w/]{0,5}| ?°\w?|[kcm][gml])?"
 )
 _DAY_NUMBERS = (40_000, 48_000)  # a spreadsheet's dates from 2009 to 2031
@@ -68,7 +68,7 @@ class Column:
 
     @cached_property
     def is_word(self) -> Bools:
-        """The cells that are neither a number nor a usual spelling of a missing one."""
+        """Marks the cells that are neither a number nor a usual spelling of a missing one."""
         words = self.filled & np.isnan(self.numbers)
         codes, cells = pd.factorize(self.text[words].astype(object))
         words[words] = np.array([cell.casefold() not in MISSING_WORDS for cell in cells], bool)[codes]
@@ -101,7 +101,7 @@ class Column:
         return pd.Series(self.grid.cells[:, self.position].astype(object), dtype=object)
 
     def as_numbers(self, remedy: str | None = None) -> pd.Series:
-        """`remedy` is what to do about a word, besides mending it."""
+        """The column as numbers. A word among them is an error, whose message ends with `remedy`."""
         if self.is_word.any():
             remedy = remedy or f"name the column in {option('nominal')} or {option('ignore')}"
             raise IsoptError(
@@ -159,10 +159,10 @@ class Column:
                 f"levels: group its values, or name it in {option('ignore')}."
             )
 
-    def dressed_numbers(self) -> Bools | None:
-        """Where a text column that is all numbers to the eye has units, signs or marks."""
+    def numbers_with_units(self) -> Bools | None:
+        """If every cell is a number with or without a unit or sign, such as $5 or 5 kg, mark those that have one."""
         cells = (cell for cell in self.levels.cat.categories if cell.casefold() not in MISSING_WORDS)
-        numeral = self.declared is None and all(_DRESSED.fullmatch(cell) for cell in cells)
+        numeral = self.declared is None and all(_NUMBER_WITH_UNIT.fullmatch(cell) for cell in cells)
         return self.is_word if numeral and self.is_word.any() else None
 
     def error_notes(self) -> Iterator[str]:
@@ -186,7 +186,7 @@ class Column:
             yield f"In column {self.name!r}, {self.cite(unusual)} is missing: to make it a level, {remedy}."
 
     def level_notes(self, what: str) -> Iterator[str]:
-        """Remarks on the spelling of the levels, which are each a `what`."""
+        """Notes on levels that may be misspelt or missing. `what` is the word for one: "level" or "class"."""
         first_spelling: dict[str, str] = {}
         for level in self.levels.cat.categories:
             letters = "".join(unicodedata.normalize("NFKC", level).casefold().split()).removesuffix(".")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt.core import Array, IsoptError, unknown_choice
+from isopt.core import IsoptError, unknown_choice
 from isopt.tables._layout import Layout
 from isopt.tables._numbers import decimal_mark, is_number
 from isopt.tables._records import SAMPLE, Record
@@ -91,7 +91,7 @@ def _lines(
             continue
         if number == 0 and (header := piece.header()):
             yield BOM * like.head.startswith(BOM) + join(header) if like else join(map(as_text, header))
-        own = [column.tolist() if like else _all_as_text(column) for column in grid.cells[piece.rows].T]
+        own = [column if like else map(as_text, column) for column in grid.cells[piece.rows].T.tolist()]
         yield from map(join, zip(*own, *added, strict=True))
 
 
@@ -108,10 +108,6 @@ def as_text(cell: str) -> str:
     """The cell, behind an apostrophe if a spreadsheet would otherwise run it as a formula."""
     is_formula = _FORMULA.match(cell) and not is_number(cell.strip()) and cell != "-inf"
     return f"'{cell}" if is_formula else cell
-
-
-def _all_as_text(column: Array) -> list[str]:
-    return [as_text(cell) for cell in column.tolist()]
 
 
 def _spelt(column: pd.Series, decimal: str) -> list[str]:

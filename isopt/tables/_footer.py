@@ -1,4 +1,4 @@
-"""What is among or below a table's rows and is no row: totals, notes and other tables."""
+"""Recognising the totals, notes and further tables that people put among or below a table's rows."""
 
 import re
 from collections import deque
@@ -20,8 +20,13 @@ _NOTE = re.compile(r"[*#†©].*\w.*|(sources?|notes?)\b.*|\(\d+ rows?\b.*", re.
 _TOTAL_ENDINGS = ("Total", "total", "TOTAL", "Total:", "total:")
 
 
-def without_footer(rows: Iterable[Record], sample: list[Record], unit: str, notes: list[str]) -> Iterator[Record]:
-    """The rows less the totals and notes that end them. `sample` holds the first rows."""
+def without_footer(
+    rows: Iterable[Record], sample: list[Record], unit: str, notes: list[str], keep: bool
+) -> Iterator[Record]:
+    """Yield the rows but for the totals and notes that end them, which `keep` only remarks on.
+
+    `sample` holds the table's first rows.
+    """
     tail: deque[Record] = deque()
     for record in rows:
         tail.append(record)
@@ -29,15 +34,15 @@ def without_footer(rows: Iterable[Record], sample: list[Record], unit: str, note
             yield tail.popleft()
     last = list(tail)
     end = _footer_start(last, sample)
-    for record in last[end:]:
-        if record.filled:
-            what = "a row of totals" if _STATISTIC.fullmatch(_lead(record)[1]) else "a note below the table"
-            notes.append(f"{unit.capitalize()} {record.line} ({record.excerpt!r}) was skipped as {what}.")
-    yield from last[:end]
+    for record in filter(lambda record: record.filled, last[end:]):
+        what = "a row of totals" if _STATISTIC.fullmatch(record.first_cell[1]) else "a note below the table"
+        fate = f"looks like {what}, but was read as a row" if keep else f"was skipped as {what}"
+        notes.append(f"{unit.capitalize()} {record.line} ({record.excerpt!r}) {fate}.")
+    yield from last if keep else last[:end]
 
 
 def of_one_table(rows: Iterable[Record], sample: list[Record], header: list[Record], unit: str) -> Iterator[Record]:
-    """The rows, unless an empty line and then a heading show that something else follows the table."""
+    """Yield the rows, and refuse the file if an empty line and a heading show that another table follows."""
     width = max((len(record.cells) for record in header), default=0)
     columns = profiles([record for record in sample if not record.after_gap], width)
     known = [record.cells for record in header]
@@ -58,7 +63,7 @@ def _is_heading(record: Record, columns: list[Profile]) -> bool:
 
 
 def unmarked_totals(cells: Array) -> Bools:
-    """Subtotals among the rows, and a last row that holds the sums of those above without saying so."""
+    """Mark the subtotals among the rows, and an unlabelled last row that holds the sums of those above."""
     totals = np.zeros(len(cells), bool)
     for column in cells.T[:3]:
         for ending in _TOTAL_ENDINGS:
@@ -67,7 +72,7 @@ def unmarked_totals(cells: Array) -> Bools:
         empty = cells == ""
         leave_a_column_empty = (empty[totals].all(axis=0) & ~empty[~totals].any(axis=0)).any()
         totals &= leave_a_column_empty and totals.mean() < 0.5
-    totals[-1] |= _holds_sums(cells)
+    totals[-1] |= _ends_with_sums(cells, ".") or _ends_with_sums(cells, ",")
     return totals
 
 
@@ -77,37 +82,26 @@ def _footer_start(last: list[Record], sample: list[Record]) -> int:
     gaps_are_rare = sum(record.after_gap for record in sample[1:]) < len(sample) / 3
     for start in range(1, len(last)):
         ending = [record for record in last[start:] if record.filled]
-        if not ending or not all(is_word(_lead(record)[1]) for record in ending):
+        if not ending or not all(is_word(record.first_cell[1]) for record in ending):
+            continue
+        word = ending[0].first_cell[1]
+        is_sparse = len(ending[0].filled) <= max(2, width / 2)
+        if not (is_sparse or _STATISTIC.fullmatch(word) or _NOTE.fullmatch(word)):
             continue
         above = [record for record in sample if record.line < last[0].line] + last[:start]
-        if any(_lead(ending[0])[1] in map(str.strip, record.cells) for record in above):
-            continue
-        if not _may_open_footer(ending[0], width):
+        if any(word in map(str.strip, record.cells) for record in above):
             continue
         columns = profiles(above, max(width, *(len(record.cells) for record in ending)))
-        set_apart = gaps_are_rare and ending[0].after_gap
-        opens_footer = _is_no_row(ending[0], columns, set_apart)
-        if opens_footer and all(_is_no_row(record, columns, set_apart=True) for record in ending[1:]):
+        are_set_apart = [gaps_are_rare and ending[0].after_gap] + [True] * (len(ending) - 1)
+        lines = zip(ending, are_set_apart, strict=True)
+        if all(_is_total(line, columns, apart) or _is_note(line, columns, apart) for line, apart in lines):
             return start
     return len(last)
 
 
-def _may_open_footer(record: Record, width: int) -> bool:
-    """A quick test that nearly every true row fails."""
-    text = _lead(record)[1]
-    return len(record.filled) <= max(2, width / 2) or bool(_STATISTIC.fullmatch(text) or _NOTE.fullmatch(text))
-
-
-def _lead(record: Record) -> tuple[int, str]:
-    return next(iter(record.filled.items()))
-
-
-def _is_no_row(record: Record, columns: list[Profile], set_apart: bool) -> bool:
-    return _is_total(record, columns, set_apart) or _is_note(record, columns, set_apart)
-
-
 def _is_total(record: Record, columns: list[Profile], set_apart: bool) -> bool:
-    position, word = _lead(record)
+    """Whether the line is "Total", or a statistic's name and numbers where no true row would have them."""
+    position, word = record.first_cell
     if _TOTAL.fullmatch(word):
         return True
     has_hole = any(column.is_full and j not in record.filled for j, column in enumerate(columns))
@@ -118,9 +112,10 @@ def _is_total(record: Record, columns: list[Profile], set_apart: bool) -> bool:
 
 
 def _is_note(record: Record, columns: list[Profile], set_apart: bool) -> bool:
+    """Whether the line is a remark or a source. `set_apart` says that a gap or another footer line precedes it."""
     if record.has_a_level_of(columns):
         return False
-    position, text = _lead(record)
+    position, text = record.first_cell
     n_columns = sum(bool(column.values) for column in columns)
     is_short = len(record.cells) < n_columns or len(record.filled) <= max(1, n_columns / 2)
     if _NOTE.fullmatch(text) and (" " in text or ":" in text):
@@ -132,19 +127,13 @@ def _is_note(record: Record, columns: list[Profile], set_apart: bool) -> bool:
     return len(record.filled) == 1 < n_columns and len(text.split()) > most_words + (not column.is_numeric)
 
 
-def _holds_sums(cells: Array) -> bool:
-    last = np.strings.strip(cells[-1])
-    filled = np.flatnonzero(last != "")
-    if not filled.size or not all(map(is_number, last[filled].tolist())):
-        return False
-    return any(_are_sums(cells[:, filled], decimal) for decimal in ".,")
-
-
-def _are_sums(cells: Array, decimal: str) -> bool:
+def _ends_with_sums(cells: Array, decimal: str) -> bool:
+    """Whether each filled cell of the last row is the sum of its column, and one is of five numbers or more."""
     most_terms = 0
     for column in cells.T:
-        numbers = parse_numbers(np.strings.strip(column), decimal)
-        if not np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-9, atol=0):
-            return False
-        most_terms = max(most_terms, int((numbers[:-1] > 0).sum()))
+        if column[-1].strip():
+            numbers = parse_numbers(np.strings.strip(column), decimal) if is_number(column[-1].strip()) else None
+            if numbers is None or not np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-9, atol=0):
+                return False
+            most_terms = max(most_terms, int((numbers[:-1] > 0).sum()))
     return most_terms >= 5

@@ -1,4 +1,4 @@
-"""What comes above a table's rows: a title, and a header of one line or several."""
+"""Finding what comes above a table's rows: a title, and a header of one line or several."""
 
 import re
 from collections import Counter
@@ -122,7 +122,7 @@ def _named(sample: list[Record], start: int, width: int, unit: str, may_have_uni
 
 
 def _header_without_row_names(sample: list[Record], width: int) -> int | None:
-    """Where R's `write.table` put its header, which has no cell above the rows' names."""
+    """The position of a header from R's `write.table`, which has no cell above the rows' names, if there is one."""
     first_row = next((i for i, record in enumerate(sample) if record.fits(width)), 0)
     if not first_row or len(sample[first_row - 1].cells) != width - 1 or width < 3:
         return None

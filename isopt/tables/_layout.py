@@ -16,12 +16,10 @@ _BLOCK_ROWS = 500
 
 
 class Layout:
-    """A table's place among records, as the first of them show it. `grids` then passes over them all.
+    """Finds the header and the columns from a file's first lines. `grids` then reads all the rows.
 
-    Attributes
-    ----------
-    columns : the positions of the table's columns among a record's cells, once there is a grid.
-    is_rectangle : whether every line so far has had these columns, and not a cell more.
+    After the first grid, `columns` holds the positions of the table's columns among a line's cells, and
+    `is_rectangle` says whether every line so far has had those cells and no more.
     """
 
     def __init__(
@@ -50,7 +48,7 @@ class Layout:
         first_row = self._header.first_row
         rows = (record for record in chain(opening, remaining) if record.line >= first_row and self._is_row(record))
         first_rows = [record for record in within if record.line >= first_row]
-        above_footer = rows if options.predicting else without_footer(rows, first_rows, unit, self._notes)
+        above_footer = without_footer(rows, first_rows, unit, self._notes, keep=options.predicting)
         self._rows = of_one_table(above_footer, first_rows, self._header.records, unit)
         self.columns: Ints = np.empty(0, int)
         self.is_rectangle = all(len(record.cells) == self._width for record in self._header.records)
@@ -62,7 +60,7 @@ class Layout:
             if not self.columns.size:
                 self._choose_columns(cells)
                 self.is_rectangle &= len(self.columns) == self._edge == self._width
-            is_row = self._without_skipped(cells, lines)
+            is_row = self._true_rows(cells, lines)
             if is_row.any() or not self._options.predicting or not len(cells):
                 yield self._grid(cells, lines, is_row)
 
@@ -86,7 +84,7 @@ class Layout:
         return self._edge == self._width or not self._header.records or not _cleared(record, self._edge).is_empty
 
     def _choose_columns(self, cells: Array) -> None:
-        """Those with a name or a value. Nameless and mostly empty ones at the right lie beside the table."""
+        """Keep the columns with a name or a value. Nameless, mostly empty ones at the right lie beside the table."""
         filled = (cells != "").sum(axis=0)
         if not self._header.records:  # positions are these columns' only names
             self._edge = self._width
@@ -102,8 +100,8 @@ class Layout:
         if nameless.size and is_named[: self.columns[nameless[-1]]].any():
             self._notes.append(f"A column without a name is called by its position, as 'x{nameless[-1]}' is.")
 
-    def _without_skipped(self, cells: Array, lines: Ints) -> Bools:
-        """Which lines are rows, and neither totals, the header again, nor only something beside the table."""
+    def _true_rows(self, cells: Array, lines: Ints) -> Bools:
+        """Mark the lines that are rows: not totals, not the header again, and not only a remark beside the table."""
         if not len(cells):
             return np.zeros(0, bool)
         inside = cells[:, self.columns[0] : self._edge]
@@ -150,7 +148,7 @@ def _marking_gaps(records: Iterable[Record], keep_empty_rows: bool) -> Iterator[
 
 
 def _opening(records: Iterator[Record]) -> list[Record]:
-    """The records up to the last one of the sample."""
+    """The first lines that decide the layout. Any long run of empty lines before them is passed over."""
     opening = list(islice(records, SAMPLE))
     while opening and all(record.is_empty for record in opening):
         opening = list(islice(records, SAMPLE))

@@ -22,7 +22,7 @@ from isopt.tables._text import extension
 
 @dataclass(frozen=True)
 class Recipe:
-    """A saved model keeps one. A model that was fitted on no file has one with the first four fields alone."""
+    """How a training table was read, which its saved model keeps. Without a file, only the first four are known."""
 
     attributes: list[str]
     levels: list[list[Any] | None]  # of each attribute; None marks a numeric one
@@ -107,18 +107,11 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Some rows of a file, read as a model's training table was.
+class RowBatch:
+    """Some rows of a file, read as a model's training table was."""
 
-    Attributes
-    ----------
-    X : the model's attributes, in its order.
-    y : the labels or numbers, with NaN for a row that has none. A cell that is no class or number stays text.
-        None if the file has no such column.
-    """
-
-    X: pd.DataFrame
-    y: pd.Series | None
+    X: pd.DataFrame  # the model's attributes, in its order
+    y: pd.Series | None  # NaN where the target is missing, and text where it is no class or number
     source: Source
     positions: dict[str, int]  # of the attributes and the target among the file's columns
     missing: tuple[str, ...]
@@ -135,8 +128,8 @@ class Batch:
         return pd.DataFrame(typed)
 
 
-def read_batches(path: Path, recipe: Recipe, options: Options, needs_target: bool = False) -> Iterator[Batch]:
-    """Only the attributes are needed, in any order. Other columns are kept as they are spelt."""
+def read_batches(path: Path, recipe: Recipe, options: Options, needs_target: bool = False) -> Iterator[RowBatch]:
+    """Read a file of any length. It needs only the attributes, in any order, and other columns stay as spelt."""
     positions: dict[str, int] = {}
     for source in read_sources(path, replace(options, predicting=True, has_units=recipe.has_units)):
         positions = positions or recipe.positions(source, path, "the model's table", needs_target)
@@ -145,17 +138,17 @@ def read_batches(path: Path, recipe: Recipe, options: Options, needs_target: boo
             recipe = replace(recipe, usual_decimal=source.grid.decimal, usual_separator=source.grid.separator)
         columns = {name: Column(source.grid, j, options.missing) for name, j in positions.items()}
         y = _known_target(columns[recipe.target], recipe) if recipe.target in columns else None
-        yield Batch(recipe.attribute_frame(columns), y, source, positions, options.missing)
+        yield RowBatch(recipe.attribute_frame(columns), y, source, positions, options.missing)
 
 
-def write_batches(path: Path, origin: Path, batches: Iterable[tuple[Batch, pd.DataFrame]]) -> None:
+def write_batches(path: Path, origin: Path, batches: Iterable[tuple[RowBatch, pd.DataFrame]]) -> None:
     """Write each batch of the file at `origin`, followed by its new columns. The file appears whole or not at all."""
     check_output(path, [origin])
     with atomic_path(path) as scratch:
         write_pieces(scratch, origin, (_piece(batch, added) for batch, added in batches))
 
 
-def _piece(batch: Batch, added: pd.DataFrame) -> Piece:
+def _piece(batch: RowBatch, added: pd.DataFrame) -> Piece:
     added = with_free_names(added.reset_index(drop=True), batch.source.grid.names)
     return Piece(batch.source, np.arange(len(added)), batch.typed, added)
 

@@ -15,6 +15,8 @@ _NOTHING = re.compile(r"\s*|\s*[-=_]{3,}\s*")  # an empty cell, or a piece of a 
 
 
 class Record(NamedTuple):
+    """A line of a text file or a sheet, split into cells."""
+
     line: int
     cells: list[str]
     after_gap: bool = False  # whether an empty line comes before it
@@ -29,11 +31,16 @@ class Record(NamedTuple):
         return {j: cell.strip() for j, cell in enumerate(self.cells) if cell.strip()}
 
     @property
+    def first_cell(self) -> tuple[int, str]:
+        """The position and text of the first cell that holds something."""
+        return next(iter(self.filled.items()))
+
+    @property
     def excerpt(self) -> str:
         return " ".join(self.filled.values())[:40]
 
     def has_a_level_of(self, columns: list["Profile"]) -> bool:
-        """Whether some word stands under its like, as in a true row."""
+        """Whether one of its words is a level of that word's column, as in a true row."""
         cells = zip(map(str.strip, self.cells), columns, strict=False)
         return any(cell in column.values and column.has_levels and not column.is_numeric for cell, column in cells)
 

@@ -1,4 +1,4 @@
-"""What every format's reader gives: a file's cells as text, and the means to copy its rows."""
+"""What the readers and writers of all formats share: the options, a file's cells as text, and rows to write."""
 
 import re
 from abc import ABC, abstractmethod
@@ -25,7 +25,7 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Options:
-    """The user's word on how a file is spelt. None leaves the matter to the file."""
+    """What the user has said about a file's format. An option that is None is worked out from the file."""
 
     header: bool | None = None
     encoding: str = "utf-8"
@@ -106,7 +106,7 @@ class Source(ABC):
 
 @dataclass(frozen=True)
 class Piece:
-    """Rows on their way to a file."""
+    """Some rows of a source that are to be written, with any new columns."""
 
     source: Source
     rows: Ints
@@ -118,7 +118,7 @@ class Piece:
         return pd.concat([own, self.added], axis=1)
 
     def header(self) -> list[str]:
-        """The names to write, or none for rows that came without any and gain no column."""
+        """The names to write. A file without a header gets one only if it gains a column."""
         grid = self.source.grid
         if any(grid.headings):
             return [*grid.headings, *self.added]
@@ -126,7 +126,7 @@ class Piece:
 
 
 def batches(items: Iterable[Item], size: int | None) -> Iterator[Iterator[Item]]:
-    """Runs of `size` items, each to be used up before the next. No items at all give one empty run."""
+    """Split the items into batches, each of which must be used up before the next. There is always a first one."""
     remaining = iter(items)
     yield islice(remaining, size)
     for first in remaining:
@@ -157,6 +157,7 @@ def option(name: str) -> str:
 
 
 def some(names: list[str], limit: int = 8) -> str:
+    """The first few names for a message, and how many more there are."""
     return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 

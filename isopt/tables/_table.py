@@ -41,25 +41,53 @@ def read_table(
     numeric_target: bool | None = None,
     has_target: bool = True,
 ) -> Table:
-    """Read a CSV, TSV, UCI, Excel, Parquet, ARFF or KEEL file.
+    r"""Read a CSV, TSV, UCI, Excel, Parquet, ARFF or KEEL file.
 
     A column is given by its name or its 0-based position. Among strings, a name wins over a position.
 
     Parameters
     ----------
-    target : the column to predict. By default the file's declared output, or else its last column.
-    nominal : columns to read as levels whatever they look like, or "all".
-    ignore : columns to leave out of `X`. They stay in `row_data` and in the output.
-    keep : columns to learn from although they look like identifiers, free text or dates.
-    header : whether the first line names the columns. By default it does unless it looks like data.
-    encoding : of a text file. A byte-order mark is skipped.
-    sheet : of a workbook, by name or 0-based position. By default the fullest.
-    separator : a character, "tab", or "space" for runs of spaces. By default the one that fits.
-    decimal : "." or ",". By default the one that the file's numbers need.
-    missing : further spellings of a missing value, such as "-999" or "unknown".
-    numeric_target : True for a regressor's numbers, and False for classes. By default the target is numbers if it
-        has fractions, or more different whole numbers than there can be classes.
-    has_target : False for a table of attributes alone. Its `y` is None.
+    path : str or path
+        The file. Its extension names the format, and a text file may be compressed.
+    target : str or int, optional
+        The column to predict. By default it is the file's declared output, or else its last column.
+    nominal : column or list of columns
+        Columns to read as levels whatever they look like, or "all".
+    ignore : column or list of columns
+        Columns to leave out of `X`. They stay in `row_data` and in the output.
+    keep : column or list of columns
+        Columns to learn from although they look like identifiers, free text or dates.
+    header : bool, optional
+        Whether the first line names the columns. By default it does, unless it looks like data.
+    encoding : str
+        A text file's encoding. UTF-8's byte-order mark overrules it.
+    sheet : str or int, optional
+        A workbook's sheet, by name or 0-based position. By default it is the fullest.
+    separator : str, optional
+        A character, "tab", or "space" for runs of spaces. By default it is the one that splits the lines evenly.
+    decimal : {".", ","}, optional
+        The decimal mark. By default it is the one that the numeric attributes need.
+    missing : str or list of str
+        Further spellings of a missing value, such as "-999" or "unknown".
+    numeric_target : bool, optional
+        True for a regressor's numbers, and False for classes. By default the target is numeric if it has fractions,
+        or more different whole numbers than there can be classes.
+    has_target : bool
+        False for a table of attributes alone. Its `y` is None.
+
+    Returns
+    -------
+    Table
+        The attributes and the target, with notes on how they were read.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from isopt import read_table
+    >>> _ = Path("loans.csv").write_text("id;income;repaid\nA7;1850,5;yes\nB2;2400;no\n")
+    >>> table = read_table("loans.csv")
+    >>> table.X.to_dict("list"), table.y.tolist()
+    ({'income': [1850.5, 2400.0]}, ['yes', 'no'])
     """
     path = Path(path).expanduser()
     options = Options(header, encoding, sheet, separator, decimal, tuple(map(str, _listed(missing))))
@@ -97,7 +125,7 @@ def read_table(
             if name not in coded and column.is_numeric and column.is_word.any():
                 notes.append(f"The ignored column {name!r} is text because of {column.cite(column.is_word)}.")
         elif name not in kept and name not in coded and (reason := why_unfit(column)):
-            _check_undressed(column)
+            _refuse_units(column)
             typed[name] = column.as_identifiers() if is_named_identifier(name) else column.as_data()
             left_out.append(name)
             remedy = f": to learn from it, name it in {option('keep')}" if column.filled.any() else ""
@@ -122,20 +150,20 @@ def _attribute(column: Column, nominal: bool, notes: list[str]) -> pd.Series:
         return column.as_numbers()
     column.check_levels()
     if not nominal and not column.declared:
-        _check_undressed(column)
-        if column.is_word.any() and (np.isfinite(column.numbers).any() or column.dressed_numbers() is not None):
+        _refuse_units(column)
+        if column.is_word.any() and (np.isfinite(column.numbers).any() or column.numbers_with_units() is not None):
             notes.append(f"Column {column.name!r} is nominal, as {column.cite(column.is_word)} is no plain number.")
     notes += column.level_notes("level")
     return column.as_levels()
 
 
-def _check_undressed(column: Column) -> None:
+def _refuse_units(column: Column) -> None:
     """Refuse a column of amounts such as $5 or 12 kg, which would otherwise pass for levels or codes."""
     if column.is_numeric or len(column.levels.cat.categories) <= FEW_LEVELS:
         return
-    if (dressed := column.dressed_numbers()) is not None:
+    if (with_units := column.numbers_with_units()) is not None:
         raise IsoptError(
-            f"Column {column.name!r} holds numbers with a unit or mark, such as {column.cite(dressed)}: "
+            f"Column {column.name!r} holds numbers with a unit or mark, such as {column.cite(with_units)}: "
             f"make them plain numbers, or name the column in {option('nominal')} or {option('ignore')}."
         )
 
@@ -151,16 +179,22 @@ def _found(keys: Columns, names: list[str]) -> set[str]:
 
 
 class Table:
-    """What `read_table` returns.
+    """A file that `read_table` has read: its attributes and target, and the means to write some of its rows.
 
     Attributes
     ----------
-    X : the attributes. Nominal ones are `category` columns, and a missing value is NaN.
-    y : the labels, or the floats of a numeric target.
-    row_data : every column of the file, the left-out ones and the target too, aligned with `X`.
-    notes : sentences on what was skipped, left out or found odd.
-    path : the file.
-    lines : each row's number in the file, from 1, as an editor or a spreadsheet shows it.
+    X : DataFrame
+        The attributes. Nominal ones are `category` columns, and a missing value is NaN.
+    y : Series or None
+        The labels, or the floats of a numeric target.
+    row_data : DataFrame
+        Every column of the file, the left-out ones and the target too, aligned with `X`.
+    notes : list of str
+        Sentences on what was skipped, left out or found odd.
+    path : Path
+        The file.
+    lines : array of int
+        Each row's number in the file, from 1, as an editor or a spreadsheet shows it.
     """
 
     def __init__(
@@ -269,9 +303,13 @@ class Table:
                 self._source.copy_rows(scratch, positions)
             elif (conversion or self._source.format) == "arff":
                 classes = None if self._is_numeric else self._target
-                write_arff(scratch, pd.concat([self._faithful(), added], axis=1), positions, classes, self._target)
+                write_arff(
+                    scratch, pd.concat([self._lossless_frame(), added], axis=1), positions, classes, self._target
+                )
             else:
-                piece = Piece(self._source, positions, self._faithful, added.iloc[positions].reset_index(drop=True))
+                piece = Piece(
+                    self._source, positions, self._lossless_frame, added.iloc[positions].reset_index(drop=True)
+                )
                 write_pieces(scratch, self.path, [piece])
 
     def read_like(self, path: str | PathLike[str], *, sheet: str | int | None = None) -> Table:
@@ -357,14 +395,14 @@ class Table:
     def _column(self, position: int) -> Column:
         return Column(self._source.grid, position, self._options.missing)
 
-    def _faithful(self) -> pd.DataFrame:
+    def _lossless_frame(self) -> pd.DataFrame:
         """Each column as numbers where that loses nothing, and otherwise as it was spelt."""
-        faithful = {}
+        columns = {}
         for position, (name, typed) in enumerate(self.row_data.items()):
             column = self._column(position)
             is_lossless = typed.dtype.kind in "if" and not (zero_padded(column.text) | too_long(column.text)).any()
-            faithful[name] = typed if is_lossless else column.as_written().mask(typed.isna())
-        return pd.DataFrame(faithful)
+            columns[name] = typed if is_lossless else column.as_written().mask(typed.isna())
+        return pd.DataFrame(columns)
 
     def _added(
         self, columns: pd.DataFrame | None, rows: Ints, weights: Sequence[float] | Floats | None

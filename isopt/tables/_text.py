@@ -10,7 +10,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -74,7 +74,8 @@ def extension(path: Path) -> str:
 def open_text(path: Path, options: Options) -> Iterator[Text]:
     """A file that starts with UTF-8's byte-order mark is UTF-8, whatever encoding the options name."""
     if is_compressed(path) and not options.predicting:
-        _check_unpacked_size(path)
+        for size in accumulate(map(len, _blocks(path))):  # so that a file past the limit takes no memory
+            check_bytes(size)
     with _unpacking(path) as file:
         encoding = "utf-8" if file.peek(len(BOM_UTF8)).startswith(BOM_UTF8) else options.encoding.removesuffix("-sig")
         lines = _lines(file, path.name, encoding)
@@ -122,14 +123,6 @@ def _lines(file: IO[bytes], name: str, encoding: str) -> Iterator[str]:
         if isinstance(error, UnicodeDecodeError):  # it comes from a block of several lines
             number += error.object.count(b"\n", 0, error.start)
         raise IsoptError(f"Line {number + 1} of {name} is not {encoding} text: {remedy}.") from None
-
-
-def _check_unpacked_size(path: Path) -> None:
-    """Measure without keeping anything, so that a small file past the limit takes no memory."""
-    size = 0
-    for block in _blocks(path):
-        size += len(block)
-        check_bytes(size)
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

@@ -12,7 +12,7 @@ import pytest
 import isopt
 from isopt.classifiers import NaiveBayes
 from isopt.cli import _demo
-from isopt.cli._options import Goal, Method
+from isopt.cli._options import GoalOptions, MethodOptions
 from tests.report.support import executed
 
 from .conftest import CHEAP, EVEN_ROWS, SETTINGS
@@ -49,16 +49,17 @@ def test_the_module_is_the_command():
 
 
 def test_every_plain_parameter_of_the_selector_has_a_flag():
-    flags = {field.name for group in (Goal, Method) for field in fields(group)}
+    flags = {field.name for group in (GoalOptions, MethodOptions) for field in fields(group)}
     named_otherwise = {"cv", "price_out", "solver", "n_jobs", "random_state", "callback", "verbose"}
     assert set(isopt.ColumnGenerationSelector().get_params()) - flags == named_otherwise
 
 
 def test_select_gives_the_rows_and_scores_that_python_does(shell):
-    run = shell(f"select fruit.csv {CHEAP} --seed 3 --max-size 0.2 --groups farm --test test.csv -o kept.csv --json")
+    run = shell("select fruit.csv --seed 3 --max-size 0.2 --groups farm --test test.csv -o kept.csv --json")
     table = isopt.read_table("fruit.csv", ignore="farm")
     test = table.read_like("test.csv")
-    selector = isopt.ColumnGenerationSelector(max_size=0.2, random_state=3, **SETTINGS).fit(table.X, table.y)
+    selector = isopt.ColumnGenerationSelector(max_size=0.2, random_state=3)
+    selector.fit(table.X, table.y, groups=table.row_data["farm"])
     document, lines = json.loads(run.out), Path("fruit.csv").read_text().splitlines()
     assert (run.status, run.err, document["n_rows"]) == (0, "", 90)
     assert document["sample_indices"] == selector.sample_indices_.tolist()

@@ -10,8 +10,7 @@ from sklearn.metrics import f1_score, log_loss, root_mean_squared_error
 
 import isopt
 from isopt.classifiers import C45Tree, KNearest, Linear, NaiveBayes
-from isopt.cli._costs import read_costs
-from isopt.cli._learner import chosen_learner
+from isopt.cli._goal import chosen_learner, read_costs
 
 from .conftest import CHEAP, EVEN_ROWS, SETTINGS
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from isopt.cli import _cluster
+from isopt.cli import _job
 from isopt.cli._messages import in_shell_words
 
 FILES = {
@@ -98,7 +98,7 @@ def test_a_scheduler_needs_dask(shell, monkeypatch):
 
 def test_a_scheduler_that_does_not_answer_is_named(shell, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(_cluster, "_PATIENCE", 0.2)
+    monkeypatch.setattr(_job, "_PATIENCE", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         run = shell(f"select fruit.csv --scheduler 127.0.0.1:{silent.getsockname()[1]}")

@@ -174,6 +174,11 @@ def test_no_row_is_dropped_from_a_file_to_predict(pots, tmp_path, extension, odd
         assert to_predict(pots, path).source.grid.cells[:, 0].tolist() == frame["who"].tolist()
 
 
+def test_totals_in_a_file_to_predict_are_pointed_out(pots, file):
+    batch = to_predict(pots, file("who,depth,glaze\np1,1,matt\np2,2,matt\nTotal,3,\n", "new.csv"))
+    assert batch.source.grid.notes == ["Line 4 ('Total 3') looks like a row of totals, but was read as a row."]
+
+
 def test_a_file_to_predict_may_have_the_training_files_line_of_units(file):
     path = file(text_of([NAMES, ["cm", "", ""], *POTS]))
     assert len(to_predict(read_table(path), path).X) == 40

@@ -1,4 +1,4 @@
-"""`--costs`: a matrix of true by predicted class, typed in or in a file."""
+"""What to select for, from the shell's words: a built-in learner with its parameters, and the costs of errors."""
 
 import csv
 import os
@@ -6,11 +6,57 @@ import re
 from pathlib import Path
 from typing import Any
 
-from isopt.cli._options import listed, number_or_text
+from isopt.cli._options import assignments, listed, number_or_text
 from isopt.core import IsoptError, unknown_choice
 
+_SHORT_NAMES = {"k": "n_neighbors"}
+_NOT_PLAIN = {"schema", "scales"}  # what a learner takes from the whole table
+_KINDS = {bool: "true or false", int: "a number", float: "a number", str: "a name"}
+_CONSTANTS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
 _FORMS = "give CLASS=COST for missing a class, or a row for each true class as in '0,5;1,0', or a file of those rows"
 _MOST_SHOWN = 6
+
+
+def chosen_learner(name: str, settings: list[str] | None) -> Any:
+    """An estimator with the parameters of --param. Without any, the name itself, so that its defaults apply."""
+    values = assignments("--param", settings)
+    if not values:
+        return name
+    estimator = new_estimator(name)
+    for key, text in values.items():
+        parameter = parameter_name(name, key)
+        value = plain_value(text)
+        kind = _KINDS[type(estimator.get_params()[parameter])]
+        if _KINDS.get(type(value)) != kind:
+            raise IsoptError(f"--param {key} takes {kind}, not {text!r}.")
+        estimator.set_params(**{parameter: value})
+    return estimator
+
+
+def new_estimator(name: str) -> Any:
+    from isopt.scoring import make_classifier
+
+    return make_classifier(name, seed=0)
+
+
+def parameter_names(learner: str) -> dict[str, str]:
+    """The learner's plain parameters, by each spelling that the shell takes."""
+    own = [name for name in new_estimator(learner).get_params() if name not in _NOT_PLAIN]
+    short = {key: name for key, name in _SHORT_NAMES.items() if name in own}
+    return {name.lower().replace("_", "-"): name for name in own} | short
+
+
+def parameter_name(learner: str, key: str) -> str:
+    names = parameter_names(learner)
+    spelling = key.strip().lower().replace("_", "-")
+    if spelling not in names:
+        raise unknown_choice(f"{learner} parameter", key, names)
+    return names[spelling]
+
+
+def plain_value(text: str) -> Any:
+    text = text.strip()
+    return _CONSTANTS[text.lower()] if text.lower() in _CONSTANTS else number_or_text(text)
 
 
 def costs_file(text: str | None) -> Path | None:
@@ -19,7 +65,7 @@ def costs_file(text: str | None) -> Path | None:
 
 
 def read_costs(text: str, y: Any) -> Any:
-    """The labelled matrix. Without labels, rows and columns are in the order of the sorted classes."""
+    """The matrix of --costs. Without labels, its rows and columns are in the order of the sorted classes."""
     from isopt.data import check_costs, encode_labels
 
     classes, _ = encode_labels(y)
@@ -35,7 +81,7 @@ def read_costs(text: str, y: Any) -> Any:
 
 
 def costs_in_words(costs: Any) -> str:
-    """So that a matrix given the wrong way round shows."""
+    """The costs as a sentence, in which a matrix that was given the wrong way round shows."""
     errors = [(cost, true, said) for (true, said), cost in costs.stack().items() if true != said or cost]
     errors.sort(key=lambda error: -error[0])
     shown = [f"{cost:g} for predicting {said} when it is {true}" for cost, true, said in errors[:_MOST_SHOWN]]
