@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from isopt.core import IsoptError, unknown_choice
-from isopt.storage import atomic_path, check_writable
 
 _PICTURES = (".png", ".svg", ".pdf")
 _MODEL_FILE = re.compile(r"round-\d+-(master|price-out)\.(lp|mps)")
@@ -31,6 +30,8 @@ def check_outputs(outputs: Mapping[str, Path | None], inputs: Mapping[str, Path 
 
 
 def _check_file(flag: str, path: Path, taken: Mapping[str, Path]) -> None:
+    from isopt.storage import check_writable
+
     for what, other in taken.items():
         if _same(path, other):
             raise IsoptError(f"{flag} {path} would overwrite {what}: choose another path.")
@@ -60,6 +61,8 @@ def check_picture(path: Path | None) -> None:
 
 
 def write_picture(path: Path, figure: Any) -> str:
+    from isopt.storage import atomic_path
+
     with atomic_path(path) as scratch:
         figure.savefig(scratch, dpi=150)
     return f"Wrote the plot to {path}"

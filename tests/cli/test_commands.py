@@ -188,6 +188,6 @@ def test_demo_compares_all_selected_and_random_rows(shell, monkeypatch):
 
 
 def test_solvers_says_how_to_get_a_missing_one(shell, monkeypatch):
-    monkeypatch.setattr("isopt.solvers._catalogue.is_installed", lambda name: name == "highs")
+    monkeypatch.setattr("isopt.solvers.is_installed", lambda name: name == "highs")
     assert "glpk    not installed: apt-get install glpk-utils" in shell("solvers").out
     assert json.loads(shell("solvers --json").out)["solvers"]["highs"]["installed"]
