@@ -8,6 +8,3 @@ from isopt.pricing._nested import with_nested_searches
 from isopt.pricing._pools import POOLS, Draw, Pool, Pricing, UsersPool, every_column, exchange_pool
 from isopt.pricing._price_out import Sizes
 from isopt.pricing._ranked import FrequencyRanking, InformationRanking, RankedPricer, RegressionRanking
-
-MarginalLimits = LocalSearchLimits
-MarginalPricer = LocalSearchPricer

@@ -14,6 +14,7 @@ from isopt.subsets._diagnosis import (
     without_constraint,
 )
 from isopt.subsets._initial import Backward, ForwardBackward, Ladder, RandomColumns, RandomLikeBest, seed_master
+from isopt.subsets._master import SubsetMaster
 from isopt.subsets._problem import SubsetProblem, make_master
 from isopt.subsets._reweighting import Committee, ReweightingMaster
 from isopt.subsets._round import HISTORY_COLUMNS, Round, history_line, round_of
@@ -23,5 +24,3 @@ from isopt.subsets._search import Combination, InitialColumns, Ranking, Search, 
 from isopt.subsets._store import Archive, SubsetStore
 from isopt.subsets._user_constraints import SOLVER_SECONDS
 from isopt.subsets._user_masters import ObjectiveMaster, UserMaster
-
-SubsetMaster = make_master

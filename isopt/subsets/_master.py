@@ -49,7 +49,7 @@ class SubsetMaster(RestrictedMaster):
     """
 
     greedy_candidates = 2_000  # the best known columns that each step of a greedy union tries
-    is_custom = has_terms = is_committee = False
+    is_custom = False
 
     def __init__(
         self,

@@ -145,8 +145,6 @@ class ReweightingObjectiveMaster(ReweightingMaster, ObjectiveMaster):
 class CommitteeMaster(ReweightingMaster):
     """A reweighting master whose fractional optimum is the aim. The selection is just the best-scoring column."""
 
-    is_committee = True
-
     def permits(self, chosen: Columns, budget: int) -> bool:
         return True
 

@@ -237,7 +237,6 @@ class ObjectiveMaster(UserMaster):
     """A user's master whose objective is more than the score, so that its integer program must compare columns."""
 
     greedy_candidates = 200  # each step takes a solve
-    has_terms = True
 
     def shifted_for(self, columns: Columns, scores: Floats) -> Self:
         """The shift also makes up for the user's terms, or the master would rather choose no column at all."""
