@@ -18,13 +18,18 @@ from isopt.cli._checking import Checking
 from isopt.cli._messages import as_lines, in_shell_words
 from isopt.cli._options import Spelling, given
 from isopt.core import progress
+from isopt.deploy import REASON_COLUMNS, cut_off, percent
 from isopt.storage import to_json
-from isopt.tables import Batch, Options, Recipe, checked_options, estimate_rows, read_batches, some, write_batches
+from isopt.tables import Batch, Recipe, estimate_rows, read_batches, some, write_batches
 
 _TROUBLES = {
     "unseen_levels": "a level that the model never saw",
     "out_of_range": "a value outside the training range",
     "missing_values": "a missing value",
+}
+_DOUBTS = {
+    "thin_rule": "a rule that covers fewer than five training rows",
+    "against_costs": "a decision that the printed probabilities contradict: to decide by those, add --calibrated",
 }
 _ROWS_SHOWN = 10
 _PLAIN_PROGRESS_ROWS = 100_000  # between two lines of progress in a log
@@ -33,13 +38,13 @@ _PLAIN_PROGRESS_ROWS = 100_000  # between two lines of progress in a log
 class Predicting:
     """Predicts, and counts what a person should know afterwards."""
 
-    def __init__(self, model: Path, file: Path, spelling: Spelling, target: str | None, explain: bool) -> None:
-        self._model = isopt.load_model(model)
+    def __init__(self, model: Any, file: Path, spelling: Spelling, target: str | None, explain: bool) -> None:
+        self._model = model
         self._file = file
         self._explain = explain
-        self._recipe = replace(_recipe_of(self._model), **given(target=target))
+        self._recipe = replace(recipe_of(self._model), **given(target=target))
         self._needs_target = target is not None
-        self._options = _options(self._recipe, file, spelling)
+        self._options = self._recipe.options(file, **asdict(spelling))
         self._checking = Checking(self._model)
         self._output: Path | None = None
         self._description = ""
@@ -65,12 +70,17 @@ class Predicting:
         read += [in_shell_words(f"Note: {note}") for note in self._notes]
         if self._predicted:
             read.append("Predicted: " + some([f"{label} ({n:,})" for label, n in self._predicted.most_common()]))
+        if (found := cut_off(self._model.parts)) is not None:
+            basis = "calibrated" if self._model.parts.decides_by_calibrated else "raw"
+            label = self._model.classes_[found[0]]
+            read.append(f"Cut-off: {label} is predicted above a {basis} probability of {percent(found[1])}.")
         ending = self._first_rows_text() if self._output is None else self._output_text()
         paragraphs = ["\n".join(read), self._flags_text(), self._checking.summary(), ending]
         return "\n\n".join(filter(None, paragraphs))
 
     def to_json(self) -> str:
         flags = {kind: {"n_rows": self._n_troubled[kind], "attributes": self._troubles[kind]} for kind in _TROUBLES}
+        flags |= {kind: {"n_rows": self._n_troubled[kind]} for kind in _DOUBTS}
         content = {"n_rows": self._n_rows, "notes": self._notes, "predicted": self._predicted}
         return to_json("predictions", content | {"n_flagged": self._n_flagged, **flags, **self._checking.to_dict()})
 
@@ -98,10 +108,13 @@ class Predicting:
             probabilities = model.predict_proba(X)
             columns |= {f"probability_{label}": probabilities[:, k] for k, label in enumerate(model.classes_)}
             self._predicted.update(predictions.tolist())
+        reasons = {}
         if self._explain and self._output is not None:
-            columns["explanation"] = isopt.explain(model, X)["explanation"].to_numpy()
+            explained = isopt.explain(model, X)
+            columns["explanation"] = explained["explanation"].to_numpy()
+            reasons = {name: explained[name].to_numpy() for name in REASON_COLUMNS}
         flags = model.flags(X)
-        added = pd.DataFrame(columns | {"flags": flags["flags"].to_numpy()})
+        added = pd.DataFrame(columns | {"flags": flags["flags"].to_numpy()} | reasons)
 
         if not self._n_rows:
             self._remember_first(batch, X, added)
@@ -126,6 +139,7 @@ class Predicting:
 
     def _count(self, flags: pd.DataFrame) -> None:
         self._n_flagged += int(np.count_nonzero(flags["flags"] != ""))
+        self._n_troubled.update({kind: int(np.count_nonzero(flags[kind] != "")) for kind in _DOUBTS if kind in flags})
         for kind, by_attribute in self._troubles.items():
             for names, count in flags[kind][flags[kind] != ""].value_counts().items():
                 self._n_troubled[kind] += count
@@ -141,6 +155,7 @@ class Predicting:
             if count := self._n_troubled[kind]:
                 attributes = some([f"{name} ({n:,})" for name, n in self._troubles[kind].most_common()], limit=5)
                 lines.append(f"  {count:,} with {words}: {attributes}")
+        lines += [f"  {count:,} with {words}" for kind, words in _DOUBTS.items() if (count := self._n_troubled[kind])]
         return "\n".join(lines)
 
     def _output_text(self) -> str:
@@ -160,8 +175,8 @@ class Predicting:
         return "\n".join([*lines, advice])
 
 
-def _recipe_of(model: Any) -> Recipe:
-    """The file's record if the model has one. The model itself has the last word on attributes and classes."""
+def recipe_of(model: Any) -> Recipe:
+    """How to read a file for this model: as its training file was read, if any, and with its levels and classes."""
     schema = model.schema_
     own: dict[str, Any] = {
         "attributes": list(schema.names),
@@ -174,10 +189,3 @@ def _recipe_of(model: Any) -> Recipe:
         return Recipe(**own, target=model.target_, header=True)
     target = model.target_ or "target"
     return Recipe(**own, target=target, columns=[*schema.names, target])
-
-
-def _options(recipe: Recipe, file: Path, spelling: Spelling) -> Options:
-    usual = recipe.options(file)
-    stated = {name: getattr(usual, name) for name in asdict(spelling)} | given(**asdict(spelling))
-    stated["missing"] = [*usual.missing, *(spelling.missing or [])]
-    return replace(checked_options(**stated), usual_decimal=usual.usual_decimal, usual_separator=usual.usual_separator)

@@ -18,7 +18,7 @@ from isopt.data import as_frame
 from isopt.deploy._model import Model
 from isopt.deploy._parts import ModelParts
 from isopt.deploy._reasons import Chunk, Contributions, Rule, Votes
-from isopt.deploy._rows import aligned, flags_of
+from isopt.deploy._rows import aligned, cut_off, flags_of
 from isopt.deploy._words import percent, rounded, texts
 
 Reasons = Callable[[Chunk], dict[str, Any]]
@@ -29,17 +29,27 @@ def explain(model: Any, X: Data) -> pd.DataFrame:
 
     Parameters
     ----------
-    model
+    model : estimator
         A fitted selector, a front's point, a loaded model or a built-in estimator, alone or ending a Pipeline.
-    X
+    X : table
         The rows to explain. A DataFrame's columns are taken by name.
 
     Returns
     -------
     DataFrame
         `prediction`; for a classifier, the `probability` of that class, calibrated if the model has come from a
-        selection; `explanation`, in words; `flags`, as in `Model.flags`; and the columns of the learner's own
-        that docs/using.md lists.
+        selection; `explanation`, in words; `flags`, as in `Model.flags`; the leading reasons for the prediction,
+        `reason_1` to `reason_4`; and the columns of the learner's own that the manual lists.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import isopt
+    >>> from isopt.classifiers import C45Tree
+    >>> X = pd.DataFrame({"income": [10, 20, 30, 60, 70, 80]})
+    >>> tree = C45Tree().fit(X, ["decline"] * 3 + ["approve"] * 3)
+    >>> isopt.explain(tree, X)["reason_1"][0]
+    'income <= 30'
     """
     if isinstance(getattr(model, "estimator_", None), Pipeline):  # a selector of rows for one
         model = model.estimator_
@@ -95,7 +105,7 @@ def _reasons_of(parts: ModelParts) -> Reasons:
 
 def _explained(parts: ModelParts, reasons: Reasons, frame: pd.DataFrame) -> pd.DataFrame:
     values = parts.schema.encode(frame)
-    predictions = parts.estimator.predict(frame)
+    predictions = parts.decider.predict(frame)
     columns = {"prediction": predictions}
     if is_classifier(parts.learner):
         judge = parts.estimator if parts.calibrated is None else parts.calibrated
@@ -106,14 +116,22 @@ def _explained(parts: ModelParts, reasons: Reasons, frame: pd.DataFrame) -> pd.D
         verdicts = texts(f"Predicted {rounded(value)}. " for value in predictions.tolist())
     details = reasons(Chunk(frame, values, predictions))
     columns["explanation"] = verdicts + details.pop("explanation")
-    columns["flags"] = flags_of(parts, frame, values)["flags"].to_numpy()
+    flags = flags_of(parts, frame, values)
+    if "against_costs" in flags:
+        columns["explanation"] += texts(f" Note that {remark}." if remark else "" for remark in flags["against_costs"])
+    columns["flags"] = flags["flags"].to_numpy()
     return pd.DataFrame(columns | details, index=frame.index)
 
 
 def _class_verdicts(parts: ModelParts, predictions: Array, probabilities: Floats) -> Array:
-    why = "" if parts.estimator is parts.learner else ", of least expected cost by the model's raw probabilities"
+    why = rule = ""
+    if parts.costs is not None:
+        kind = "calibrated" if parts.decides_by_calibrated else "model's raw"
+        why = f", of least expected cost by the {kind} probabilities"
+    if (found := cut_off(parts)) is not None:
+        rule = f"The costs set the cut-off for {parts.classes[found[0]]} at {percent(found[1])}. "
     basis = "calibrated on all training rows" if parts.is_calibrated else "not calibrated"
     return texts(
-        f"Predicted {label}{why} (probability {percent(probability)}, {basis}). "
+        f"Predicted {label}{why} (probability {percent(probability)}, {basis}). {rule}"
         for label, probability in zip(predictions.tolist(), probabilities.tolist(), strict=True)
     )

@@ -11,12 +11,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.utils import Tags, gen_batches, get_tags
 
-from isopt.classifiers import CalibratedClassifier, calibrate, inner_model, is_built_in, kind_of
+from isopt.classifiers import C45Tree, CalibratedClassifier, calibrate, inner_model, is_built_in, kind_of
 from isopt.core import Array, Data, Floats, Ints, IsoptError
 from isopt.data import TrainingSet, as_frame, take_rows
 from isopt.deploy import _storage
 from isopt.deploy._parts import KeptRows, ModelParts, table_of, uncalibrated
-from isopt.deploy._rows import aligned, flags_of
+from isopt.deploy._rows import aligned, are_few, flags_of
+from isopt.deploy._sql import to_sql
 
 
 class Model(BaseEstimator):
@@ -37,6 +38,8 @@ class Model(BaseEstimator):
         Of a classifier: every training class, and the matrix of true by predicted class, or None.
     metric_, target_, reading_
         The names of the metric and the target, and how the table's file was read. Each may be None.
+    vetoed_ids_, insisted_ids_
+        The identifiers of the rows that every later `update` leaves out, and of those that it keeps.
     """
 
     def __init__(self, parts: ModelParts) -> None:
@@ -53,6 +56,8 @@ class Model(BaseEstimator):
         self.metric_ = parts.metric
         self.target_ = parts.target
         self.reading_ = parts.reading
+        self.vetoed_ids_ = [veto.id for veto in parts.vetoes]
+        self.insisted_ids_ = kept.ids[list(parts.insisted)].tolist()
         self.n_features_in_ = len(parts.schema.names)
         if parts.names is not None:
             self.feature_names_in_ = np.array(parts.names, dtype=object)
@@ -64,17 +69,32 @@ class Model(BaseEstimator):
         return self
 
     def predict(self, X: Data) -> Array:
-        """What `estimator_` predicts."""
-        return self.estimator_.predict(aligned(self.parts, X))
+        """The prediction for each row: that of `estimator_`, unless the model decides by calibrated probabilities."""
+        return self.parts.decider.predict(aligned(self.parts, X))
 
     def flags(self, X: Data) -> pd.DataFrame:
         """What is strange about each row, as text that is empty if nothing is. The result is indexed like X.
 
         `unseen_levels`, `out_of_range` and `missing_values` name the attributes, and `flags` says it all in words.
-        Levels and ranges are those of all training rows.
+        Levels and ranges are those of all training rows. A tree adds `thin_rule`, for a rule that covers fewer than
+        five training rows. Costs add `against_costs`, where the calibrated probabilities favour another decision.
         """
         frame = as_frame(aligned(self.parts, X))
         return flags_of(self.parts, frame, self.schema_.encode(frame))
+
+    def to_sql(self, table: str, dialect: str = "sqlite") -> str:
+        """One `SELECT` that gives a table's columns, `prediction`, and a classifier's `probability_LABEL` columns.
+
+        Only the query of a kNN contains the kept rows. SQLGlot is needed: install `isopt[sql]`.
+
+        Parameters
+        ----------
+        table : str
+            The name of a table or view that has the model's attributes. It is one identifier, and is quoted.
+        dialect : str
+            "sqlite" or "duckdb", which are tested, or any other dialect of SQLGlot, which is translated but untested.
+        """
+        return to_sql(self.parts, table, dialect)
 
     def save_model(self, path: str | PathLike[str]) -> None:
         """Write the model as JSON. The file holds the kept rows of the table."""
@@ -98,13 +118,60 @@ class ClassifierModel(ClassifierMixin, Model):
         assert self.calibrated_ is not None
         return self.calibrated_.predict_proba(aligned(self.parts, X))
 
+    def with_calibrated_decisions(self) -> Model:
+        """A copy that predicts the likeliest class, or under costs the cheapest, by the calibrated probabilities."""
+        return model_from(replace(self.parts, decides_by_calibrated=True))
+
+    def rules(self) -> pd.DataFrame:
+        """A tree's rules, those that cover most training rows first, indexed by their leaves.
+
+        Each has its `prediction`, the `training_rows` under it or their weight, the `training_rate` of the predicted
+        class among them, and whether they are so few that the rule is `thin`.
+        """
+        parts = self.parts
+        if not isinstance(parts.learner, C45Tree):
+            raise IsoptError(f"Only a tree has rules, not {type(parts.learner).__name__}: use explain for its reasons.")
+        covered = parts.leaf_counts.sum(axis=1)
+        probabilities = parts.by_class(parts.learner.leaf_probabilities())
+        if parts.decides_by_calibrated and parts.is_calibrated:
+            probabilities = parts.decider.cell_probabilities_
+        decided = (probabilities @ parts.decision_matrix).argmax(axis=1)
+        rules = parts.learner.leaves()[["rule"]].assign(prediction=self.classes_[decided], training_rows=covered)
+        rules["training_rate"] = parts.leaf_counts[np.arange(len(rules)), decided] / rules["training_rows"]
+        rules["thin"] = are_few(parts, covered)
+        return rules.sort_values("training_rows", ascending=False, kind="stable")
+
 
 class RegressorModel(RegressorMixin, Model):
     pass
 
 
 def load_model(path: str | PathLike[str]) -> Model:
-    """The model that `save_model` wrote. Loading runs no code from the file, and refuses one that was changed."""
+    """The model that `save_model` wrote. Loading runs no code from the file, and refuses one that was changed.
+
+    Parameters
+    ----------
+    path : str or path
+        A file of this or any earlier version. If a later correction changes the model, a warning says so.
+
+    Returns
+    -------
+    Model
+        A fitted scikit-learn estimator.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn.datasets import load_iris
+    >>> import isopt
+    >>> X, y = load_iris(return_X_y=True)
+    >>> selector = isopt.ColumnGenerationSelector(max_size=9, guard=False, random_state=0).fit(X, y)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     selector.save_model(f"{folder}/iris.json")
+    ...     model = isopt.load_model(f"{folder}/iris.json")
+    >>> model.predict(X[:2]).tolist()
+    [0, 0]
+    """
     return model_from(_storage.read(path))
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from isopt.classifiers import CalibratedClassifier, costs_among, inner_model
+from isopt.classifiers import C45Tree, CalibratedClassifier, cost_rule, costs_among, inner_model
 from isopt.core import Array, Floats
 from isopt.data import Schema
 
@@ -29,6 +30,16 @@ class Veto(NamedTuple):
 
     id: Any
     fingerprint: int
+
+
+class Branch(NamedTuple):
+    """One outcome of a tree's test."""
+
+    node: int  # the one that it leads to
+    attribute: int
+    threshold: float  # NaN for a nominal attribute
+    number: int  # a level's position, or 0 for "at most the threshold" and 1 for "above it"
+    share: float  # of a row whose value is missing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +67,7 @@ class ModelParts:
     @property
     def costs(self) -> Floats | None:
         """True class by predicted class."""
-        return None if self.calibrated is None else self.calibrated.costs
+        return costs_among(self.estimator, self.classes) if self.estimator is not self.learner else None
 
     @property
     def learner(self) -> Any:
@@ -71,6 +82,35 @@ class ModelParts:
     def names(self) -> list[str] | None:
         """The attributes' names, if the table had any."""
         return list(self.learner.feature_names_in_) if hasattr(self.learner, "feature_names_in_") else None
+
+    @property
+    def classes(self) -> Array:
+        """Every training class of a classifier, whether or not a row of it is kept."""
+        return (self.estimator if self.calibrated is None else self.calibrated).classes_
+
+    @property
+    def decision_matrix(self) -> Floats:
+        """The matrix D for which the prediction is `argmax(p @ D)`, where p are the probabilities that decide."""
+        if (costs := self.costs) is None:
+            return np.eye(len(self.classes))
+        if self.decides_by_calibrated:
+            return -costs
+        assert self.kept is not None
+        totals = np.bincount(pd.Index(self.classes).get_indexer(self.kept.targets), self.kept.weights, len(costs))
+        return cost_rule(self.estimator, costs, totals).decision
+
+    @cached_property
+    def leaf_counts(self) -> Floats:
+        """Of a tree, leaves x classes: the weight of the training rows under each rule."""
+        if self.calibrated is not None and self.is_calibrated:
+            return self.calibrated.cell_counts_
+        return self.by_class(self.learner.leaf_probabilities()) * self.learner.leaves()["rows"].to_numpy()[:, None]
+
+    def by_class(self, own: Floats) -> Floats:
+        """A matrix with a column for each of the learner's classes, widened with zeros to all training classes."""
+        widened = np.zeros((len(own), len(self.classes)))
+        widened[:, pd.Index(self.classes).get_indexer(self.learner.classes_)] = own
+        return widened
 
     @property
     def chunk_rows(self) -> int:
@@ -91,6 +131,23 @@ def uncalibrated(estimator: Any, classes: Array) -> CalibratedClassifier:
     intercepts = np.where(np.isin(classes, learner.classes_), 0.0, -100.0)  # A class with no row gets no probability.
     state = {"slopes": np.array([1.0, 0.0]), "intercepts": intercepts}
     return CalibratedClassifier(learner, costs_among(estimator, classes)).set_state(learner, classes, state)
+
+
+def tree_paths(tree: C45Tree) -> list[list[Branch]]:
+    """For each leaf, in the order of `leaves()`, the branches that lead to it from the root."""
+    nodes = tree.tree_.nodes
+    paths = []
+    pending: list[tuple[int, list[Branch]]] = [(0, [])]
+    while pending:
+        at, path = pending.pop()
+        attribute, threshold, first, count = nodes[["attribute", "threshold", "first", "branches"]][at].tolist()
+        if attribute < 0:
+            paths.append(path)
+            continue
+        for number in reversed(range(count)):
+            share = float(nodes["weight"][first + number] / nodes["weight"][at])
+            pending.append((first + number, [*path, Branch(first + number, attribute, threshold, number, share)]))
+    return paths
 
 
 def table_of(schema: Schema, values: Floats, names: list[str] | None) -> pd.DataFrame:

@@ -1,21 +1,25 @@
 """The reasons that each kind of learner has for its predictions.
 
 Each class is made once for a model. It is then called with a chunk of rows, and gives the columns that are its own,
-with the reason in words under "explanation".
+with the whole account in words under "explanation", and what speaks for the prediction in the columns of reasons.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
 
-from isopt.classifiers import KNearest, LearnerKind
+from isopt.classifiers import KNearest, LearnerKind, NaiveBayes
 from isopt.core import Array, Data, Floats, Ints
-from isopt.deploy._parts import KeptRows, ModelParts, table_of
+from isopt.data import Schema
+from isopt.deploy._parts import Branch, KeptRows, ModelParts, table_of, tree_paths
 from isopt.deploy._words import cell_texts, joined, number, percent, rounded, texts, tuples
+
+REASON_COLUMNS = [f"reason_{rank}" for rank in range(1, 5)]
 
 _FIELDS_NAMED = 3  # of those in which a neighbour differs
 _ATTRIBUTES_NAMED = 5
@@ -57,8 +61,14 @@ class Votes:
         shares = texts(f" with {percent(vote)} of the vote" for vote in votes[is_uneven].ravel().tolist())
         measures[is_uneven] += shares.reshape(-1, votes.shape[1])
         remarks = np.where(differences == "", ", equal in every field", ", with " + differences)
+        supports = np.ones(neighbours.shape)
+        if is_classifier(self._learner):
+            supports = (self._targets[neighbours] == chunk.predictions[:, None]).astype(float)
         return {
             "explanation": "Decided by " + joined(self._titles[neighbours] + measures + remarks, "; ") + ".",
+            **_reason_columns(
+                supports, lambda ranked: "like " + np.take_along_axis(self._titles[neighbours], ranked, 1)
+            ),
             "neighbors": tuples(self._ids[neighbours]),
             "neighbor_targets": tuples(self._targets[neighbours]),
             "distances": tuples(distances),
@@ -86,17 +96,17 @@ class Rule:
 
     def __init__(self, parts: ModelParts, kind: LearnerKind) -> None:
         tree = self._tree = parts.learner
-        leaves = tree.leaves()
-        self._rules = leaves["rule"].to_numpy(dtype=object)
-        self._classes = pd.Index(tree.classes_ if parts.calibrated is None else parts.calibrated.classes_)
-        self._probabilities = np.zeros((len(leaves), len(self._classes)))
-        self._probabilities[:, self._classes.get_indexer(tree.classes_)] = tree.leaf_probabilities()
-        if parts.calibrated is not None and parts.is_calibrated:
-            self._counts = parts.calibrated.cell_counts_
-        else:
-            self._counts = self._probabilities * leaves["rows"].to_numpy()[:, None]
+        self._rules = tree.leaves()["rule"].to_numpy(dtype=object)
+        self._classes = pd.Index(parts.classes)
+        self._probabilities = parts.by_class(tree.leaf_probabilities())
+        self._counts = parts.leaf_counts
+        self._paths = tree_paths(tree)
+        self._node_counts: dict[int, Floats] = {}
+        for path, counts in zip(self._paths, self._counts, strict=True):
+            for branch in path:
+                self._node_counts[branch.node] = self._node_counts.get(branch.node, 0) + counts
         self._totals = self._counts.sum(axis=1)
-        self._is_weighted = getattr(tree, "is_weighted_", parts.kept is None or parts.kept.weights is not None)
+        self._is_weighted = tree.is_weighted_
         self._members = texts(() for _ in self._rules) if parts.kept is None else _members(parts, parts.kept)
 
     def __call__(self, chunk: Chunk) -> dict[str, Any]:
@@ -119,10 +129,16 @@ class Rule:
             )
         cases, case_of_row = np.unique(leaves * len(self._classes) + predicted, return_inverse=True)
         sentences = texts(self._sentence(*divmod(case, len(self._classes))) for case in cases.tolist())
+        gains, conditions = zip(
+            *(self._gains(*divmod(case, len(self._classes))) for case in cases.tolist()), strict=True
+        )
+        support = np.where(np.isnan(chunk.values), 0.0, np.array(gains)[case_of_row])  # A missing value met no test.
+        reasons = _reason_columns(support, lambda ranked: np.array(conditions)[case_of_row[:, None], ranked])
         totals = self._totals[leaves]
         rates = np.divide(self._counts[leaves, predicted], totals, out=np.full(len(totals), np.nan), where=totals > 0)
         return {
             "explanation": remarks + sentences[case_of_row],
+            **reasons,
             "rule": self._rules[leaves],
             "leaf": leaves,
             "leaf_shares": spreads,
@@ -130,6 +146,19 @@ class Rule:
             "training_rate": rates,
             "kept_rows": self._members[leaves],
         }
+
+    def _gains(self, leaf: int, predicted: int) -> tuple[Floats, Array]:
+        """How far each attribute's tests on the way to a leaf raise the predicted class's rate, and their words."""
+        schema = self._tree.schema_
+        gains = np.zeros(len(schema.names))
+        tests: dict[int, list[Branch]] = {}
+        rate = self._counts[:, predicted].sum() / self._totals.sum()
+        for branch in self._paths[leaf]:
+            counts = self._node_counts[branch.node]
+            before, rate = rate, counts[predicted] / counts.sum() if counts.any() else rate
+            gains[branch.attribute] += rate - before
+            tests.setdefault(branch.attribute, []).append(branch)
+        return gains, texts(_condition(schema, tests[j]) if j in tests else "" for j in range(len(gains)))
 
     def _sentence(self, leaf: int, predicted: int) -> str:
         total = self._totals[leaf]
@@ -153,44 +182,61 @@ class Contributions:
         self._learner = parts.learner
         self._schema = parts.schema
         self._contributions: Any = kind.contributions
+        self._means = parts.mean_contributions
+        self._origin = _origin_of_contributions(parts)
         self._examples = None if parts.kept is None else _Examples(parts, parts.kept)
+        self._digits = _log_odds if is_classifier(self._learner) else _signed
 
     def __call__(self, chunk: Chunk) -> dict[str, Any]:
         terms = self._contributions(self._learner, chunk.X)
+        if self._means is not None:  # What the attributes add at the table's mean moves into the baseline.
+            terms = terms - np.column_stack([self._means, -self._means.sum(axis=1)])
         columns = {}
         if is_classifier(self._learner):
-            terms, favoured, rivals = self._against_the_rival(terms, chunk.predictions)
-            columns["against"] = rivals
+            terms, favoured, columns["against"] = self._against_the_rival(terms, chunk.predictions)
+            support = terms[:, :-1] * (favoured == chunk.predictions)[:, None]
             subjects = texts(
                 f"The model's log odds of {own} against {rival} are "
-                for own, rival in zip(favoured.tolist(), rivals.tolist(), strict=True)
+                for own, rival in zip(favoured.tolist(), columns["against"].tolist(), strict=True)
             )
-            digits = _log_odds
         else:
             terms = terms.reshape(len(terms), -1)
+            support = terms[:, :-1] * np.sign(terms[:, :-1].sum(axis=1, keepdims=True))
             subjects = np.full(len(terms), "The sum is ", object)
-            digits = _signed
         scores = terms.sum(axis=1)
-        ranked = np.argsort(-np.abs(terms[:, :-1]), axis=1, kind="stable")
-        named = ranked[:, :_ATTRIBUTES_NAMED]
-        amounts = np.take_along_axis(terms, named, 1)
-        cells = cell_texts(self._schema, named, np.take_along_axis(chunk.values, named, 1))
-        names = texts(f"{name} = " for name in self._schema.names)
-        pieces = names[named] + cells + " (" + texts(map(digits, amounts.ravel().tolist())).reshape(named.shape) + ")"
-        pieces[amounts == 0] = ""
-        rest = np.take_along_axis(terms, ranked[:, _ATTRIBUTES_NAMED:], 1).sum(axis=1)
-        others = texts(f"other attributes ({digits(amount)})" if amount else "" for amount in rest.tolist())
-        baselines = texts(f"baseline ({digits(amount)})." for amount in terms[:, -1].tolist())
-        summands = joined(np.column_stack([pieces, others, baselines]), ", ")
-        explanation = subjects + texts(map(digits, scores.tolist())) + ", from " + summands
+        explanation = subjects + texts(map(self._digits, scores.tolist())) + ", from "
+        explanation += self._summands(terms, support, chunk.values) + "." + self._origin
         columns |= {"score": scores, "baseline": terms[:, -1]}
         if len(getattr(self._learner, "classes_", ())) == 1:
             explanation[:] = f"The model was fitted on rows of {self._learner.classes_[0]} alone."
         if self._examples is not None:
-            columns["examples"], titles = self._examples(chunk.values)
-            explanation += " Similar kept rows, as examples and not as causes: " + joined(titles, ", ") + "."
+            columns["examples"], sentences = self._examples(chunk)
+            explanation += sentences
+        reasons = _reason_columns(support, lambda ranked: self._cells(chunk.values, ranked))
         by_attribute = {f"contribution: {name}": terms[:, j] for j, name in enumerate(self._schema.names)}
-        return {"explanation": explanation, **columns, **by_attribute}
+        return {"explanation": explanation, **reasons, **columns, **by_attribute}
+
+    def _summands(self, terms: Floats, support: Floats, values: Floats) -> Array:
+        """The largest terms in words. Those for the prediction come first, or else the baseline does."""
+        has_support = support.max(axis=1) > 0
+        sizes = np.abs(terms[:, :-1])
+        sizes[has_support, support[has_support].argmax(axis=1)] = np.inf
+        ranked = np.argsort(-sizes, axis=1, kind="stable")
+        named = ranked[:, :_ATTRIBUTES_NAMED]
+        named = np.take_along_axis(named, np.argsort(np.take_along_axis(support, named, 1) <= 0, 1, kind="stable"), 1)
+        amounts = np.take_along_axis(terms, named, 1)
+        pieces = self._cells(values, named) + " (" + texts(map(self._digits, amounts.flat)).reshape(named.shape) + ")"
+        pieces[amounts == 0] = ""
+        rest = np.take_along_axis(terms, ranked[:, _ATTRIBUTES_NAMED:], 1).sum(axis=1)
+        others = texts(f"other attributes ({self._digits(amount)})" if amount else "" for amount in rest.tolist())
+        baselines = texts(f"baseline ({self._digits(amount)})" for amount in terms[:, -1].tolist())
+        first, last = np.where(has_support, "", baselines), np.where(has_support, baselines, "")
+        return joined(np.column_stack([first, pieces, others, last]), ", ")
+
+    def _cells(self, values: Floats, attributes: Ints) -> Array:
+        """Each row's cells of these attributes, as "name = value"."""
+        names = texts(f"{name} = " for name in self._schema.names)
+        return names[attributes] + cell_texts(self._schema, attributes, np.take_along_axis(values, attributes, 1))
 
     def _against_the_rival(self, terms: Floats, predictions: Array) -> tuple[Floats, Array, Array]:
         """The terms of the log odds of the predicted class against the likeliest other one, and both classes."""
@@ -204,21 +250,69 @@ class Contributions:
         return terms[lines, own] - terms[lines, rivals], classes[own], classes[rivals]
 
 
+def _origin_of_contributions(parts: ModelParts) -> str:
+    if parts.kept is None:
+        return ""
+    if parts.mean_contributions is not None:
+        return " Contributions are measured from the training table's mean."
+    origin = "even odds among the kept rows" if isinstance(parts.learner, NaiveBayes) else "the kept rows' mean"
+    return f" Contributions are measured from {origin}, since this older model file holds no other mean."
+
+
 class _Examples:
-    """The nearest kept rows under HEOM."""
+    """The nearest kept rows under HEOM. A classifier's are of the predicted class."""
 
     def __init__(self, parts: ModelParts, kept: KeptRows) -> None:
-        rows = np.arange(0, len(kept.ids), -(-len(kept.ids) // _MOST_CANDIDATES))
         self._schema = parts.schema
-        self._ids = kept.ids.to_numpy(dtype=object)[rows]
-        self._titles = _titles(self._ids, kept.targets[rows], is_classifier(parts.learner))
+        self._ids = kept.ids.to_numpy(dtype=object)
+        self._by_class = is_classifier(parts.learner)
+        self._titles = _titles(self._ids, kept.targets, self._by_class)
         scales = None if parts.ranges is None else tuple(np.nan_to_num(parts.ranges[1] - parts.ranges[0]))
-        self._finder = KNearest(_EXAMPLES, scales=scales, schema=self._schema)
-        self._finder.fit(table_of(self._schema, kept.values[rows], None), np.zeros(len(rows), int))
+        self._finders = {}
+        for group, members in self._grouped(kept.targets).items():
+            rows = members[:: -(-len(members) // _MOST_CANDIDATES)]
+            finder = KNearest(_EXAMPLES, scales=scales, schema=self._schema)
+            self._finders[group] = (
+                rows,
+                finder.fit(table_of(self._schema, kept.values[rows], None), np.zeros(len(rows))),
+            )
 
-    def __call__(self, values: Floats) -> tuple[Array, Array]:
-        nearest = self._finder.kneighbors(table_of(self._schema, values, None), return_distance=False)
-        return tuples(self._ids[nearest]), self._titles[nearest]
+    def __call__(self, chunk: Chunk) -> tuple[Array, Array]:
+        """Each row's examples by their identifiers, and in a sentence."""
+        ids = texts(() for _ in chunk.values)
+        sentences = np.full(len(ids), "", object)
+        for group, queries in self._grouped(chunk.predictions).items():
+            if group in self._finders:
+                rows, finder = self._finders[group]
+                table = table_of(self._schema, chunk.values[queries], None)
+                nearest = rows[finder.kneighbors(table, return_distance=False)]
+                ids[queries] = tuples(self._ids[nearest])
+                titles = joined(self._titles[nearest], ", ")
+                sentences[queries] = " Similar kept rows, as examples and not as causes: " + titles + "."
+        return ids, sentences
+
+    def _grouped(self, targets: Array) -> dict[Any, Ints]:
+        """The positions of each class. Numbers are all in one group."""
+        return pd.Series(targets).groupby(targets if self._by_class else np.zeros(len(targets))).indices
+
+
+def _reason_columns(support: Floats, words_of: Callable[[Ints], Array]) -> dict[str, Array]:
+    """Each row's candidates whose support is above 0, strongest first. `words_of` words them, given their positions."""
+    ranked = np.argsort(-support, axis=1, kind="stable")[:, : len(REASON_COLUMNS)]
+    reasons = np.full((len(support), len(REASON_COLUMNS)), "", object)
+    reasons[:, : ranked.shape[1]] = np.where(np.take_along_axis(support, ranked, 1) > 0, words_of(ranked), "")
+    return dict(zip(REASON_COLUMNS, reasons.T, strict=True))
+
+
+def _condition(schema: Schema, tests: list[Branch]) -> str:
+    """What a path's tests of one attribute amount to. A later test is the tighter one."""
+    name, levels = schema.names[tests[0].attribute], schema.levels[tests[0].attribute]
+    if levels is not None:
+        return f"{name} = {levels[tests[-1].number]}"
+    bounds = {test.number: number(test.threshold) for test in tests}
+    if len(bounds) == 2:
+        return f"{bounds[1]} < {name} <= {bounds[0]}"
+    return f"{name} <= {bounds[0]}" if 0 in bounds else f"{name} > {bounds[1]}"
 
 
 def _log_odds(amount: float) -> str:

@@ -6,10 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from isopt.classifiers import C45Tree
 from isopt.core import Array, Bools, Data, Floats, IsoptError
 from isopt.data import as_frame, match_levels
-from isopt.deploy._parts import ModelParts
-from isopt.deploy._words import number, texts
+from isopt.deploy._parts import ModelParts, table_of
+from isopt.deploy._words import number, percent, texts
+
+_FEW_ROWS = 5  # A rule under which fewer training rows fall is flagged.
 
 
 def aligned(parts: ModelParts, X: Data) -> Data:
@@ -76,8 +79,69 @@ def flags_of(parts: ModelParts, frame: pd.DataFrame, values: Floats) -> pd.DataF
             end = f"is outside the training range of {number(low)} to {number(high)}"
             _append(outside, is_outside, name, ", ")
             _append(words, is_outside, texts(f"{name} {number(value)} {end}" for value in column[is_outside]), "; ")
-    columns = {"unseen_levels": unseen, "out_of_range": outside, "missing_values": missing, "flags": words}
-    return pd.DataFrame(columns, index=frame.index)
+    columns = {"unseen_levels": unseen, "out_of_range": outside, "missing_values": missing}
+    for name, remarks in _doubts(parts, table_of(parts.schema, values, parts.names)).items():
+        columns[name] = remarks
+        _append(words, remarks != "", remarks[remarks != ""], "; ")
+    return pd.DataFrame(columns | {"flags": words}, index=frame.index)
+
+
+def cut_off(parts: ModelParts) -> tuple[int, float] | None:
+    """Of two classes under costs: the one that is dearer to miss, and the probability above which it is predicted."""
+    costs = parts.costs
+    if costs is None or len(costs) != 2:
+        return None
+    missed = np.array([costs[0, 1] - costs[0, 0], costs[1, 0] - costs[1, 1]])
+    dearer = int(missed[1] >= missed[0])
+    return dearer, float(missed[1 - dearer] / missed.sum())
+
+
+def _doubts(parts: ModelParts, table: pd.DataFrame) -> dict[str, Array]:
+    """What there is to say of each decision, beyond the row's own cells."""
+    doubts = {}
+    if isinstance(parts.learner, C45Tree) and parts.is_calibrated:
+        doubts["thin_rule"] = _thin_rules(parts, table)
+    if parts.costs is not None and parts.is_calibrated:
+        doubts["against_costs"] = _against_costs(parts, table)
+    return doubts
+
+
+def _thin_rules(parts: ModelParts, table: pd.DataFrame) -> Array:
+    """A row that a missing value divides among leaves is judged by the leaf that gets most of it."""
+    covered = parts.leaf_counts.sum(axis=1)
+    remarks = texts(f"its rule covers {'few' if rows else 'no'} training rows" for rows in covered)
+    remarks[~are_few(parts, covered)] = ""
+    return remarks[np.ravel(parts.learner.leaf_shares(table).argmax(axis=1))]
+
+
+def are_few(parts: ModelParts, covered: Floats) -> Bools:
+    """Whether each of these sums of weights stands for too few rows to trust a rule by."""
+    weights = None if parts.kept is None else parts.kept.weights
+    return covered < _FEW_ROWS * (1.0 if weights is None else np.median(weights[weights > 0]))
+
+
+def _against_costs(parts: ModelParts, table: pd.DataFrame) -> Array:
+    """Where the calibrated probabilities, which are the printed ones, would lead to another decision, say why."""
+    assert parts.calibrated is not None
+    remarks = np.full(len(table), "", object)
+    cheapest = parts.calibrated.predict(table)
+    differs = cheapest != parts.decider.predict(table)
+    if not differs.any():
+        return remarks
+    if (found := cut_off(parts)) is None:
+        why = "would cost less by the calibrated probabilities, but the model decides by its raw ones"
+        remarks[differs] = texts(f"{label} {why}" for label in cheapest[differs].tolist())
+        return remarks
+    dearer, threshold = found
+    risks = parts.calibrated.predict_proba(table[differs])[:, dearer]
+    raw_risks = parts.estimator.predict_proba(table[differs])[:, dearer]
+    remarks[differs] = texts(
+        f"the calibrated probability of {parts.classes[dearer]} ({percent(risk)}) is "
+        f"{'past' if risk > threshold else 'below'} the cut-off of {percent(threshold)}, "
+        f"but the model decides by its raw probability ({percent(raw)})"
+        for risk, raw in zip(risks.tolist(), raw_risks.tolist(), strict=True)
+    )
+    return remarks
 
 
 def _append(lines: Array, chosen: Bools, text: str | Array, separator: str) -> None:

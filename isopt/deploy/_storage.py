@@ -5,19 +5,30 @@ from __future__ import annotations
 import datetime
 import math
 import warnings
+from dataclasses import replace
 from decimal import Decimal
 from os import PathLike
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from msgspec import Struct
+from msgspec import Struct, structs
 from sklearn.base import is_classifier
 
-from isopt.classifiers import LEARNERS, CalibratedClassifier, LeastCostClassifier, costs_among, inner_model, kind_of
+from isopt.classifiers import (
+    LEARNERS,
+    C45Tree,
+    CalibratedClassifier,
+    LeastCostClassifier,
+    costs_among,
+    inner_model,
+    is_constant,
+    kind_of,
+    uses_neighbors,
+)
 from isopt.core import Array, Floats, IsoptError
-from isopt.data import Schema
-from isopt.deploy._parts import KeptRows, ModelParts, Veto, table_of
+from isopt.data import Schema, as_written
+from isopt.deploy._parts import KeptRows, ModelParts, Veto, table_of, uncalibrated
 from isopt.storage import Count, Document, Format, NonNegative, Number, require
 
 _PROBED_ROWS = 50
@@ -139,13 +150,68 @@ def read(path: str | PathLike[str]) -> ModelParts:
     """Fit the learner on the stored rows again, and check that it predicts as it did."""
     with _MODEL.reading(path) as stored:
         parts = _refitted(stored)
+        if stored.format_version == 1 and (rounded := _constant_but_for_rounding(parts)):
+            _warn_of_correction(f"it no longer learns from {rounded[0]!r}, which is constant but for rounding")
+            return _without_rounding_noise(stored, parts)
         expected = np.array(stored.probe)
         if not np.allclose(_probe(parts), expected, rtol=0, atol=_TOLERANCE * np.abs(expected).max()):
             raise IsoptError(
                 "This model does not predict as it did when it was saved: "
                 f"load it with isopt {stored.isopt_version}, which wrote it, or select again."
             )
+        return _with_cells_read_anew(stored, parts) if stored.format_version == 1 else parts
+
+
+def _constant_but_for_rounding(parts: ModelParts) -> list[str]:
+    """The attributes whose rounding errors a model of version 1 learnt from."""
+    assert parts.kept is not None and parts.ranges is not None
+    low, high = np.fmin.reduce(parts.kept.values), np.fmax.reduce(parts.kept.values)
+    if uses_neighbors(parts.learner):  # Its distances are divided by the whole table's ranges.
+        low, high = parts.ranges
+    is_noise = (low < high) & is_constant(low, high)
+    return [name for name, found in zip(parts.schema.names, is_noise, strict=True) if found]
+
+
+def _without_rounding_noise(stored: _StoredModel, parts: ModelParts) -> ModelParts:
+    """The learners ignore such attributes by themselves, but kNN's stored scales and a tree's old leaves would not."""
+    kept = parts.kept
+    assert kept is not None and parts.ranges is not None
+    if uses_neighbors(parts.learner):
+        scales = np.where(is_constant(*parts.ranges), 0.0, parts.learner.scales_)
+        return _refitted(structs.replace(stored, parameters=stored.parameters | {"scales": _tagged(scales)}))
+    if isinstance(parts.learner, C45Tree) and parts.calibrated is not None:
+        n_leaves, expected = len(parts.calibrated.cell_counts_), np.array(stored.probe)
+        if n_leaves != parts.learner.n_leaves_ or not np.allclose(_probe(parts), expected, atol=_TOLERANCE):
+            own = uncalibrated(parts.estimator, parts.calibrated.classes_)
+            return replace(parts, calibrated=own, is_calibrated=False)
+    return parts
+
+
+def _with_cells_read_anew(stored: _StoredModel, parts: ModelParts) -> ModelParts:
+    """Version 1 missed some markers of missing numbers, and stored a single-precision 0.7 as 0.699999988."""
+    assert parts.kept is not None and parts.ranges is not None
+    if np.isin(parts.ranges, parts.missing_numbers).any():
+        _warn_of_correction("it learnt from a marker of missing values as a number, and now takes that as missing")
+    old = np.vstack([parts.ranges, parts.kept.values])
+    with np.errstate(over="ignore"):
+        single = old.astype(np.float32)
+    was_single = ((single == old) | np.isnan(old)).all(axis=0)
+    written = np.where(was_single, as_written(single.ravel()).reshape(old.shape), old)
+    if np.array_equal(written, old, equal_nan=True):
         return parts
+    ranges = np.array([np.minimum(old[0], written[0]), np.maximum(old[1], written[1])])
+    if isinstance(parts.learner, C45Tree):  # Under the larger of the two, both pass a threshold alike.
+        _warn_of_correction("its thresholds were of single precision, and now hold for the numbers as they are written")
+        values = np.maximum(old, written)[2:].tolist()
+        parts = _refitted(structs.replace(stored, kept=structs.replace(stored.kept, values=values)))
+    return replace(parts, ranges=ranges)
+
+
+def _warn_of_correction(change: str) -> None:
+    warnings.warn(
+        f"A correction since this model was saved may change its predictions, for {change}: check it, or select again.",
+        stacklevel=2,
+    )
 
 
 def _refitted(stored: _StoredModel) -> ModelParts:

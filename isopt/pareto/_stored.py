@@ -53,11 +53,6 @@ class _StoredFront(Struct):
     is_weighted: bool
     points: Annotated[list[_StoredPoint], Meta(min_length=1)]
 
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self, name)
-
-    whole = flag = __getitem__
-
 
 def _from_version_1(document: Document) -> Document:
     """Version 1 knew neither costs nor weights."""

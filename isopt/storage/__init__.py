@@ -16,5 +16,4 @@ from isopt.storage._documents import (
     stored_frame,
     to_json,
 )
-from isopt.storage._fields import Fields
 from isopt.storage._files import atomic_path, check_writable, final_name, write_text

@@ -10,7 +10,9 @@ from sklearn.metrics import log_loss, recall_score
 
 import isopt
 from isopt.cli import _checking, _predicting
+from isopt.deploy import REASON_COLUMNS
 from isopt.tables import _source
+from tests.deploy.models import make_model
 
 from .conftest import CHEAP, SETTINGS
 
@@ -41,7 +43,7 @@ def test_two_commands_lead_from_a_file_to_explained_predictions(shell, learner):
     X = table.read_like("test.csv").X
     selector = isopt.ColumnGenerationSelector(learner, random_state=0, **SETTINGS).fit(table.X, table.y)
     out = pd.read_csv("out.csv")
-    assert list(out) == [*new, *NEW_COLUMNS[: 1 if is_numeric else None], "explanation", "flags"]
+    assert list(out) == [*new, *NEW_COLUMNS[: 1 if is_numeric else None], "explanation", "flags", *REASON_COLUMNS]
     assert out["prediction"].tolist() == pytest.approx(selector.estimator_.predict(X).tolist())
     assert out["explanation"].tolist() == isopt.explain(selector, X)["explanation"].tolist()
     if not is_numeric:
@@ -143,3 +145,24 @@ def test_the_audit_names_a_wrong_target_and_its_twin_by_their_lines(shell, targe
     assert (document["suspects"][0]["line"], document["conflicts"]) == (82, [[5, 80]])
     assert pd.read_csv("checked.csv")["suspect"][80]
     assert f"{targets[0]} on line 7; {wrong} on line 82" in shell("audit flipped.csv").out
+
+
+def test_under_costs_the_cut_off_is_stated_and_every_decision_against_it_says_why(shell):
+    frame = pd.read_csv("fruit.csv")
+    y = np.where(frame["fruit"] == "pear", "bad", "good")
+    model = make_model("knn", frame[["length", "weight"]], y, costs=[[0, 4], [1, 0]], rows=np.arange(0, 90, 8))
+    model.save_model("m.json")
+    run = shell("predict m.json fruit.csv -o out.csv")
+    out = pd.read_csv("out.csv")
+    contradicts = (out["probability_bad"] > 0.2) != (out["prediction"] == "bad")
+    assert "bad is predicted above a raw probability of 20.0%" in run.out and "add --calibrated" in run.out
+    assert out["flags"].fillna("").str.contains("cut-off of 20.0%").equals(contradicts)
+    shell("predict m.json fruit.csv -o out.csv --calibrated")
+    assert (pd.read_csv("out.csv")["prediction"] == "bad").tolist() == (out["probability_bad"] > 0.2).tolist()
+
+
+def test_a_file_with_other_numbers_as_column_names_is_refused(shell):
+    X = pd.DataFrame({2021: np.arange(9.0), 2022: 1.0})
+    make_model("linear", X, X[2021]).save_model("m.json")
+    X.set_axis([2022, 2023], axis=1).to_csv("new.csv", index=False)
+    assert "lacks '2021'" in shell("predict m.json new.csv").err

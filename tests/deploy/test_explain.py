@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from isopt import IsoptError
 from isopt.classifiers import C45Tree, KNearest, Linear, Logistic, NaiveBayes
-from isopt.deploy import _parts, explain
+from isopt.deploy import _parts, explain, load_model
 from isopt.teacher import audit
 from tests.deploy.models import CLASSIFIERS, COSTS, LEARNERS, make_model
 from tests.selection.support import blobs, quick
@@ -51,11 +53,12 @@ def test_a_regressions_contributions_add_up_to_its_prediction_and_are_ranked():
     assert reasons["explanation"][3] == expected
 
 
-def test_examples_are_the_nearest_kept_rows_and_are_no_causes(mixed):
+def test_examples_are_the_nearest_kept_rows_of_the_predicted_class_and_are_no_causes(mixed):
     X, y = mixed
-    complete = X[::3].dropna()
-    reasons = explain(make_model("logistic", X, y), complete)
-    assert [examples[0] for examples in reasons["examples"]] == complete.index.tolist()
+    reasons = explain(make_model("logistic", X, y), X[::3].dropna())
+    for row, reason in reasons.iterrows():
+        assert set(y[list(reason["examples"])]) == {reason["prediction"]}
+        assert (reason["examples"][0] == row) == (y[row] == reason["prediction"])
     assert reasons["explanation"].str.contains("as examples and not as causes").all()
 
 
@@ -152,3 +155,71 @@ def test_a_difference_that_the_distance_ignores_is_still_named():
     X = pd.DataFrame({"age": [20, 60], "defaults": 0})
     words = explain(KNearest(1).fit(X, [0, 1]), X.assign(defaults=7))["explanation"][0]
     assert words.endswith("at distance 0, with defaults 0 (here 7).")
+
+
+@pytest.mark.parametrize("learner", ["linear", "logistic", "naive-bayes"])
+def test_contributions_start_from_the_training_tables_mean_and_keep_their_sum(mixed, learner):
+    X, y = mixed[0].dropna(), mixed[1][mixed[0].notna().all(axis=1)]
+    model = make_model(learner, X, y, rows=np.argsort(X["length"].to_numpy())[::-1][:60:2])
+    average = explain(model, X[:1].assign(length=X["length"].mean())).iloc[0]
+    assert average["contribution: length"] == pytest.approx(0, abs=1e-9)
+    assert "measured from the training table's mean" in average["explanation"]
+    reasons = explain(model, X)
+    assert summed(reasons) == pytest.approx(explain(model.estimator_, X)["score"].to_numpy())
+    if learner == "linear":
+        assert reasons["baseline"].to_numpy() == pytest.approx(model.predict(X).mean())
+
+
+def test_a_file_of_version_1_says_that_it_has_only_the_kept_rows_mean(mixed):
+    model = load_model(Path(__file__).parents[1] / "stored" / "model-1" / "linear.json")
+    mean = np.ma.average(np.ma.masked_invalid(model.kept_rows_["length"].to_numpy()), weights=model.sample_weight_)
+    reasons = explain(model, mixed[0].assign(length=mean))
+    assert reasons["explanation"].str.contains("from the kept rows' mean").all()
+    assert reasons["contribution: length"].to_numpy() == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("learner", ["logistic", "naive-bayes"])
+def test_the_reasons_are_the_attributes_that_speak_for_the_decision_strongest_first(mixed, learner):
+    X, y = mixed
+    for _, row in explain(make_model(learner, X, y, COSTS), X).iterrows():
+        amounts = row.filter(like="contribution: ").astype(float).sort_values(ascending=False)
+        expected = [name.removeprefix("contribution: ") for name in amounts.index[amounts > 0]]
+        assert [reason.partition(" = ")[0] for reason in row.filter(like="reason_") if reason] == expected
+        assert f", from {row['reason_1'] or 'baseline'} (" in row["explanation"]
+
+
+def test_a_trees_reasons_leave_out_the_tests_that_the_row_passed():
+    X = pd.DataFrame([(income, late) for income in range(10) for late in range(4)] * 3, columns=["income", "late"])
+    y = np.where((X["income"] < 4) | (X["late"] == 3), "decline", "approve")
+    reasons = explain(make_model("tree", X, y, rows=np.arange(120)), pd.DataFrame({"income": [9, 0], "late": [3, 0]}))
+    assert reasons[["reason_1", "reason_2"]].to_numpy().tolist() == [["late > 2", ""], ["income <= 3", ""]]
+
+
+def test_a_neighbours_reasons_are_the_voters_of_the_predicted_class():
+    model = KNearest(3).fit([[0], [1], [2]], ["good", "bad", "bad"])
+    reasons = explain(model, [[0]]).filter(like="reason_").iloc[0].tolist()
+    assert reasons == ["like row 1 (bad)", "like row 2 (bad)", "", ""]
+
+
+@pytest.mark.parametrize("learner", CLASSIFIERS)
+def test_a_decision_against_the_printed_risk_says_why_and_calibrated_decisions_have_none(mixed, learner):
+    X, y = mixed[0], np.where(mixed[1] == "pear", "bad", "good")
+    model = make_model(learner, X, y, costs=[[0, 4], [1, 0]], rows=np.arange(0, 120, 8))
+    is_past = model.predict_proba(X)[:, 0] > 0.2
+    reasons = explain(model, X)
+    contradicts = is_past != (reasons["prediction"] == "bad")
+    assert contradicts.any() and reasons["explanation"].str.contains("cut-off for bad at 20.0%").all()
+    for column in ("flags", "explanation"):
+        assert reasons[column].str.contains("decides by its raw probability").tolist() == contradicts.tolist()
+    reasons = explain(model.with_calibrated_decisions(), X)
+    assert (reasons["prediction"] == "bad").tolist() == is_past.tolist()
+    assert not reasons["flags"].str.contains("cut-off").any()
+
+
+def test_rules_are_listed_by_coverage_and_thin_ones_are_flagged():
+    X = pd.DataFrame({"job": ["cook"] * 10 + ["clerk"] * 20 + ["spy"] * 3})
+    model = make_model("tree", X, X["job"] == "cook", rows=np.arange(30))
+    rules = model.rules()
+    assert rules["rule"].tolist() == ["job = clerk", "job = cook", "job = spy"]
+    assert (rules["training_rows"].tolist(), rules["thin"].tolist()) == ([20, 10, 3], [False, False, True])
+    assert model.flags(X)["flags"].tolist() == [""] * 30 + ["its rule covers few training rows"] * 3

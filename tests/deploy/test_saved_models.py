@@ -173,3 +173,22 @@ def test_a_model_that_is_not_recalibrated_keeps_its_own_probabilities(mixed, tmp
     model = reloaded(make_model(learner, X, y, weights=np.arange(120) + 1, recalibrate=False), tmp_path)
     assert model.predict_proba(X) == pytest.approx(model.estimator_.predict_proba(X), abs=1e-8)
     assert explain(model, X)["explanation"].str.contains("not calibrated").all()
+
+
+def test_a_single_precision_tree_of_version_1_opens_with_a_warning_and_reads_both_precisions_alike():
+    with pytest.warns(UserWarning, match="single precision"):
+        model = load_model(STORED / "model-1-corrected" / "float32-tree.json")
+    X = pd.DataFrame({"dose": [0.1, 0.7, 0.9, 1.1]})
+    for rows in (X, X.astype("float32"), X.astype("float32").astype(float)):
+        assert model.predict(rows).tolist() == [False, False, True, True]
+        assert not model.flags(rows)["out_of_range"].any()
+
+
+@pytest.mark.parametrize("learner", [*CLASSIFIERS, "linear"])
+def test_a_model_of_version_1_that_learnt_from_rounding_opens_with_a_warning_and_ignores_it(tmp_path, learner):
+    with pytest.warns(UserWarning, match="'total', which is constant but for rounding"):
+        model = load_model(STORED / "model-1-corrected" / f"rounding-{learner}.json")
+    X = pd.DataFrame({"total": 1.0, "load": [0.1, 0.9]})
+    assert model.predict(X.assign(total=0.9999)).tolist() == model.predict(X).tolist()
+    assert model.predict(X)[0] < model.predict(X)[1] or learner == "tree"
+    pd.testing.assert_frame_equal(explain(reloaded(model, tmp_path), X), explain(model, X))
