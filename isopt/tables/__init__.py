@@ -2,10 +2,9 @@
 
 from isopt.tables._formats import estimate_rows
 from isopt.tables._recipe import Recipe, RowBatch, read_batches, write_batches
-from isopt.tables._source import Options, find_column, some
+from isopt.tables._source import find_column, some
 from isopt.tables._table import Table, read_table
 
 Batch = RowBatch
-checked_options = Options
 
 __all__ = ["Table", "read_table"]

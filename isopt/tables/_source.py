@@ -33,8 +33,6 @@ class Options:
     separator: str | None = None
     decimal: str | None = None
     missing: tuple[str, ...] = ()
-    usual_decimal: str | None = None  # the training file's, for a later file whose numbers do not tell
-    usual_separator: str | None = None  # the training file's: with another one, `usual_decimal` says nothing
     has_units: bool = True  # whether lines of units or questions may follow the names: if not, they are rows
     predicting: bool = False  # the file is then read a batch at a time, and no row of it is skipped
 
