@@ -104,9 +104,10 @@ def _is_total(record: Record, columns: list[Profile], set_apart: bool) -> bool:
     position, word = record.first_cell
     if _TOTAL.fullmatch(word):
         return True
-    has_hole = any(column.is_full and j not in record.filled for j, column in enumerate(columns))
-    is_bare = len(word.split()) == 1 or word.lower().startswith("total")  # "Max", and not "Max Planck"
-    is_odd = columns[position].is_numeric or (set_apart and has_hole) or (is_bare and (set_apart or has_hole))
+    # A person called Max may lack a number. A statistic lacks a word, or the last cell, which is usually the target.
+    holes = [column for j, column in enumerate(columns) if column.is_full and j not in record.filled]
+    is_odd = set_apart or columns[position].is_numeric
+    is_odd |= any(not hole.is_numeric or hole is columns[-1] for hole in holes)
     others = list(record.filled.values())[1:]
     return is_odd and bool(_STATISTIC.fullmatch(word)) and bool(others) and all(map(is_number, others))
 

@@ -189,8 +189,9 @@ def test_a_missing_value_in_a_single_column_is_a_row_to_predict(file):
     assert len(to_predict(table, file('size\n1\n""\n2\n', "new.csv")).X) == 3
 
 
-def test_a_last_training_row_whose_name_starts_like_a_statistic_is_kept(file):
-    rows = [["name", "size", "age", "class"], *([f"Ann No{i}", i, 30, i % 2] for i in range(12)), ["Max Roe", 3, "", 1]]
+@pytest.mark.parametrize("name", ["Max", "Max Roe", "Total Oil"])
+def test_a_last_training_row_whose_name_starts_like_a_statistic_is_kept(file, name):
+    rows = [["name", "size", "age", "class"], *([f"Ann No{i}", i, 30, i % 2] for i in range(12)), [name, 3, "", 1]]
     assert len(read_table(file(text_of(rows))).X) == 13
 
 
