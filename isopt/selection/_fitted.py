@@ -1,10 +1,10 @@
-"""What a fitted selector computes only when it is asked: its calibration, its saved model and its row values."""
+"""What a fitted selector computes only when it is asked: calibration, saved model, row values and constraint costs."""
 
 from __future__ import annotations
 
 import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,19 @@ from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
 from isopt.classifiers import CalibratedClassifier, Marginals, calibrate
-from isopt.core import Data, Floats, Ints, IsoptError
+from isopt.core import Clock, Data, Floats, Ints, IsoptError
 from isopt.data import Columns, TrainingSet
 from isopt.deploy import Model, model_of
 from isopt.scoring import Objective
-from isopt.selection._assembly import make_objective
+from isopt.selection._assembly import make_objective, plan_search
+from isopt.selection._search import run_search
 from isopt.selection._settings import Settings
+from isopt.subsets import Gain, Slack, SubsetProblem, constraint_costs, without_constraint
 
 _MOST_REFITS = 100_000
 _MOST_REFITTED_ROWS = 10**8  # over all refits
 _BATCH_ROWS = 10**6
+_LAZY = ("calibrated_", "row_values_", "constraint_costs_")
 
 
 class Fitted:
@@ -108,9 +111,43 @@ def _from_refits(objective: Objective, kept: Ints) -> Floats:
     return changes
 
 
+class ConstraintCosts:
+    """What each of the user's constraints costs, found by searching again without it. It stores no teacher either."""
+
+    def __init__(self, fitted: Fitted, row_data: pd.DataFrame, settings: Settings, slacks: dict[str, Slack]) -> None:
+        self._fitted = fitted
+        self._row_data = row_data.copy() if slacks else None
+        self._settings = replace(settings, classifier=clone(settings.classifier, safe=False), cv=None)
+        self._slacks = slacks
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        @cache
+        def objective() -> Objective:
+            return make_objective(replace(self._fitted.data, row_data=self._row_data), self._settings)
+
+        @cache
+        def search_without(name: str | None) -> tuple[SubsetProblem, Ints]:
+            settings = self._settings
+            if name is not None:
+                price_out, master = (without_constraint(one, name) for one in (settings.price_out, settings.master))
+                settings = replace(settings, price_out=price_out, master=master)
+            run = run_search(plan_search(objective(), settings, Clock(settings.time_limit)))
+            if run.search.clock.reason == "interrupted":
+                raise KeyboardInterrupt
+            return run.search.problem, run.selection()
+
+        def gain_without(name: str) -> Gain:
+            problem, rows = search_without(None)
+            return problem.gain(rows, *search_without(name))
+
+        with threadpool_limits(1):
+            return constraint_costs(self._slacks, gain_without)
+
+
 def ready_members(estimator: Any) -> list[str]:
     """The names for `__dir__`, without the lazy attributes: scikit-learn reads every member to display an estimator."""
-    names = [name for name in object.__dir__(estimator) if name not in ("calibrated_", "row_values_")]
+    names = [name for name in object.__dir__(estimator) if name not in _LAZY]
     return [name for name in names if hasattr(estimator, name)]
 
 

@@ -14,6 +14,7 @@ from isopt.core import Ints
 from isopt.scoring import BASIS_WORDS
 from isopt.selection._stored_result import RESULT, guard_content, read_fields
 from isopt.selection._words import EARLY_ENDINGS, metric_wording, verdict_in_words
+from isopt.subsets import binding_sentence
 from isopt.validation import GuardReport
 
 _SHOWN_RECALLS = 6
@@ -62,6 +63,7 @@ class SelectionResult:
     baseline_training_score: float = math.nan  # of predicting the same for every row
     rejected_size: int | None = None  # of a smaller selection that did worse than all rows
     extreme_rows: tuple[int, ...] = ()  # whose numeric targets are so extreme that they dominate every error
+    binding_constraints: tuple[str, ...] = ()  # the names of the user's constraints that leave no room for another row
 
     @property
     def stopped_early(self) -> bool:
@@ -87,7 +89,10 @@ class SelectionResult:
             f"{len(self.history)} rounds, {self.columns_scored:,} columns scored{unusable}, {self.seconds:.1f} s, "
             f"seed {self.settings['random_state']}; stopped by {self.stop_reason}."
         )
-        return "\n".join([textwrap.fill(self.verdict(), 100), "", *table, "", search])
+        words = self.verdict()
+        if self.binding_constraints:
+            words += f" {binding_sentence(self.binding_constraints)} See constraint_costs_ for what that costs."
+        return "\n".join([textwrap.fill(words, 100), "", *table, "", search])
 
     def to_json(self, path: str | PathLike[str] | None = None) -> str:
         """The whole result as versioned JSON, which is also written to `path`, if given."""

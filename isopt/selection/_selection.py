@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,12 +12,12 @@ import pandas as pd
 from isopt.core import Clock, InfeasibleError, Ints, IsoptError, Report, row_count
 from isopt.data import TrainingSet
 from isopt.scoring import Objective, make_reference
-from isopt.selection._assembly import make_objective, plan_search, search_rng
+from isopt.selection._assembly import make_objective, make_problem, plan_search, search_rng
 from isopt.selection._guard import GUARD_UNFINISHED, Choice, Guard, why_nothing_smaller
 from isopt.selection._result import SelectionResult
 from isopt.selection._search import ColumnGeneration, run_search
 from isopt.selection._settings import Settings
-from isopt.subsets import HISTORY_COLUMNS, Committee, Round
+from isopt.subsets import HISTORY_COLUMNS, Committee, Round, Slack, binding_constraints
 from isopt.teacher import fences
 from isopt.validation import fit_on_all_rows, score_all_rows, splits_of, training_scores
 
@@ -26,6 +26,13 @@ Callback = Callable[[Round], bool | None]
 _GRACE = 0.3  # seconds past the end of a run, for a last resort and again for the final figures
 _LAST_RESORT_ROWS = 2_000  # the most that a last resort's columns are scored on
 _GUARD_IS_OFF = "the guard is off"
+
+
+class Selection(NamedTuple):
+    result: SelectionResult
+    estimator: Any  # fitted on the kept rows
+    committee: Committee | None  # if the master is for one
+    slacks: dict[str, Slack]  # of the user's constraints
 
 
 @dataclass
@@ -40,10 +47,8 @@ class _Progress:
     run: ColumnGeneration | None = None  # None until there are columns
 
 
-def select(
-    data: TrainingSet, settings: Settings, callback: Callback | None, report: Report
-) -> tuple[SelectionResult, Any, Committee | None]:
-    """Return the result, the learner fitted on its rows, and the committee if the master is for one."""
+def select(data: TrainingSet, settings: Settings, callback: Callback | None, report: Report) -> Selection:
+    """Search for rows, let the guard judge them, and fit the learner on those that are chosen."""
     if callback is not None and not callable(callback):
         raise IsoptError(f"callback must be a function of one round, not {callback!r}.")
     if settings.cv is not None:
@@ -123,7 +128,7 @@ def _all_rows_uncompared(n_rows: int) -> Choice:
     )
 
 
-def _wind_up(choice: Choice, progress: _Progress) -> tuple[SelectionResult, Any, Committee | None]:
+def _wind_up(choice: Choice, progress: _Progress) -> Selection:
     """Fit the model and gather the figures. Those that there is no time left for are NaN."""
     objective, run, clock = progress.objective, progress.run, progress.clock
     data = objective.data
@@ -137,6 +142,8 @@ def _wind_up(choice: Choice, progress: _Progress) -> tuple[SelectionResult, Any,
         all_rows_search_score, all_rows_training_score = _all_rows_figures(progress, grace)
 
     kept_counts = np.bincount(data.strata[rows], minlength=len(data.classes))[: len(data.classes)]
+    problem = make_problem(objective, progress.settings, grace) if run is None else run.search.problem
+    slacks = problem.slacks(rows)
     described = progress.settings.described()
     result = SelectionResult(
         n_rows=len(data),
@@ -154,6 +161,7 @@ def _wind_up(choice: Choice, progress: _Progress) -> tuple[SelectionResult, Any,
         kept_all_because=choice.kept_all_because,
         rejected_size=choice.rejected_size,
         extreme_rows=_extreme_rows(data),
+        binding_constraints=binding_constraints(slacks),
         stop_reason=clock.reason or str(run and run.stop_reason),
         class_counts=pd.DataFrame({"class": data.classes, "before": data.class_counts, "after": kept_counts}),
         history=pd.DataFrame(columns=list(HISTORY_COLUMNS)) if run is None else run.history,
@@ -163,7 +171,7 @@ def _wind_up(choice: Choice, progress: _Progress) -> tuple[SelectionResult, Any,
         seconds=clock.elapsed,
         settings=described,
     )
-    return result, estimator, None if run is None else run.committee()
+    return Selection(result, estimator, None if run is None else run.committee(), slacks)
 
 
 def _search_figures(progress: _Progress, rows: Ints) -> tuple[float, pd.DataFrame]:

@@ -17,7 +17,7 @@ from isopt.data import Sampler, take_rows
 from isopt.deploy import Model
 from isopt.scoring import MetricChoice
 from isopt.selection._assembly import make_objective, plan_search
-from isopt.selection._fitted import Fitted, RowValues, name_of, ready_members
+from isopt.selection._fitted import ConstraintCosts, Fitted, RowValues, name_of, ready_members
 from isopt.selection._search import ColumnGeneration
 from isopt.selection._selection import Callback, select
 from isopt.selection._settings import prepare
@@ -202,12 +202,13 @@ class ColumnGenerationSelector(Sampler):
         data, settings = prepare(self.get_params(deep=False), X, y, groups, row_data, sample_weight)
         # The matrices here are small: threads come from `n_jobs` alone, and never change a sum.
         with termination_as_interrupt(), threadpool_limits(1), progress(self.verbose) as report:
-            self.result_, self.estimator_, self.committee_ = select(data, settings, self.callback, report)
+            self.result_, self.estimator_, self.committee_, slacks = select(data, settings, self.callback, report)
         validate_data(self, X, skip_check_array=True)
         self.sample_indices_ = self.result_.sample_indices
         self.sample_weight_ = take_rows(data.weights, self.sample_indices_)
         self._fitted = Fitted(data, self.sample_indices_, self.estimator_, self.result_.metric, name_of(y))
         self._row_values = RowValues(self._fitted, self.sample_indices_, settings)
+        self._constraint_costs = ConstraintCosts(self._fitted, data.row_data, settings, slacks)
         return self
 
     def start(
@@ -235,6 +236,16 @@ class ColumnGenerationSelector(Sampler):
         """The search score lost by dropping each kept row, or gained by adding each other. Computed on first use."""
         check_is_fitted(self, "result_")
         return self._row_values.values
+
+    @property
+    def constraint_costs_(self) -> pd.DataFrame:
+        """A line for each of your constraints, with its least `slack` and its `cost`. Computed on first use.
+
+        The cost is the search score, net of the fee, that another search gains without the constraint. It is an
+        estimate, since both searches are heuristics.
+        """
+        check_is_fitted(self, "result_")
+        return self._constraint_costs.table
 
     def to_model(self, *, reading: dict[str, Any] | None = None, row_ids: Data = None) -> Model:
         """The model that `save_model` writes."""

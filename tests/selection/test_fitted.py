@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pyomo.environ as pyo
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -14,6 +15,7 @@ from sklearn.utils import estimator_html_repr
 from isopt import DropSelector, IsoptError, SelectedClassifier, evaluate, score_columns
 from isopt.classifiers import NaiveBayes
 from isopt.deploy import load_model
+from isopt.models import PriceOut, price_out_problem
 from isopt.selection._fitted import Fitted
 from tests.selection.support import blobs, by_ranks, quick, unguarded
 
@@ -116,3 +118,14 @@ def test_a_saved_model_predicts_as_the_selectors(mixed, tmp_path, model):
 def test_a_users_estimator_gets_a_pointer_to_how_to_store_it(tmp_path):
     with pytest.raises(IsoptError, match="joblib"):
         by_ranks(GaussianNB()).fit(*blobs()).save_model(tmp_path / "model.json")
+
+
+def test_a_constraint_that_forbids_a_class_binds_and_costs_that_class():
+    X, y = blobs(gap=20)
+    model = price_out_problem().model
+    model.banned = pyo.Constraint(rule=lambda m: sum(m.a[i] for i in m.instances if i % 3 == 0) <= 0)
+    model.roomy = pyo.Constraint(rule=lambda m: sum(m.a[i] for i in m.instances) <= 50)
+    selector = unguarded("knn", score_on="training", price_out=PriceOut(model), min_per_class=0, max_size=9).fit(X, y)
+    assert selector.result_.binding_constraints == ("banned",)
+    assert selector.constraint_costs_["cost"].to_dict() == pytest.approx({"banned": 1 / 3, "roomy": 0})
+    assert unguarded().fit(X, y).constraint_costs_.empty
