@@ -121,19 +121,20 @@ class Column:
     def as_data(self) -> pd.Series:
         """A column that is not learnt from: numbers where they lose nothing, and otherwise text."""
         is_text = not self.is_numeric or (self.is_word | too_long(self.text) | zero_padded(self.text)).any()
-        return self.as_levels() if is_text or self.has_dotted_codes else self.as_numbers()
+        return self.as_levels() if is_text or self.is_dotted_code.any() else self.as_numbers()
 
     def as_identifiers(self) -> pd.Series:
         """Whole numbers if they print as they are spelt, and otherwise text."""
         data = self.as_data()
         return data if data.dtype.kind == "i" and data.astype(str).tolist() == self.text.tolist() else self.levels
 
-    @property
-    def has_dotted_codes(self) -> bool:
-        """Whether each row has a spelling of its own, though some are one number, as 1.1 and 1.10 are."""
-        fractions = self.numbers[self.numbers % 1 > 0]
-        count = len(self.text)
-        return len(fractions) / 2 < len(pd.unique(fractions)) < len(fractions) and len(set(self.text.tolist())) == count
+    @cached_property
+    def is_dotted_code(self) -> Bools:
+        """Marks cells such as 1.10 in a column that has 1.1 too. As numbers they would be one."""
+        marked = (self.numbers % 1 > 0) & np.strings.endswith(self.text, "0")
+        spellings = set(self.text.tolist()) if marked.any() else set()
+        marked[marked] = [cell.rstrip("0") in spellings for cell in self.text[marked].tolist()]
+        return marked
 
     def as_known(self, levels: Sequence[Any]) -> pd.Series:
         """Each cell as the level or class that it stands for, such as 1 for 1.0. Any other stays text."""
@@ -172,7 +173,7 @@ class Column:
 
     def number_notes(self) -> Iterator[str]:
         remedy = f"name it in {option('nominal')}"
-        if (padded := zero_padded(self.text)).any():
+        if (padded := zero_padded(self.text) | self.is_dotted_code).any():
             yield f"Column {self.name!r} is numeric despite {self.cite(padded)}: for codes, {remedy}."
         thousands = "." if self.grid.decimal == "," else ","
         grouped = np.strings.find(self.text, thousands) > 0

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +22,7 @@ from isopt.tables._text import BOM, Text, TextSource, writing_text
 # In order of preference: decimal commas can split every line of a semicolon file evenly too.
 _SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": " "}
 _QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')
+_BARE = re.compile(r'[^\s"]+')  # a cell that needs no quotes
 _BARE_IN_R = {"NA", "NaN", "Inf", "TRUE", "FALSE", "e"}  # all other words are quoted
 _FORMULA = re.compile(r"\s*(?:=.|[-+@].*[\w\"(])", re.DOTALL)
 
@@ -63,17 +63,20 @@ def read_delimited(text: Text, options: Options, usually_named: bool) -> Iterato
 
 def write_delimited(path: Path, pieces: Iterable[Piece], separator: str, like: DelimitedSource | None) -> None:
     """Write rows and their new columns. With `like`, the input, its dialect is kept and its cells stay as they are."""
-    separator = like.separator if like else separator
-    quoting = csv.QUOTE_ALL if separator == " " else csv.QUOTE_MINIMAL
+    join = _joiner(like.separator if like else separator)
     with writing_text(path, like.encoding if like else "utf-8") as file:
         ending = like.line_ending if like else "\r\n"
-        file.writelines(line + ending for line in _lines(pieces, like, _joiner(separator, quoting)))
+        file.writelines(line + ending for line in _lines(pieces, like, join))
 
 
-def _joiner(separator: str, quoting: Any) -> Callable[[Iterable[str]], str]:
-    """A function that makes one line of cells. The csv module returns what its file's `write` does."""
-    file = SimpleNamespace(write=lambda line: line.removesuffix("\r\n"))
-    return csv.writer(file, delimiter=separator, quoting=quoting).writerow
+def _joiner(separator: str) -> Callable[[Iterable[str]], str]:
+    """A function that makes one line of cells."""
+    if separator == " ":  # the csv module would leave an empty cell without quotes, and so lose it
+        return lambda cells: " ".join(
+            cell if _BARE.fullmatch(cell) else '"' + cell.replace('"', '""') + '"' for cell in cells
+        )
+    file = SimpleNamespace(write=lambda line: line.removesuffix("\r\n"))  # writerow returns what this does
+    return csv.writer(file, delimiter=separator).writerow
 
 
 def _lines(
@@ -141,11 +144,12 @@ def _named_separator(name: str) -> str:
 
 def _find_separator(sample: list[str]) -> str:
     """The separator that splits the most lines evenly. Spaces are the last resort."""
+    rows = [line for line in sample if not line.startswith("# ")]
 
     def even_lines(separator: str) -> float:
         widths: Counter[int] = Counter()
         with suppress(IsoptError):  # the sample may end inside a quoted cell
-            for record in _records(sample, separator, sample, joined=[]):
+            for record in _records(rows, separator, sample, joined=[]):
                 widths[len(record.cells)] += len(record.cells) > 1
         return max(widths.values(), default=0) / (2 if separator == " " else 1)
 

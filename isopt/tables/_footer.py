@@ -16,7 +16,7 @@ _STATISTIC = re.compile(
     r"(\w+[ -]?)?totals?\b.*|(sum|summe|gesamt|average|avg|mean|median|count|min|max|minimum|maximum|sd|std)\b.{0,20}",
     re.IGNORECASE,
 )
-_NOTE = re.compile(r"[*#†©].*\w.*|(sources?|notes?)\b.*|\(\d+ rows?\b.*", re.IGNORECASE | re.DOTALL)
+_NOTE = re.compile(r"#|[*#†©].*\w.*|(sources?|notes?)\b.*|\(\d+ rows?\b.*", re.IGNORECASE | re.DOTALL)
 _TOTAL_ENDINGS = ("Total", "total", "TOTAL", "Total:", "total:")
 
 
@@ -119,7 +119,7 @@ def _is_note(record: Record, columns: list[Profile], set_apart: bool) -> bool:
     position, text = record.first_cell
     n_columns = sum(bool(column.values) for column in columns)
     is_short = len(record.cells) < n_columns or len(record.filled) <= max(1, n_columns / 2)
-    if _NOTE.fullmatch(text) and (" " in text or ":" in text):
+    if _NOTE.fullmatch(text) and (" " in text or ":" in text or text == "#"):
         return is_short or set_apart or columns[position].is_numeric
     if set_apart:
         return is_short or (len(record.filled) <= 2 < n_columns)

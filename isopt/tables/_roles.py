@@ -68,7 +68,7 @@ def _unfit_numbers(column: Column, words: list[str]) -> str | None:
     distinct = len(pd.unique(numbers))
     if numbers.min() < 0:
         return None
-    if too_long(column.text).any() or column.has_dotted_codes:
+    if too_long(column.text).any() or (column.is_dotted_code.any() and len(set(column.text.tolist())) == count):
         return _IDENTIFIER
     is_whole = (numbers == np.round(numbers)).all()
     if _named_identifier(words, distinct, count) and (is_whole or words[-1] in _ID_WORDS):

@@ -122,8 +122,8 @@ def read_table(
         elif name in ignored:
             typed[name] = column.as_identifiers() if name in coded else column.as_data()
             left_out.append(name)
-            if name not in coded and column.is_numeric and column.is_word.any():
-                notes.append(f"The ignored column {name!r} is text because of {column.cite(column.is_word)}.")
+            if name not in coded and column.is_numeric and (odd := column.is_word | column.is_dotted_code).any():
+                notes.append(f"The ignored column {name!r} is text because of {column.cite(odd)}.")
         elif name not in kept and name not in coded and (reason := why_unfit(column)):
             _refuse_units(column)
             typed[name] = column.as_identifiers() if is_named_identifier(name) else column.as_data()

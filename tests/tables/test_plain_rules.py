@@ -134,12 +134,14 @@ def test_a_first_line_that_may_be_a_header_of_numbers_is_asked_about(file, first
 
 
 @pytest.mark.parametrize("separator", [" ", ",", "\t"])
-@pytest.mark.parametrize("above", ["", "Made on Monday\n"])
+@pytest.mark.parametrize("above", ["", "Fired on a Monday\n"])
 @pytest.mark.parametrize("hash_", ["# ", "#"])
 def test_a_hash_before_the_header_is_dropped_and_is_written_back(tmp_path, separator, above, hash_):
     path = tmp_path / "a.txt"
     names = separator.join(NAMES)
-    np.savetxt(path, np.array(POTS), "%s", separator, header=above.replace(" ", "_") + names, comments=hash_)
+    np.savetxt(
+        path, np.array(POTS), "%s", separator, header=above + names, footer="the end" * (hash_ == "# "), comments=hash_
+    )
     table = read_table(path)
     assert_is_pots(table)
     table.write(tmp_path / "b.txt", [0])
@@ -159,6 +161,12 @@ def test_an_identifier_keeps_its_spelling(file, tmp_path, name, options):
     assert table.row_data[name].tolist() == table.row_ids.tolist() == parts
     table.write(tmp_path / "a.xlsx", [9])
     assert openpyxl.load_workbook(tmp_path / "a.xlsx").active["A2"].value == "1.10"
+
+
+def test_codes_that_repeat_are_not_merged_in_silence(file):
+    columns = {"ward": ["1.1", "1.10"] * 12, "size": [1, 2] * 12}
+    assert table_of(file, columns, ",", ignore="ward").row_data["ward"].tolist() == columns["ward"]
+    assert "numeric despite '1.10' on line 3" in table_of(file, columns, ",").notes[0]
 
 
 @pytest.mark.parametrize("extension", ["csv", "xlsx"])
@@ -228,6 +236,8 @@ def test_parquet_with_string_views_is_written_back(tmp_path, rows):
     [
         ('\ufeff"a","b"\r\n"x y",1.50\r\n"z",2\r\n', '\ufeff"a","b",weight\r\n"x y",1.50,2\r\n'),
         ("a,b\nx,1,\nz,2,\nx,3,\n", "a,b,weight\nx,1,2\n"),
+        ("# a b\n1.5 2\n3 4\n", "# a b weight\n1.5 2 2\n"),
+        ("# a\n1.5\n3\n", "# a,weight\n1.5,2\n"),
     ],
 )
 def test_a_new_column_leaves_the_rows_as_they_were_written(file, tmp_path, text, expected):
