@@ -17,7 +17,7 @@ from benchmarks.datasets import load, split
 from benchmarks.records import markdown, publish, run_missing, stored
 from isopt import ColumnGenerationSelector, read_table
 from isopt.metrics import class_balance_accuracy
-from isopt.scoring._metrics import get_metric
+from isopt.scoring import get_metric
 from isopt.teacher._synthetic import Features
 
 SKEWED = ("seer-breast", "thoracic-surgery")

@@ -17,8 +17,7 @@ from benchmarks import exact_masters, p_median
 from benchmarks.datasets import split
 from benchmarks.records import RESULTS, markdown, publish, run_missing, stored
 from isopt import ColumnGenerationSelector
-from isopt.classifiers import KNearest
-from isopt.classifiers._nearest.distances import distance_matrix
+from isopt.classifiers import KNearest, distance_matrix
 from isopt.colgen import Driver, Stopping
 from isopt.data._training import TrainingSet
 from isopt.exact import ExactSelector

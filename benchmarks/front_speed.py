@@ -25,10 +25,7 @@ from isopt.data._training import TrainingSet
 from isopt.pareto._methods import METHODS
 from isopt.pareto._nsga2 import Evolution
 from isopt.pareto._task import Task
-from isopt.scoring._learner import Learner
-from isopt.scoring._metrics import get_metric
-from isopt.scoring._objective import Objective
-from isopt.scoring._reference import Reference
+from isopt.scoring import Learner, Objective, Reference, get_metric
 
 GENERATIONS, K = 20, 3
 

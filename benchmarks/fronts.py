@@ -27,10 +27,7 @@ from isopt.pareto._neighbor_count import k_by_leave_one_out, k_for_small_subsets
 from isopt.pareto._nsga2 import Evolution
 from isopt.pareto._sweep import Sweep
 from isopt.pareto._task import Task, random_columns
-from isopt.scoring._learner import Learner
-from isopt.scoring._metrics import get_metric
-from isopt.scoring._objective import Objective
-from isopt.scoring._reference import Reference, make_reference
+from isopt.scoring import Learner, Objective, Reference, get_metric, make_reference
 
 ACCURACY = get_metric("accuracy")
 RANDOM_DRAWS = 5

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, KFold
 
-from isopt.classifiers._nearest.distances import distance_matrix
+from isopt.classifiers import distance_matrix
 from isopt.core._types import Floats, Ints
 from isopt.data._training import TrainingSet
 

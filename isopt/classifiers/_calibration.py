@@ -1,6 +1,8 @@
 """A model of the kept rows, with its probabilities corrected on all training rows.
 
-The kept rows are chosen to teach, not to be typical, so a leaf's or a vote's shares among them are no risks.
+The kept rows are chosen to teach, not to be typical, so the class shares in a leaf or a vote are not the true risks.
+Trees and nearest neighbours predict from *cells*, which are leaves or kept rows: their correction counts the training
+rows in each cell. For other classifiers it rescales the log probabilities, as Platt's scaling does.
 """
 
 from __future__ import annotations
@@ -15,7 +17,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from isopt.classifiers._base import UnseenLevelWarning
+from isopt.classifiers._estimator import UnseenLevelWarning
 from isopt.classifiers._least_cost import costs_of, inner_model
 from isopt.classifiers._registry import is_built_in, kind_of
 from isopt.core import Array, Data, Floats, Ints
@@ -120,6 +122,7 @@ def costs_among(model: Any, classes: Array) -> Floats | None:
 
 
 def _correction(model: Any, data: TrainingSet, rows: Ints) -> dict[str, Floats]:
+    """Fit the correction that suits this model, as the arrays that `set_state` takes."""
     kind = kind_of(model)
     weights = np.ones(len(data)) if data.weights is None else data.weights
     if kind is not None and kind.cells is not None and is_built_in(model):
@@ -129,6 +132,7 @@ def _correction(model: Any, data: TrainingSet, rows: Ints) -> dict[str, Floats]:
 
 
 def _cells(model: Any, X: Data) -> Any:
+    """Return a sparse matrix of each row's shares in the model's cells."""
     kind = kind_of(model)
     assert kind is not None and kind.cells is not None
     return kind.cells(model, X)
@@ -137,7 +141,7 @@ def _cells(model: Any, X: Data) -> Any:
 def _smoothed_rates(
     model: Any, data: TrainingSet, weights: Floats, rows: Ints, uses_neighbors: bool
 ) -> dict[str, Floats]:
-    """Each cell's class rates, pulled towards those of all cells that stand for the same class."""
+    """Return each cell's class counts, and its rates pulled towards those of all cells of the same class."""
     counted = _sample(weights, max(_MOST_PAIRS // len(rows), _FEWEST_ROWS) if uses_neighbors else len(data))
     is_kept = np.isin(counted, rows)
     of_others = _counts(model, data, weights, counted[~is_kept])
@@ -157,7 +161,7 @@ def _smoothed_rates(
 
 
 def _counts(model: Any, data: TrainingSet, weights: Floats, rows: Ints) -> Any:
-    """Cells x classes: the weight of these rows, or 0 if there are none."""
+    """Return the weight of these rows as cells x classes, or 0 if there are no rows."""
     counts = 0.0
     for start in range(0, len(rows), _CHUNK):
         chunk = rows[start : start + _CHUNK]
@@ -173,7 +177,7 @@ def _sample(weights: Floats, most: int) -> Ints:
 
 
 def _counts_among_neighbours(model: Any, data: TrainingSet, weights: Floats, rows: Ints, counted: Ints) -> Floats:
-    """The counts of a kNN's own rows, with none its own neighbour, which would make every cell look pure."""
+    """Count a kNN's own rows. None is its own neighbour, which would make every cell look pure."""
     counts = np.zeros((len(rows), len(data.classes)))
     fitted = rows[model.fitted_rows()[0]]
     chosen = np.flatnonzero(np.isin(fitted, counted))
@@ -185,12 +189,13 @@ def _counts_among_neighbours(model: Any, data: TrainingSet, weights: Floats, row
 
 
 def _smoothed(counts: Floats, prior: Floats, force: float) -> Floats:
+    """Turn counts into rates, as if `force` more rows with the `prior` rates had been counted."""
     rates = (counts + force * prior) / (counts.sum(axis=-1, keepdims=True) + force)
     return _FLOOR + (1 - _FLOOR * rates.shape[-1]) * rates
 
 
 def _terms(model: Any, X: Data, classes: Array) -> Floats:
-    """Rows x classes x 2: the log probability, and a form of it that tames extreme values. 0 for an unseen class."""
+    """Return rows x classes x 2: the log probability, and a damped form of it. Both are 0 for an unseen class."""
     logs = _log_probabilities(model, X)
     terms = np.zeros((len(logs), len(classes), 2))
     terms[:, pd.Index(classes).get_indexer(model.classes_)] = np.stack([logs, -np.log1p(-logs)], axis=2)
@@ -198,7 +203,7 @@ def _terms(model: Any, X: Data, classes: Array) -> Floats:
 
 
 def _log_probabilities(model: Any, X: Data) -> Floats:
-    """Made from whatever the classifier offers: probabilities, a score for each class, or only its choice."""
+    """Derive log probabilities from what the classifier offers: probabilities, scores, or only its choice."""
     n_classes = len(model.classes_)
     if hasattr(model, "predict_proba"):
         probabilities = np.asarray(model.predict_proba(X), dtype=float)[:, :n_classes]
@@ -214,7 +219,7 @@ def _log_probabilities(model: Any, X: Data) -> Floats:
 
 
 def _softmax_correction(model: Any, data: TrainingSet, weights: Floats, may_sharpen: bool) -> dict[str, Floats]:
-    """The slopes and intercepts of least log loss, with a slight pull towards changing nothing."""
+    """Find the slopes and intercepts of least log loss, with a slight pull towards changing nothing."""
     n_classes = len(data.classes)
     rows = _sample(weights, max(_MOST_CELLS // n_classes, _FEWEST_ROWS))
     terms = _terms(model, take_rows(data.X, rows), data.classes)

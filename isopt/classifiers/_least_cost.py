@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clo
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from isopt.classifiers._base import UNUSABLE, ClassifierKernel
+from isopt.classifiers._interfaces import UNUSABLE, ClassifierKernel
 from isopt.classifiers._registry import kind_of
 from isopt.core import Array, Data, Floats, Ints, IsoptError, compiled
 from isopt.data import Columns, check_costs, check_weights, encode_labels, equal_costs, fit_weighted
@@ -25,7 +25,8 @@ class LeastCostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     Parameters
     ----------
-    estimator : classifier with `predict_proba`
+    estimator : estimator
+        A classifier with `predict_proba`.
     costs : matrix or DataFrame
         True class by predicted class, in the order of the sorted classes or labelled by them. Labels may name
         classes that the training rows lack. By default every error costs 1.
@@ -38,8 +39,10 @@ class LeastCostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     Attributes
     ----------
-    estimator_ : the fitted classifier
-    classes_, costs_ : the sorted classes, and the matrix in their order
+    estimator_ : estimator
+        The fitted classifier.
+    classes_, costs_ : ndarray
+        The sorted classes, and the matrix in their order.
     """
 
     def __init__(
@@ -108,14 +111,14 @@ def class_probabilities(fitted: Any, X: Data, classes: Array) -> Floats:
 
 @dataclass(frozen=True)
 class CostRule:
-    """From a classifier's probabilities to decisions. The estimator and its kernel share it."""
+    """Turns a classifier's probabilities into decisions. The estimator and its kernel share it."""
 
     costs: Floats
     class_shares: Floats
     smoothing: float
 
     def smoothed(self, probabilities: Floats) -> Floats:
-        """Classes lie along the last axis but one."""
+        """Mix the classes' shares into probabilities whose last axis but one runs over the classes."""
         if not self.smoothing:
             return probabilities
         return (1 - self.smoothing) * probabilities + self.smoothing * self.class_shares[:, None]
@@ -150,7 +153,7 @@ def _default_smoothing(estimator: Any) -> float:
 
 @dataclass(frozen=True)
 class LeastCostKernel:
-    """The batched twin of a `LeastCostClassifier` around a built-in classifier."""
+    """The kernel of a `LeastCostClassifier`, which wraps the kernel of the classifier inside."""
 
     kernel: ClassifierKernel
     rule: CostRule
@@ -164,7 +167,7 @@ class LeastCostKernel:
 
 @compiled
 def least_cost(probabilities: Floats, costs: Floats) -> Ints:
-    """From columns x classes x queries to the class positions of columns x queries."""
+    """Turn probabilities, columns x classes x queries, into each query's class position of least expected cost."""
     n_columns, n_classes, n_queries = probabilities.shape
     chosen = np.full((n_columns, n_queries), UNUSABLE, np.int16)  # NaN is never least
     least = np.empty(n_queries)

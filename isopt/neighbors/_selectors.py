@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import validate_data
 
-from isopt.classifiers import check_n_neighbors
+from isopt.classifiers.nearest import check_n_neighbors
 from isopt.core import Bools, Data, Ints, IsoptError, unknown_choice
 from isopt.data import Sampler, TrainingSet, take_rows
 from isopt.neighbors._drop import ENN, select_rows
@@ -96,6 +96,14 @@ class EditedNeighborsSelector(_NeighborSelector):
     ----------
     sample_indices_, sample_weight_
         The sorted positions of the kept rows, and their weights or None.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from isopt import EditedNeighborsSelector
+    >>> X_kept, y_kept = EditedNeighborsSelector().fit_resample(*load_iris(return_X_y=True))
+    >>> X_kept.shape
+    (143, 4)
     """
 
     def __init__(self, n_neighbors: int = 3, *, sampling_strategy: Any = "all") -> None:
@@ -133,6 +141,14 @@ class DropSelector(_NeighborSelector):
     ----------
     sample_indices_, sample_weight_
         The sorted positions of the kept rows, and their weights or None.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from isopt import DropSelector
+    >>> X_kept, y_kept = DropSelector().fit_resample(*load_iris(return_X_y=True))
+    >>> X_kept.shape
+    (17, 4)
     """
 
     def __init__(self, variant: int = 3, n_neighbors: int = 3, *, sampling_strategy: Any = "all") -> None:

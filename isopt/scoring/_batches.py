@@ -1,9 +1,12 @@
-"""Spreading batches of columns over threads, processes or a Dask cluster, through joblib."""
+"""Measuring columns in batches, which joblib spreads over threads, processes or a Dask cluster."""
+
+from __future__ import annotations
 
 import math
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -13,17 +16,63 @@ from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed  # these carry scikit-learn's settings to the workers
 
-from isopt.core import Clock, Floats
+from isopt.classifiers import Loss
+from isopt.core import Array, Clock, Floats
 from isopt.data import Columns
+from isopt.scoring._loss_metrics import mean_loss
+from isopt.scoring._metric import Metric
+from isopt.scoring._responses import Responder, Response, are_usable
+from isopt.scoring._targets import EvaluationTargets
+
+_PREDICTIONS = 1 << 19  # held at a time
 
 Evaluate = Callable[[Columns], Floats]
 
 _BATCH_SECONDS = 0.25  # of work between two looks at the clock
 _PARALLEL_SECONDS = 1.0
 _LEAST_SECONDS = 0.05
-_WORTH_THREADS = 0.04  # seconds of waiting work from which joblib's threads repay their start
-_WORTH_PROCESSES = 3.0  # seconds of work, done and waiting, from which new processes do
+_THREADS_FROM = 0.04  # seconds of waiting work from which joblib's threads repay their start
+_PROCESSES_FROM = 3.0  # seconds of work, done and waiting, from which new processes do
 _TASKS_PER_WORKER = 8  # small tasks, so that the workers finish together
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    """Gives columns their metric and loss, a bounded number of predictions at a time. Workers need nothing else."""
+
+    responder: Responder
+    metric: Metric
+    targets: EvaluationTargets
+    loss: Loss | None = None
+
+    @property
+    def truth(self) -> EvaluationTargets:
+        return self.targets
+
+    @property
+    def kernel(self) -> Any:
+        return self.responder.kernel
+
+    def __call__(self, columns: Columns) -> Floats:
+        """For each column its metric and its loss (0 if none is asked for). Both are NaN if it is unusable."""
+        measured = np.full((len(columns), 2), np.nan)
+        filled = np.flatnonzero(columns.sizes)
+        wanted: list[Response] = [self.metric.response, "probabilities"] if self.loss else [self.metric.response]
+        per_query = 1 if wanted[-1] in ("labels", "numbers") else max(len(self.targets.classes), 1)
+        step = max(_PREDICTIONS // (len(self.targets) * per_query), 1)
+        for start in range(0, len(filled), step):
+            part = filled[start : start + step]
+            batches = self.responder.respond(columns if len(part) == len(columns) else columns.take(part), wanted)
+            usable = are_usable(batches[0])
+            if usable.any():
+                measured[part[usable]] = self._measure(batches if usable.all() else [b[usable] for b in batches])
+        measured[~np.isfinite(measured).all(axis=1)] = np.nan
+        return measured
+
+    def _measure(self, batches: list[Array]) -> Floats:
+        scores = self.metric.scores(batches[0], self.targets)
+        losses = mean_loss(self.loss, batches[-1], self.targets) if self.loss else np.zeros(len(scores))
+        return np.column_stack([scores, losses])
 
 
 class BatchRunner:
@@ -65,9 +114,9 @@ class BatchRunner:
 
     def _repays_workers(self, waiting: int, remaining: float) -> bool:
         seconds = waiting * self._seconds_per_column
-        if self._batches_timed < 2 or seconds < _WORTH_THREADS:  # the first batch may have loaded compiled code
+        if self._batches_timed < 2 or seconds < _THREADS_FROM:  # the first batch may have loaded compiled code
             return False
-        return self._prefer == "threads" or min(seconds + self._serial_seconds, remaining / 2) > _WORTH_PROCESSES
+        return self._prefer == "threads" or min(seconds + self._serial_seconds, remaining / 2) > _PROCESSES_FROM
 
     def _in_series(self, columns: Columns) -> Floats:
         start = time.perf_counter()

@@ -1,4 +1,4 @@
-"""The user's estimator bound to the training rows: seeded, frozen, and with the fastest exact kernel."""
+"""The user's estimator bound to the training rows: seeded, with the whole table's levels, and its kernel."""
 
 from __future__ import annotations
 
@@ -20,21 +20,36 @@ from isopt.classifiers import (
     Criterion,
     Kernel,
     KernelData,
-    KNearest,
+    LearnerKind,
     LeastCostClassifier,
     LeastCostKernel,
-    Marginals,
-    NaiveBayesKernel,
-    Smoothing,
+    LocalSearch,
     class_probabilities,
     cost_rule,
+    fast_kind_of,
     inner_model,
     is_built_in,
     kind_of,
+    uses_neighbors,
 )
+from isopt.classifiers.naive_bayes import NaiveBayesKernel, Smoothing
+from isopt.classifiers.nearest import KNearest
 from isopt.core import Data, Floats, Ints, IsoptError, is_whole, unknown_choice
-from isopt.data import TrainingSet, as_frame, check_costs, equal_costs, fit_weighted, take_rows, weight_keyword
-from isopt.scoring._responders import ByFitting, FromKernel, Responder
+from isopt.data import (
+    Columns,
+    Schema,
+    TrainingSet,
+    as_frame,
+    check_costs,
+    equal_costs,
+    fit_weighted,
+    take_rows,
+    weight_keyword,
+)
+from isopt.scoring._responses import ByFitting, FromKernel, Responder, Response, response_of
+
+_TRIED_ROWS = 100
+_LEAST_AGREEMENT = 0.95  # of a user's kernel with its estimator: rounding may decide a few ties otherwise
 
 
 def make_classifier(classifier: Any, seed: int) -> Any:
@@ -76,7 +91,10 @@ def classifier_name(classifier: Any) -> str:
 
 
 class Learner:
-    """`estimator` is what gets fitted. Under costs it wraps `base`, and otherwise the two are one."""
+    """An estimator that is ready to be fitted on any subset of one training set.
+
+    `estimator` is what gets fitted. Under costs it wraps `base`, and otherwise the two are one.
+    """
 
     def __init__(self, classifier: Any, data: TrainingSet, seed: int, costs: Any = None) -> None:
         self.data = data
@@ -87,8 +105,6 @@ class Learner:
                 f"A {type(self.base).__name__} stays as it is on any rows, so none can be chosen for it: pass an "
                 "estimator that can be fitted, and this one as the teacher."
             )
-        self.kind = kind_of(self.base)
-        self.built_in = is_built_in(self.base)
         if is_regressor(self.base) != data.is_numeric:
             needed = "regressor such as 'linear'" if data.is_numeric else "classifier such as 'tree'"
             raise IsoptError(f"{classifier_name(classifier)} cannot learn this target: use a {needed}.")
@@ -98,12 +114,20 @@ class Learner:
         self.cost_rule = self._freeze_costs() if costs is not None or self.estimator is not self.base else None
         if self.kind is not None:
             self.kind.check(self.base)
-            self._schema = self.base.schema or data.schema
-            self.values = self._encoded_rows()
-            frozen = self.kind.from_whole_table(self.base, self._schema, self.values)
-            self.base.set_params(schema=self._schema, **frozen)
-        if not self.built_in:
-            self._raise_if_unfit()
+            frozen = {"schema": self._schema, **self.kind.from_whole_table(self.base, self._schema, self.values)}
+            self.base.set_params(**{name: value for name, value in frozen.items() if name in self.base.get_params()})
+        if not is_built_in(self.base):
+            self._try_on_all_rows()
+
+    @property
+    def kind(self) -> LearnerKind | None:
+        """The built-in learner that the estimator is, or derives from."""
+        return kind_of(self.base)
+
+    @property
+    def fast_kind(self) -> LearnerKind | None:
+        """The built-in or registered learner whose kernel and local search serve the estimator."""
+        return fast_kind_of(self.base)
 
     @cached_property
     def on_all_rows(self) -> Any:
@@ -118,7 +142,8 @@ class Learner:
 
     @property
     def is_fast(self) -> bool:
-        return self.built_in or self._is_plain_gaussian_nb
+        """Whether a kernel scores the columns, so that none needs a fit of its own."""
+        return self.fast_kind is not None or self._is_plain_gaussian_nb
 
     @property
     def has_probabilities(self) -> bool:
@@ -127,25 +152,28 @@ class Learner:
     @property
     def leaves_out(self) -> bool:
         """Whether the kernel can keep a query's own row from its prediction."""
-        return self.kind is not None and self.built_in and self.kind.uses_neighbors
+        return is_built_in(self.base) and uses_neighbors(self.base)
 
     def kernel(self, X: Data, left_out: Ints | None = None) -> Kernel:
-        """What predicts the rows X from many columns. `left_out` is each one's own training row, or -1."""
+        """Return what predicts the rows X from many columns. `left_out` is each one's own training row, or -1."""
         return self.responder(X, left_out).kernel
 
-    def responder(self, X: Data, left_out: Ints | None = None, by_fitting: bool = False) -> Responder:
-        if by_fitting or not self.is_fast:
+    def responder(self, X: Data, left_out: Ints | None = None, response: Response = "labels") -> Responder:
+        """Return what gives this response of many columns' models to the rows X: a kernel, or else real fits."""
+        needs_model = response == "model" or (response == "rankings" and hasattr(self.estimator, "decision_function"))
+        if needs_model or not self.is_fast:
             return ByFitting(self.estimator, self.data.X, self.data.target, self.data.weights, X)
         kernel = self._compiled_kernel(X, left_out)
         if self.cost_rule is None:
             return FromKernel(kernel)
         return FromKernel(LeastCostKernel(kernel, self.cost_rule), self.cost_rule.costs)
 
-    def marginals(self, X: Data, left_out: Ints | None, criterion: Criterion) -> Marginals | None:
-        """Row values for the queries X, if the learner has them."""
-        if self.kind is None or self.kind.marginals is None or not self.built_in:
+    def local_search(self, X: Data, left_out: Ints | None, criterion: Criterion) -> LocalSearch | None:
+        """Return the learner's local search for the queries X, if it has one."""
+        kind = self.fast_kind
+        if kind is None or kind.local_search is None:
             return None
-        return self.kind.marginals(self.base, self.kernel_data(X, left_out), criterion)
+        return kind.local_search(self.base, self.kernel_data(X, left_out), criterion)
 
     def kernel_data(self, X: Data, left_out: Ints | None) -> KernelData:
         data = self.data
@@ -166,7 +194,12 @@ class Learner:
             return uniform
         return np.where(np.isnan(found), uniform, found)
 
-    def _encoded_rows(self) -> Floats:
+    @cached_property
+    def _schema(self) -> Schema:
+        return self.base.schema if self.kind is not None and self.base.schema else self.data.schema
+
+    @cached_property
+    def values(self) -> Floats:
         """The training rows as numbers. A row of weight 0 gets another's values, so that its own affect nothing."""
         data = self.data
         values = data.values if self._schema == data.schema else self._schema.encode(data.X)
@@ -190,8 +223,8 @@ class Learner:
         return cost_rule(self.estimator, own_costs.to_numpy(), self.data.class_shares)
 
     def _compiled_kernel(self, X: Data, left_out: Ints | None) -> Any:
-        if self.kind is not None:
-            return self.kind.kernel(self.base, self.kernel_data(X, left_out))
+        if (kind := self.fast_kind) is not None:
+            return kind.kernel(self.base, self.kernel_data(X, left_out))
         values, queries = (np.array(as_frame(rows), dtype=float, order="C") for rows in (self.data.X, X))
         numeric = np.zeros(values.shape[1], np.int64)
         data = KernelData(values, self.data.labels, len(self.data.classes), numeric, queries)
@@ -205,10 +238,25 @@ class Learner:
             return False
         return np.float32 not in list(as_frame(self.data.X).dtypes)  # it would compute in single precision
 
-    def _raise_if_unfit(self) -> None:
-        """A failure on all rows is the user's to see; only failures on subsets mark a column as unusable."""
-        with failure_explained(type(self.base).__name__):
-            self.on_all_rows.predict(take_rows(self.data.X, np.arange(min(len(self.data), 100))))
+    def _try_on_all_rows(self) -> None:
+        """Raise if a user's estimator fails on the whole table, or if its registered kernel disagrees with it there.
+
+        A failure on a subset only marks that column as unusable, and so would hide such mistakes.
+        """
+        name = type(self.base).__name__
+        data = self.data
+        X = take_rows(data.X, data.present_rows[:_TRIED_ROWS])
+        with failure_explained(name):
+            expected = response_of(self.on_all_rows, X, data.classes, "numbers" if data.is_numeric else "labels")
+        if self.fast_kind is None:
+            return
+        if self.has_probabilities and not hasattr(self._compiled_kernel(X, None), "probabilities"):
+            raise IsoptError(f"{name} has predict_proba, so its kernel needs a method `probabilities`: add it.")
+        [found] = self.kernel(X).predict(Columns.of([np.arange(len(data))], len(data)))
+        if np.isclose(found, expected, rtol=1e-4, atol=1e-4 * expected.std()).mean() < _LEAST_AGREEMENT:
+            raise IsoptError(
+                f"The kernel of {name} predicts otherwise than {name} itself on the whole table: correct it."
+            )
 
 
 @contextmanager
@@ -219,6 +267,6 @@ def failure_explained(name: str) -> Iterator[None]:
     except (ValueError, TypeError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise IsoptError(
-            f"{name} fails on the whole table ({cause}): mend its settings, give it a Pipeline that prepares the "
+            f"{name} fails on the whole table ({cause}): correct its settings, give it a Pipeline that prepares the "
             "data, or use a built-in learner such as 'logistic' or 'linear'."
         ) from error

@@ -1,23 +1,24 @@
-"""Scores of columns: in batches, in parallel where that pays, and never twice."""
+"""The scores of columns: in batches, in parallel where that pays, and never computed twice."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from isopt.classifiers import Criterion, Loss, Marginals
-from isopt.core import Bools, Clock, Floats, Ints, IsoptError
-from isopt.data import Columns, check_weights
-from isopt.scoring._batches import BatchRunner
-from isopt.scoring._evaluator import Evaluator
-from isopt.scoring._learner import Learner
-from isopt.scoring._metrics import Metric
+from isopt.classifiers import Criterion, LocalSearch, Loss
+from isopt.core import Bools, Clock, Data, Floats, Ints, IsoptError
+from isopt.data import Columns, TrainingSet, check_weights
+from isopt.scoring._batches import BatchRunner, Evaluator
+from isopt.scoring._learner import Learner, is_numeric
+from isopt.scoring._metric import Metric
+from isopt.scoring._metric_choice import MetricChoice, metric_for
 from isopt.scoring._reference import Reference
-from isopt.scoring._truth import Truth
-from isopt.teacher import fences
+from isopt.scoring._targets import EvaluationTargets
+from isopt.teacher import clipping_bounds
 
 _LEAST_TRUST = 0.01
 
@@ -54,35 +55,36 @@ class Objective:
         return self._reference() if callable(self._reference) else self._reference
 
     @cached_property
-    def truth(self) -> Truth:
+    def targets(self) -> EvaluationTargets:
+        """What the predictions for the reference rows are scored against."""
         reference = self.reference
-        truth = Truth(self.data.classes, reference.labels, reference.probabilities, reference.weights)
-        return self._with_noise(truth) if self.data.is_numeric and reference.left_out is not None else truth
+        targets = EvaluationTargets(self.data.classes, reference.labels, reference.probabilities, reference.weights)
+        return self._with_noise(targets) if self.data.is_numeric and reference.left_out is not None else targets
 
     @cached_property
     def scale(self) -> float:
         """The size of one unit of score."""
-        return self.metric.scale(self.truth)
+        return self.metric.scale(self.targets)
 
     @cached_property
     def evaluate(self) -> Evaluator:
         reference = self.reference
-        responder = self.learner.responder(reference.X, reference.left_out, self.metric.response == "model")
-        return Evaluator(responder, self.metric, self.truth, self._loss if self.soundness else None)
+        responder = self.learner.responder(reference.X, reference.left_out, self.metric.response)
+        return Evaluator(responder, self.metric, self.targets, self._loss if self.soundness else None)
 
     @property
     def n_scored(self) -> int:
         return len(self._known)
 
     def for_learner(self, learner: Learner) -> Objective:
-        """Another learner's objective, under the same teacher."""
+        """Return another learner's objective, under the same teacher."""
         return Objective(learner, self.metric, self.reference, self._n_jobs, self.soundness)
 
     def reweighted(self, weights: Floats) -> Objective:
-        """With these weights on the reference rows in the place of their own, and so with a cache of its own."""
-        reference = replace(self.reference, weights=check_weights(weights, len(self.truth)))
+        """Return the objective with these weights on the reference rows, and so with a cache of its own."""
+        reference = replace(self.reference, weights=check_weights(weights, len(self.targets)))
         objective = Objective(self.learner, self.metric, reference, self._n_jobs, self.soundness)
-        objective.evaluate = replace(self.evaluate, truth=objective.truth)  # the kernel is the same
+        objective.evaluate = replace(self.evaluate, targets=objective.targets)  # the kernel is the same
         return objective
 
     def score(self, columns: Columns, clock: Clock | None = None) -> Floats:
@@ -93,7 +95,7 @@ class Objective:
         return plain - self.soundness * self.scale * (losses - self._of_all_rows[1])
 
     def plain_scores(self, columns: Columns, clock: Clock | None = None) -> Floats:
-        """The metric alone, for whatever is reported."""
+        """Return the metric alone, without the term for soundness. This is what gets reported."""
         return self._measure(columns, clock)[0]
 
     def score_rows(self, rows: Ints) -> float:
@@ -107,8 +109,8 @@ class Objective:
 
     @cached_property
     def criterion(self) -> Criterion:
-        """The sum over reference rows whose changes stand in for those of the score."""
-        criterion = self.metric.criterion(self.truth, self._loss, lambda: self._of_all_rows[0])
+        """The sum over reference rows that a local search maximises in the place of the score."""
+        criterion = self.metric.criterion(self.targets, self._loss, lambda: self._of_all_rows[0])
         rule = self.learner.cost_rule
         return replace(
             criterion,
@@ -117,25 +119,29 @@ class Objective:
         )
 
     @cached_property
-    def marginals(self) -> Marginals | None:
-        return self.learner.marginals(self.reference.X, self.reference.left_out, self.criterion)
+    def local_search(self) -> LocalSearch | None:
+        return self.learner.local_search(self.reference.X, self.reference.left_out, self.criterion)
+
+    @property
+    def marginals(self) -> LocalSearch | None:
+        return self.local_search
 
     def correctness(self, columns: Columns) -> Floats:
         """Non-empty columns x reference rows: the chance that the predicted class is the true one."""
         if self.data.is_numeric:
             raise IsoptError("A number is never simply right or wrong: use a classifier with this formulation.")
         predicted = self.evaluate.kernel.predict(columns)
-        return np.where(predicted < 0, 0.0, self.truth.expected[np.arange(len(self.truth)), predicted.clip(0)])
+        return np.where(predicted < 0, 0.0, self.targets.expected[np.arange(len(self.targets)), predicted.clip(0)])
 
     @cached_property
     def trust(self) -> Floats:
         """How plausible the teacher finds each row's target: the mean where it gave none, and 1 with no teacher."""
-        taught = self.truth.taught
+        taught = self.targets.taught
         if taught is None or self.reference.left_out is None:
             return np.ones(len(self.data))
         real, rows = self._real_rows
         if self.data.is_numeric:
-            known: Floats = 1 / (1 + (self.data.labels[rows] - taught[real]) ** 2 / (4 * self.truth.noise))
+            known: Floats = 1 / (1 + (self.data.labels[rows] - taught[real]) ** 2 / (4 * self.targets.noise))
         else:
             known = taught[real, self.data.labels[rows]]
         known = np.maximum(known, _LEAST_TRUST)
@@ -162,13 +168,13 @@ class Objective:
 
     @property
     def _loss(self) -> Loss:
-        if self.learner.kind is not None:
-            return self.learner.kind.loss
-        return "squared" if self.data.is_numeric else "brier"  # log loss would be ruled by any zeros
+        if self.data.is_numeric:
+            return "squared"
+        return "brier" if self.learner.kind is None else self.learner.kind.loss  # Any zero would rule the log loss.
 
     @cached_property
     def _of_all_rows(self) -> tuple[float, float]:
-        """The metric and the loss."""
+        """The metric and the loss of the learner that is fitted on all rows."""
         plain, losses = self._measure(Columns.of([np.arange(len(self.data))], len(self.data)), None)
         return float(plain[0]), float(np.nan_to_num(losses[0]))
 
@@ -181,19 +187,19 @@ class Objective:
         real = np.flatnonzero(rows >= 0)
         return real, rows[real]
 
-    def _with_noise(self, truth: Truth) -> Truth:
-        """A teacher gives expected numbers. True ones scatter around them as the real rows' do, wild ones aside."""
+    def _with_noise(self, targets: EvaluationTargets) -> EvaluationTargets:
+        """Scatter a teacher's expected numbers as the real rows scatter around them, outliers aside."""
         real, rows = self._real_rows
-        residuals = self.data.labels[rows] - truth.labels[real]
+        residuals = self.data.labels[rows] - targets.labels[real]
         if not residuals.any():
-            return truth
-        residuals = residuals.clip(*fences(residuals))
-        drawn = truth.labels + np.random.default_rng(0).choice(residuals, len(truth))
-        drawn[real] = truth.labels[real] + residuals
+            return targets
+        residuals = residuals.clip(*clipping_bounds(residuals))
+        drawn = targets.labels + np.random.default_rng(0).choice(residuals, len(targets))
+        drawn[real] = targets.labels[real] + residuals
         present = self.data.labels[self.data.present_rows]
         drawn = drawn.clip(present.min(), present.max())
         noise = np.average(residuals**2, weights=None if self.data.weights is None else self.data.weights[rows])
-        return replace(truth, labels=drawn, taught=truth.labels, noise=float(noise))
+        return replace(targets, labels=drawn, taught=targets.labels, noise=float(noise))
 
     def _measure(self, columns: Columns, clock: Clock | None) -> tuple[Floats, Floats]:
         """Each column's metric and loss."""
@@ -210,3 +216,71 @@ class Objective:
                 clock.check()
         plain, losses = np.array([self._known[key] for key in keys], dtype=float).reshape(-1, 2).T.copy()
         return plain, losses
+
+
+def score_columns(
+    classifier: Any,
+    X: Data,
+    y: Data,
+    columns: Any,
+    *,
+    metric: MetricChoice = "accuracy",
+    costs: Any = None,
+    sample_weight: Data = None,
+    n_jobs: int | None = None,
+) -> Floats:
+    """Score subsets of the rows: fit the learner on each subset alone, and measure it on all of (X, y).
+
+    Parameters
+    ----------
+    classifier : str or estimator
+        A built-in learner's name, or any scikit-learn classifier or regressor.
+    X, y : array-like
+        The table and its target.
+    columns : array-like
+        A boolean matrix with a line per subset and an entry per row, or a list of arrays of row positions.
+    metric : str, scorer or callable, default="accuracy"
+        What is measured. For a regressor the default means RMSE.
+    costs : array-like, optional
+        The cost of each error, as true class by predicted class.
+    sample_weight : array-like, optional
+        The rows' weights, which count in both the fits and the scores.
+    n_jobs : int, optional
+        The number of workers, as in joblib.
+
+    Returns
+    -------
+    ndarray
+        A score per subset. Higher is better, so a loss is negative. It is NaN where the learner cannot be fitted.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from isopt import score_columns
+    >>> X, y = load_iris(return_X_y=True)
+    >>> score_columns("tree", X, y, [range(0, 150, 5), range(50)]).round(2).tolist()
+    [0.94, 0.33]
+    """
+    data = TrainingSet.of(X, y, sample_weight=sample_weight, numeric=is_numeric(classifier))
+    batch = _as_columns(columns, len(data))
+    learner = Learner(classifier, data, seed=0, costs=costs)
+    reference = Reference(data.X, data.labels, weights=data.weights)
+    return Objective(learner, metric_for(metric, learner), reference, n_jobs).score(batch)
+
+
+def _as_columns(columns: Any, n_rows: int) -> Columns:
+    if isinstance(columns, Columns) and columns.n_rows == n_rows:
+        return columns
+    if getattr(columns, "ndim", None) == 2:
+        columns = np.asarray(columns)
+        if columns.dtype == bool and columns.shape[1] == n_rows:
+            return Columns.from_mask(columns)
+    return Columns.of((_as_positions(np.asarray(column), n_rows) for column in columns), n_rows)
+
+
+def _as_positions(column: np.ndarray, n_rows: int) -> Ints:
+    if column.dtype == bool and column.shape == (n_rows,):
+        return np.flatnonzero(column)
+    if column.ndim != 1 or (column.size and column.dtype.kind not in "iu"):
+        raise IsoptError(f"Give each column as {n_rows:,} booleans, or as an array of whole row positions.")
+    return column

@@ -14,68 +14,76 @@ import pandas as pd
 from isopt.classifiers import UnseenLevelWarning, costs_of
 from isopt.core import Array, Floats, Ints, IsoptError
 from isopt.data import TrainingSet, take_rows
-from isopt.scoring._metrics import Metric, MetricChoice, get_metric
+from isopt.scoring._metric import Metric
+from isopt.scoring._metric_choice import MetricChoice, get_metric
 from isopt.scoring._responses import LOWEST_RANK, METHODS, Response, response_of
-from isopt.scoring._truth import Truth
+from isopt.scoring._targets import EvaluationTargets
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Predictions:
-    """Those of several folds can be joined, even where their models knew different classes."""
+    """One model's responses with the true targets. Those of several folds can be joined."""
 
-    truth: Truth
+    targets: EvaluationTargets
     responses: dict[Response, Array]
     groups: Ints | None = None
     costs: pd.DataFrame | None = None  # by which the model decided
 
     @classmethod
     def of(cls, fitted: Any, data: TrainingSet, metric: MetricChoice = None) -> Predictions:
-        """Labels and any probabilities, or numbers, and whatever else `metric` reads."""
+        """Collect the labels and any probabilities, or the numbers, and whatever else `metric` reads."""
         costs = costs_of(fitted)
         wanted: list[Response] = ["numbers" if data.is_numeric else "labels"]
-        truth = Truth(data.classes, data.labels, weights=data.weights)
+        targets = EvaluationTargets(data.classes, data.labels, weights=data.weights)
         if not data.is_numeric:
-            truth = _in_classes(truth, _all_classes([data.classes, getattr(fitted, "classes_", data.classes)]))
+            targets = _in_classes(targets, _all_classes([data.classes, getattr(fitted, "classes_", data.classes)]))
             wanted += ["probabilities"] if hasattr(fitted, "predict_proba") else []
             wanted += ["rankings"] if hasattr(fitted, "decision_function") else []
         if metric is not None and get_metric(metric, data.is_numeric, costs).response == "model":
             wanted.append("model")
         with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):
-            responses = {response: response_of(fitted, data.X, truth.classes, response) for response in wanted}
-        return cls(truth, responses, data.groups, costs)
+            responses = {response: response_of(fitted, data.X, targets.classes, response) for response in wanted}
+        return cls(targets, responses, data.groups, costs)
 
     @classmethod
     def join(cls, parts: Sequence[Predictions]) -> Predictions:
-        """Of parts of one table. A response that some part lacks is dropped."""
+        """Join the predictions for parts of one table, whose models may know different classes.
+
+        A response that some part lacks is dropped.
+        """
         first = parts[0]
         classes = _all_classes([part.classes for part in parts])
         parts = [part.in_classes(classes) for part in parts]
         shared = [response for response in first.responses if all(response in part.responses for part in parts)]
         responses = {name: np.concatenate([part.responses[name] for part in parts], axis=-1) for name in shared}
-        labels = np.concatenate([part.truth.labels for part in parts])
+        labels = np.concatenate([part.targets.labels for part in parts])
         weights = None if first.weights is None else np.concatenate([part.weights for part in parts])
         groups = None if first.groups is None else np.concatenate([part.groups for part in parts])
         costs = None if first.costs is None else reduce(pd.DataFrame.combine_first, [part.costs for part in parts])
-        return cls(Truth(classes, labels, weights=weights), responses, groups, costs)
+        return cls(EvaluationTargets(classes, labels, weights=weights), responses, groups, costs)
 
     def __len__(self) -> int:
-        return len(self.truth)
+        return len(self.targets)
+
+    @property
+    def truth(self) -> EvaluationTargets:
+        return self.targets
 
     @property
     def classes(self) -> Array:
-        return self.truth.classes
+        return self.targets.classes
 
     @property
     def weights(self) -> Any:
-        return self.truth.weights
+        return self.targets.weights
 
     @property
     def true(self) -> Array:
-        return self.truth.y
+        return self.targets.y
 
     @cached_property
     def predicted(self) -> Array:
-        return self.responses["numbers"] if self.truth.is_numeric else self.classes[self.responses["labels"]]
+        return self.responses["numbers"] if self.targets.is_numeric else self.classes[self.responses["labels"]]
 
     @property
     def probabilities(self) -> Floats | None:
@@ -84,7 +92,7 @@ class Predictions:
 
     def take(self, rows: Ints) -> Predictions:
         responses = {response: line.take(rows, axis=-1) for response, line in self.responses.items()}
-        return replace(self, truth=self.truth.take(rows), responses=responses, groups=take_rows(self.groups, rows))
+        return replace(self, targets=self.targets.take(rows), responses=responses, groups=take_rows(self.groups, rows))
 
     def in_classes(self, classes: Array) -> Predictions:
         """The same predictions, among these sorted classes, which include its own."""
@@ -97,36 +105,36 @@ class Predictions:
             if line.ndim == 2:
                 responses[response] = np.full((len(classes), len(self)), LOWEST_RANK if response == "rankings" else 0.0)
                 responses[response][positions] = line
-        return replace(self, truth=_in_classes(self.truth, classes), responses=responses)
+        return replace(self, targets=_in_classes(self.targets, classes), responses=responses)
 
     def metric(self, choice: MetricChoice) -> Metric:
-        """The name "accuracy" means RMSE for numbers, and the expected cost for a model that decides by costs."""
+        """Return the metric for these predictions. "accuracy" means RMSE for numbers, or the expected cost."""
         offered = [METHODS[response][0] for response in self.responses]
-        return get_metric(choice, self.truth.is_numeric, self.costs).adapted(self.classes, offered)
+        return get_metric(choice, self.targets.is_numeric, self.costs).adapted(self.classes, offered)
 
     def score(self, choice: MetricChoice) -> float:
-        """NaN if the model does not give what the metric reads."""
+        """Return the signed score, or NaN if the model does not give what the metric reads."""
         metric = self.metric(choice)
         line = self._line(metric)
-        return np.nan if line is None else float(metric.scores(line[None], self.truth)[0])
+        return np.nan if line is None else float(metric.scores(line[None], self.targets)[0])
 
     def resampled(self, choice: MetricChoice, times: Ints) -> Floats:
-        """The score in each draw, which says how many times each row counts."""
+        """Return the score in each bootstrap draw. `times` says how often each row counts in each."""
         metric = self.metric(choice)
         line = self._line(metric)
         with np.errstate(invalid="ignore", divide="ignore"):  # a draw may have no weight
-            return np.full(len(times), np.nan) if line is None else metric.resampled(line, self.truth, times)
+            return np.full(len(times), np.nan) if line is None else metric.resampled(line, self.targets, times)
 
     def scale(self, choice: MetricChoice) -> float:
-        return self.metric(choice).scale(self.truth)
+        return self.metric(choice).scale(self.targets)
 
     def recalls(self) -> pd.Series:
-        """By class, NaN for one that has no rows here."""
-        [correct], _, actual = self.truth.margins(self.responses["labels"][None])
+        """Return each class's recall, or NaN for one that has no rows here."""
+        [correct], _, actual = self.targets.margins(self.responses["labels"][None])
         return pd.Series(correct / np.where(actual > 0, actual, np.nan), self.classes)
 
     def baseline(self, training: TrainingSet) -> Predictions:
-        """Of a model that knows only the training target: its mean, or its commonest or least costly class."""
+        """Predict from the training target alone: its mean, or its commonest or least costly class."""
         if training.is_numeric:
             mean = np.average(training.labels, weights=training.weights)
             return replace(self, responses={"numbers": np.full(len(self), mean)})
@@ -159,5 +167,5 @@ def _all_classes(known: Sequence[Array]) -> Array:
     return np.unique(np.concatenate(known))
 
 
-def _in_classes(truth: Truth, classes: Array) -> Truth:
-    return replace(truth, classes=classes, labels=np.searchsorted(classes, truth.classes)[truth.labels])
+def _in_classes(targets: EvaluationTargets, classes: Array) -> EvaluationTargets:
+    return replace(targets, classes=classes, labels=np.searchsorted(classes, targets.classes)[targets.labels])

@@ -1,4 +1,4 @@
-"""What a column's predictions are compared with: the training labels, or a teacher's predictions."""
+"""The reference rows, on which columns are scored: training rows, or real and synthetic rows that a teacher labels."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ _CHUNK = 4_000  # rows that the teacher predicts at a time
 
 @dataclass(frozen=True)
 class Reference:
+    """The rows on which a column's model is scored, with what it should predict for them."""
+
     X: Data  # of the same kind as the training rows
     labels: Array  # the true labels or a draw from the probabilities; for a numeric target, true or expected numbers
     probabilities: Floats | None = None
@@ -51,7 +53,7 @@ def make_reference(
     rng: np.random.Generator,
     clock: Clock | None = None,
 ) -> Reference:
-    """At most `limit` rows to score on. Nothing but the learner's training rows goes into them."""
+    """Choose at most `limit` rows to score on. Nothing but the learner's training rows goes into them."""
     check_basis(score_on)
     data = learner.data
     limit = limit or _REFERENCE_ROWS[score_on]
@@ -94,7 +96,7 @@ def teacher_reference(
 
 
 def representative_order(data: TrainingSet, limit: int, rng: np.random.Generator) -> Ints:
-    """The rows of weight above 0. If they are more than `limit`, every beginning of them stands for them all."""
+    """Return the rows of weight above 0. If they pass `limit`, every prefix is a stratified sample."""
     present = data.present_rows
     if len(present) <= limit:
         return present
@@ -141,9 +143,10 @@ def _from_the_stack(
 
 
 def _without_surplus(is_contested: Bools, is_synthetic: Bools, real_share: float) -> Ints:
-    """Where members that agree on real rows part far more often on synthetic ones, those are unlike real rows.
+    """Return the rows to keep, with contested synthetic ones only up to a multiple of the real rows' share.
 
-    So contested synthetic rows are kept only up to a multiple of the real rows' share.
+    A row is contested if the teacher's members disagree on it. Where that happens far more often on synthetic rows than
+    on real ones, those synthetic rows are unlike real ones.
     """
     share = min(_CONTESTED_EXCESS * real_share, 1.0)
     contested = is_contested & is_synthetic
@@ -154,6 +157,7 @@ def _without_surplus(is_contested: Bools, is_synthetic: Bools, real_share: float
 def _from_an_estimator(
     teacher: Any, data: TrainingSet, taught: Ints, rows: Data, rng: np.random.Generator, clock: Clock
 ) -> Floats:
+    """Return the predictions of a user's own teacher for the rows."""
     estimator = make_classifier(teacher, int(rng.integers(2**31)))
     is_numeric = data.is_numeric
     if is_regressor(estimator) != is_numeric:

@@ -11,7 +11,7 @@ from isopt.data import Schema, as_frame, like
 
 _LEVELS = 50  # the commonest levels of a nominal attribute that get an indicator
 _LARGEST = 1e150  # the square of a larger number overflows
-_FENCE = 2.0  # in ranges of the bulk of the values
+_OUTLIER_REACH = 2.0  # in ranges of the bulk of the values
 _NEIGHBOURS = 15
 _BLOCK = 256  # rows whose neighbours are sought at a time
 _BATCH = 5_000  # rows mixed at a time
@@ -41,11 +41,11 @@ class Features:
             name = self._schema.names[too_large.argmax()]
             raise IsoptError(f"Column {name!r} holds a number past {_LARGEST:g}: rescale it, or mark it as missing.")
         self._numeric = np.flatnonzero((self._schema.n_levels == 0) & ~np.isnan(values).all(axis=0))
-        self._fences = np.array([fences(values[:, j]) for j in self._numeric]).reshape(-1, 2).T
-        tamed = np.clip(values[:, self._numeric], *self._fences)
-        self._means = np.nanmean(tamed, axis=0)
-        varies = ~is_constant(np.nanmin(tamed, axis=0), np.nanmax(tamed, axis=0))
-        self._spreads = np.where(varies, np.maximum(np.nanstd(tamed, axis=0), 1 / _LARGEST), np.inf)
+        self._bounds = np.array([clipping_bounds(values[:, j]) for j in self._numeric]).reshape(-1, 2).T
+        clipped = np.clip(values[:, self._numeric], *self._bounds)
+        self._means = np.nanmean(clipped, axis=0)
+        varies = ~is_constant(np.nanmin(clipped, axis=0), np.nanmax(clipped, axis=0))
+        self._spreads = np.where(varies, np.maximum(np.nanstd(clipped, axis=0), 1 / _LARGEST), np.inf)
         self._levels = {j: _commonest(values[:, j]) for j in np.flatnonzero(self._schema.n_levels)}
 
     def of(self, X: Data) -> Data:
@@ -55,7 +55,7 @@ class Features:
             scaled.data /= np.where(self._largest > 0, self._largest, np.inf)[scaled.indices]
             return scaled
         values = self._schema.encode(X)
-        numbers = (np.clip(values[:, self._numeric], *self._fences) - self._means) / self._spreads
+        numbers = (np.clip(values[:, self._numeric], *self._bounds) - self._means) / self._spreads
         indicators = [values[:, [j]] == levels for j, levels in self._levels.items()]
         numbers[np.isnan(numbers)] = 0.0
         features = np.hstack([*indicators, numbers])
@@ -69,15 +69,15 @@ class Features:
         return pd.Series(hashes @ (pd.util.hash_array(np.arange(values.shape[1])) | 1))
 
 
-def fences(numbers: Floats) -> tuple[float, float]:
-    """Bounds that only wild values pass: far outside the range of all but the outermost few. Skew stays within."""
+def clipping_bounds(numbers: Floats) -> tuple[float, float]:
+    """Return bounds that only gross outliers pass: far outside the range of all but the outermost few."""
     known = np.sort(numbers[~np.isnan(numbers)])
     outermost = min(1 + len(known) // 200, (len(known) - 1) // 4)
     low = known[outermost]
     high = known[-1 - outermost]
     if low == high:
         return known[0], known[-1]
-    return low - _FENCE * (high - low), high + _FENCE * (high - low)
+    return low - _OUTLIER_REACH * (high - low), high + _OUTLIER_REACH * (high - low)
 
 
 def synthetic_rows(
@@ -96,7 +96,7 @@ def synthetic_rows(
     clock.check()
     chosen = rng.permutation(n_real)[:count]
     neighbours = _neighbours(features.of(X), chosen, clock)
-    attributes = [_Attribute(frame.iloc[:, j]) for j in range(frame.shape[1])]
+    attributes = [_MixedColumn(frame.iloc[:, j]) for j in range(frame.shape[1])]
     clock.check()
     known = features.fingerprints(frame)
     parts = [frame]
@@ -153,7 +153,7 @@ def _find_largest(matrix: Floats, found: Ints) -> None:
                     bar = entries[largest[-1]]
 
 
-class _Attribute:
+class _MixedColumn:
     """One column of the real rows, ready to be mixed."""
 
     def __init__(self, column: pd.Series) -> None:

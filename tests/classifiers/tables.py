@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from isopt.classifiers._base import KernelData
+from isopt.classifiers import KernelData
 from isopt.data._encoding import Schema
 
 

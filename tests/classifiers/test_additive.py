@@ -7,11 +7,16 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
 
-from isopt.classifiers import Logistic, NaiveBayes, UnseenLevelWarning
-from isopt.classifiers._base import UNUSABLE
-from isopt.classifiers._naive_bayes.kernel import NaiveBayesKernel, Smoothing
-from isopt.classifiers._registry import LEARNERS, kind_of
-from isopt.classifiers._softmax import probabilities_of
+from isopt.classifiers import (
+    LEARNERS,
+    UNUSABLE,
+    Logistic,
+    NaiveBayes,
+    UnseenLevelWarning,
+    kind_of,
+)
+from isopt.classifiers.naive_bayes import NaiveBayesKernel, Smoothing
+from isopt.classifiers.simd import probabilities_of
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
 from tests.classifiers.tables import kernel_data, table

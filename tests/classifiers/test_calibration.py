@@ -8,8 +8,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.neighbors import NearestCentroid
 from sklearn.svm import LinearSVC
 
-from isopt.classifiers import C45Tree, KNearest, Logistic, NaiveBayes, _calibration
-from isopt.classifiers._calibration import calibrate
+from isopt.classifiers import C45Tree, KNearest, Logistic, NaiveBayes, _calibration, calibrate
 from isopt.data._training import TrainingSet
 
 

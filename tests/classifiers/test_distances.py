@@ -5,10 +5,8 @@ from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import minmax_scale
 
-from isopt.classifiers import KNearest
-from isopt.classifiers._base import KernelData
-from isopt.classifiers._nearest import KIND, finder, space
-from isopt.classifiers._nearest.distances import distance_matrix, distance_named
+from isopt.classifiers import LEARNERS, KernelData, KNearest, distance_matrix, distance_named
+from isopt.classifiers.nearest import _finder, _space
 from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
@@ -19,8 +17,8 @@ from tests.classifiers.literal_neighbors import random_table, squared_distances
 @pytest.mark.parametrize("width", [5, 100])
 def test_euclidean_and_cosine_neighbours_are_those_of_scikit_learn(distance, width):
     rng = np.random.default_rng(0)
-    X, queries = np.split((rng.normal(size=(1200, width)) * rng.random(width) + 0.3).astype(np.float32), [1100])
-    expected = NearestNeighbors(n_neighbors=4, metric=distance).fit(X.astype(float)).kneighbors(queries.astype(float))
+    X, queries = np.split(rng.normal(size=(1200, width)) * rng.random(width) + 0.3, [1100])
+    expected = NearestNeighbors(n_neighbors=4, metric=distance).fit(X).kneighbors(queries)
     found = KNearest(4, distance=distance).fit(X, np.arange(1100) % 2).kneighbors(queries)
     assert (found[1] == expected[1]).all() and found[0] == pytest.approx(expected[0], rel=1e-7)
 
@@ -69,29 +67,29 @@ def test_matrix_products_give_the_very_keys_of_the_plain_sums(distance, table, m
     }[table]
 
     def all_routes():
-        between = space.Space(*distance_named(distance).prepare(X, X[:70], np.zeros(40, int)), np.arange(70) - 1)
+        between = _space.KeySpace(*distance_named(distance).prepare(X, X[:70], np.zeros(40, int)), np.arange(70) - 1)
         [(_, lines)] = between.sorted_keys(150)
         return np.hstack([between.keys(np.arange(150))[:, :70].T, between.least_keys(np.arange(90), 5), lines[:, :150]])
 
     by_products = all_routes()
-    monkeypatch.setattr(space, "_WIDE", 1000)
+    monkeypatch.setattr(_space, "_WIDE", 1000)
     assert (by_products == all_routes()).all()
 
 
 @pytest.mark.parametrize("distance", ["nan-heom", "euclidean", "cosine"])
 @pytest.mark.parametrize("limits", [(), ("_MAX_RANKS",), ("_MAX_RANKS", "_MAX_LISTED")])
 def test_the_kernel_predicts_as_the_estimator_under_every_distance(distance, limits, monkeypatch):
-    monkeypatch.setattr(finder, "_ORDERING_COST", -np.inf)
+    monkeypatch.setattr(_finder, "_ORDERING_COST", -np.inf)
     for name in limits:
-        monkeypatch.setattr(finder, name, 0)
+        monkeypatch.setattr(_finder, name, 0)
     rng = np.random.default_rng(0)
     X, y = rng.integers(3, size=(80, 40)) / 7, np.arange(80, dtype=np.int32) % 3
     if distance == "nan-heom":
         X[40:][rng.random((40, 40)) < 0.2] = np.nan
     model = KNearest(distance=distance)
-    model.set_params(**KIND.from_whole_table(model, Schema.of(X), X))
+    model.set_params(**LEARNERS["knn"].from_whole_table(model, Schema.of(X), X))
     columns = Columns.of([range(3), range(30), range(20, 80)], 80)
-    found = KIND.kernel(model, KernelData(X, y, 3, np.zeros(40, int), X)).probabilities(columns)
+    found = LEARNERS["knn"].kernel(model, KernelData(X, y, 3, np.zeros(40, int), X)).probabilities(columns)
     for rows, shares in zip(columns, found, strict=True):
         assert (model.fit(X[rows], y[rows]).predict_proba(X) == shares.T).all()
 

@@ -11,11 +11,10 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from isopt import IsoptError, score_columns
-from isopt.classifiers import Logistic
-from isopt.classifiers._least_cost import LeastCostClassifier
+from isopt.classifiers import LeastCostClassifier, Logistic
 from isopt.data._costs import check_costs
 from isopt.data._training import TrainingSet
-from isopt.scoring._learner import Learner
+from isopt.scoring import Learner
 
 X, CODES = make_classification(150, 5, n_informative=3, n_classes=3, flip_y=0.2, random_state=0)
 NAMES = ["ash", "elm", "oak"]

@@ -5,8 +5,7 @@ from sklearn.base import clone
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
-from isopt.classifiers import Linear
-from isopt.classifiers._registry import kind_of
+from isopt.classifiers import Linear, kind_of
 from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema

@@ -12,9 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from isopt.classifiers._base import KernelData
-from isopt.classifiers._logistic.estimator import Logistic
-from isopt.classifiers._registry import kind_of
+from isopt.classifiers import KernelData, Logistic, kind_of
 from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema

@@ -6,11 +6,10 @@ from sklearn.base import clone
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from sklearn.preprocessing import minmax_scale
 
-from isopt.classifiers._base import KernelData
-from isopt.classifiers._nearest import REGRESSOR_KIND, finder, sorting
-from isopt.classifiers._nearest.estimator import KNearest, KNearestRegressor
-from isopt.classifiers._nearest.heom import nearest_rows, ranges
-from isopt.classifiers._registry import kind_of
+from isopt.classifiers import LEARNERS, KernelData, KNearest, KNearestRegressor, kind_of
+from isopt.classifiers.nearest import _finder
+from isopt.classifiers.nearest._distances import attribute_ranges, heom_of, rows_of_keys, squares_of_keys
+from isopt.classifiers.nearest._space import KeySpace
 from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
@@ -33,7 +32,7 @@ def test_the_estimator_and_every_route_of_the_kernel_follow_the_definition(seed,
     X, y = random_table(rng, n_rows)
     order, schema = orderings(squared_distances(X)), Schema.of(X)
     values = schema.encode(X)
-    frozen = KNearest(k, schema=schema, scales=tuple(ranges(values, schema.n_levels)))
+    frozen = KNearest(k, schema=schema, scales=tuple(attribute_ranges(values, schema.n_levels)))
     columns = Columns.of([rng.permutation(n_rows)[: rng.integers(1, 2 + j)] for j in range(70)], n_rows)
     uneven, nobody = rng.integers(4, size=len(columns.rows)) / 2, np.full(n_rows, -1)
 
@@ -51,7 +50,7 @@ def test_the_estimator_and_every_route_of_the_kernel_follow_the_definition(seed,
             for route, limits in ROUTES.items():
                 with monkeypatch.context() as patch:
                     for name, limit in limits.items():
-                        patch.setattr(finder, name, limit)
+                        patch.setattr(_finder, name, limit)
                     kernel = pickle.loads(pickle.dumps(kind_of(frozen).kernel(frozen, data)))
                     assert kernel.predict(columns, weights).tolist() == expected, route
 
@@ -66,13 +65,13 @@ def test_the_estimator_and_every_route_of_the_kernel_follow_the_definition(seed,
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_kernels_give_the_estimators_shares_and_means_to_the_last_digit(route, k, weighted, monkeypatch):
     for name, limit in ROUTES[route].items():
-        monkeypatch.setattr(finder, name, limit)
+        monkeypatch.setattr(_finder, name, limit)
     rng = np.random.default_rng(k)
     X, y = random_table(rng, 70)
     numbers, schema = rng.normal(size=70), Schema.of(X)
     values = schema.encode(X)
     weights = np.r_[1, rng.integers(4, size=69) / 2] if weighted else None
-    frozen = {"schema": schema, "scales": tuple(ranges(values, schema.n_levels))}
+    frozen = {"schema": schema, "scales": tuple(attribute_ranges(values, schema.n_levels))}
     columns = Columns.of([[0, *rng.permutation(69)[:size] + 1] for size in (0, 2, 9, 40)], 70)
     classifier, regressor = KNearest(k, **frozen), KNearestRegressor(k, **frozen)
     data = KernelData(values, y.astype(np.int32), y.max() + 1, schema.n_levels, values, None, weights)
@@ -80,22 +79,12 @@ def test_the_kernels_give_the_estimators_shares_and_means_to_the_last_digit(rout
     shares = kernel.probabilities(columns)
     assert (shares.argmax(axis=1) == kernel.predict(columns)).all()
     data = KernelData(values, numbers, 0, schema.n_levels, values, None, weights)
-    means = REGRESSOR_KIND.kernel(regressor, data).predict(columns)
+    means = LEARNERS["knn-regressor"].kernel(regressor, data).predict(columns)
     for rows, column_shares, column_means in zip(columns, shares, means, strict=True):
         own = weights[rows] if weighted else None
         classifier.fit(X.iloc[rows], y[rows], own)
         assert (classifier.predict_proba(X) == column_shares[classifier.classes_].T).all()
         assert (column_means == regressor.fit(X.iloc[rows], numbers[rows], own).predict(X)).all()
-
-
-@pytest.mark.parametrize("longest", [0, 1000])
-def test_lines_of_keys_are_sorted_however_they_are_spread(longest, monkeypatch):
-    monkeypatch.setattr(sorting, "_LONGEST", longest)
-    spread = np.random.default_rng(0).random(500)
-    keys = np.array([spread, 1 + 1e-9 * spread, 10 ** (200 * spread - 100), np.where(spread < 0.2, np.inf, spread)])
-    expected = np.sort(keys)
-    sorting.sort_lines(keys, 450)
-    assert (keys[:, :450] == expected[:, :450]).all()
 
 
 def test_the_regressor_and_kneighbors_agree_with_scikit_learn():
@@ -120,7 +109,7 @@ def test_numbers_alone_give_the_neighbours_of_scikit_learn_even_far_from_zero():
     X, y = rng.normal(size=(200, 5)) * [1, 10, 100, 1e3, 1e4], rng.integers(3, size=200)
     scaled = minmax_scale(X)
     distances, rows = NearestNeighbors(n_neighbors=6).fit(scaled).kneighbors()
-    found, measured = nearest_rows(X, X, np.zeros(5, int), 6, left_out=np.arange(200))
+    measured, found = KNearest(6).fit(X, y).kneighbors()
     assert (found == rows).all() and measured == pytest.approx(distances, rel=1e-8)
     expected = KNeighborsClassifier(5).fit(scaled, y).predict_proba(scaled)
     assert KNearest(5).fit(X + 1e9, y).predict_proba(X + 1e9) == pytest.approx(expected)
@@ -128,7 +117,9 @@ def test_numbers_alone_give_the_neighbours_of_scikit_learn_even_far_from_zero():
 
 def test_a_left_out_row_leaves_a_gap_when_rows_are_few():
     values = np.array([[0.0], [2.0]])
-    rows, distances = nearest_rows(values, values, np.zeros(1, int), 5, left_out=np.array([0, -1]))
+    space = KeySpace(heom_of(values, values, np.zeros(1, int)), values, values, left_out=np.array([0, -1]))
+    keys = space.least_keys(np.arange(2), 2)
+    rows, distances = rows_of_keys(keys), np.sqrt(squares_of_keys(keys))
     assert rows.tolist() == [[1, -1], [1, 0]] and distances.tolist() == [[1, np.inf], [0, 1]]
 
 

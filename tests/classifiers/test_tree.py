@@ -9,10 +9,9 @@ from matplotlib.figure import Figure
 from sklearn.exceptions import NotFittedError
 
 from benchmarks import weka
-from isopt.classifiers._base import KernelData
-from isopt.classifiers._registry import kind_of
-from isopt.classifiers._tree.estimator import C45Tree, settings_of
-from isopt.classifiers._tree.growth import estimated_errors
+from isopt.classifiers import C45Tree, KernelData, kind_of
+from isopt.classifiers.tree._estimator import tree_settings
+from isopt.classifiers.tree._growth import estimated_errors
 from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema, encode_labels
@@ -88,7 +87,7 @@ def test_a_level_with_no_rows_predicts_as_its_parent():
 
 @pytest.mark.parametrize(("rows", "errors", "rate"), [(6, 0, 0.206), (9, 0, 0.143), (1, 0, 0.75), (16, 1, 0.155)])
 def test_error_estimates_match_hand_calculation(rows, errors, rate):
-    assert estimated_errors(rows, errors, settings_of(C45Tree())) / rows == pytest.approx(rate, abs=5e-4)
+    assert estimated_errors(rows, errors, tree_settings(C45Tree())) / rows == pytest.approx(rate, abs=5e-4)
 
 
 def test_pruning_replaces_quinlans_voting_subtree_by_a_leaf():
@@ -110,7 +109,7 @@ def test_two_branches_need_min_leaf_rows():
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-12, 0), (1e300, 0), (1e-3, 1e9), (2.0**-52, 1)])
 def test_thresholds_are_exact_in_any_units(scale, offset):
-    X, y = offset + scale * np.arange(8.0)[:, None], list("aaaabbbb")
+    X, y = offset + scale * np.r_[:8, 1000][:, None], list("aaaabbbbb")  # The last keeps it from being constant.
     tree = C45Tree().fit(X, y)
     assert float(tree.rules().split()[2].rstrip(":")) == X[3, 0]
     assert list(tree.predict(X)) == y

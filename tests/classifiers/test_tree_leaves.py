@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from isopt.classifiers._base import KernelData
-from isopt.classifiers._registry import kind_of
-from isopt.classifiers._tree.estimator import C45Tree
+from isopt.classifiers import C45Tree, KernelData, kind_of
 from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import minmax_scale
 
-from isopt.classifiers._nearest.estimator import KNearest
+from isopt.classifiers import KNearest
 from isopt.core._errors import IsoptError
 from isopt.neighbors import DropSelector, EditedNeighborsSelector, _drop
 from tests.classifiers.literal_neighbors import orderings, random_table, squared_distances, vote

@@ -15,13 +15,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from isopt import IsoptError, score_columns
+from isopt import ColumnGenerationSelector, IsoptError, score_columns
 from isopt.data._training import TrainingSet
-from isopt.scoring import score_model
-from isopt.scoring._learner import Learner, is_numeric
-from isopt.scoring._metrics import get_metric, wording_of
-from isopt.scoring._metrics.sorting import sort
-from isopt.scoring._truth import Truth
+from isopt.metrics import Metric
+from isopt.scoring import EvaluationTargets, Learner, get_metric, is_numeric, score_model, wording_of
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -179,23 +176,12 @@ def test_under_a_teacher_each_row_counts_for_every_class_by_its_probability(name
     taught = rng.dirichlet([1, 1], 60)
     predicted = rng.integers(1, 10, 60) / 10
     weights = rng.random(60)
-    truth = Truth(np.arange(2), taught.argmax(axis=1), taught, weights)
+    truth = EvaluationTargets(np.arange(2), taught.argmax(axis=1), taught, weights)
     [found] = get_metric(name).scores(np.array([[1 - predicted, predicted]]), truth)
     peer = {"neg_l": metrics.log_loss, "neg_b": metrics.brier_score_loss, "roc_a": metrics.roc_auc_score}
     function = peer.get(name[:5], metrics.average_precision_score)
     expected = function(np.repeat([0, 1], 60), np.tile(predicted, 2), sample_weight=(taught.T * weights).ravel())
     assert abs(found) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize("count", [1, 2, 25, 3000])
-def test_the_bucket_sort_orders_any_floats(count):
-    rng = np.random.default_rng(count)
-    tails = np.exp(-rng.exponential(30, count))
-    zeros = rng.choice([0.0, -0.0, np.inf, -1e300], count)
-    for numbers in (rng.normal(size=count), tails, 1 - tails, rng.integers(3, size=count) / 3, zeros):
-        keys, order = sort(numbers)
-        assert order.tolist() == np.argsort(numbers, kind="stable").tolist()
-        assert len(np.unique(keys)) == len(np.unique(numbers))
 
 
 def test_scores_are_worded_from_the_metrics_name_alone():
@@ -245,3 +231,26 @@ def test_a_scorer_that_cannot_be_printed_still_scores(monkeypatch):
     scorer = make_scorer(partial(metrics.fbeta_score, beta=2))
     monkeypatch.setattr(type(scorer), "__repr__", lambda self: self._score_func.__name__)  # as in scikit-learn 1.6.0
     assert score_columns("tree", *TWO, COLUMNS, metric=scorer) == pytest.approx(by_a_loop("tree", *TWO, scorer))
+
+
+class Shortfall(Metric):
+    name = "neg_shortfall"
+    response = "numbers"
+
+    def values(self, responses, targets):
+        return targets.mean(np.maximum(targets.expected - responses, 0))
+
+
+def test_a_metric_of_ones_own_scores_selects_and_is_worded_as_a_loss():
+    scorer = make_scorer(lambda y, predicted: np.maximum(y - predicted, 0).mean(), greater_is_better=False)
+    found = score_columns("linear", *NUMBERS, COLUMNS, metric=Shortfall())
+    assert found == pytest.approx(by_a_loop("linear", *NUMBERS, scorer))
+    selector = ColumnGenerationSelector("linear", metric=Shortfall(), max_size=10, max_rounds=1, random_state=0)
+    result = selector.set_params(guard=False).fit(*NUMBERS).result_
+    assert result.training_score == pytest.approx(scorer(selector.estimator_, *NUMBERS))
+    assert "shortfall of linear" in result.summary()
+
+
+def test_a_metric_of_ones_own_may_not_take_a_known_name():
+    with pytest.raises(IsoptError, match="exists already"):
+        score_columns("linear", *NUMBERS, COLUMNS, metric=type("Mine", (Shortfall,), {"name": "rmse"})())

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from isopt import ColumnGenerationSelector
-from isopt.scoring._evaluator import Evaluator
+from isopt.scoring._batches import Evaluator
 
 distributed = pytest.importorskip("distributed")
 

@@ -16,11 +16,7 @@ from isopt import score_columns
 from isopt.core._clock import Clock
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
-from isopt.scoring import _batches
-from isopt.scoring._learner import Learner, is_numeric, make_classifier
-from isopt.scoring._metrics import metric_for
-from isopt.scoring._objective import Objective
-from isopt.scoring._reference import make_reference
+from isopt.scoring import Learner, Objective, _batches, is_numeric, make_classifier, make_reference, metric_for
 
 CLASSES = make_classification(200, 5, flip_y=0.2, weights=[0.7], random_state=0)
 NUMBERS = make_regression(200, 4, noise=30, random_state=0)
@@ -132,8 +128,8 @@ def test_a_numpy_integer_is_kept_as_a_seed():
 
 
 def test_workers_get_scikit_learns_settings(monkeypatch):
-    monkeypatch.setattr(_batches, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(_batches, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(_batches, "_THREADS_FROM", 0)
+    monkeypatch.setattr(_batches, "_PROCESSES_FROM", 0)
     monkeypatch.setattr(_batches, "_BATCH_SECONDS", 1e-3)
     X, y = load_iris(return_X_y=True, as_frame=True)
     model = make_pipeline(SimpleImputer(), make_column_transformer(("passthrough", list(X)[:2])), GaussianNB())

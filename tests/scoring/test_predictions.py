@@ -7,8 +7,7 @@ from sklearn.svm import LinearSVC
 
 from isopt.classifiers import Linear, Logistic, NaiveBayes
 from isopt.data._training import TrainingSet
-from isopt.scoring._metrics import recall_of
-from isopt.scoring._predictions import Predictions, score_model
+from isopt.scoring import Predictions, recall_of, score_model
 from isopt.validation._intervals import change_interval, score_interval
 
 X, CODES = make_classification(400, 5, n_informative=3, n_classes=3, flip_y=0.2, random_state=0)

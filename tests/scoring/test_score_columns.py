@@ -12,12 +12,10 @@ from sklearn.metrics import matthews_corrcoef
 from sklearn.naive_bayes import GaussianNB
 
 from isopt import IsoptError, score_columns
-from isopt.classifiers import NaiveBayes
-from isopt.classifiers._registry import LEARNERS
+from isopt.classifiers import LEARNERS, NaiveBayes
 from isopt.data._columns import Columns
 from isopt.data._training import TrainingSet
-from isopt.scoring import _batches
-from isopt.scoring._learner import Learner, is_numeric
+from isopt.scoring import Learner, _batches, is_numeric
 
 
 def awkward_table(rng):
@@ -105,8 +103,8 @@ def test_a_repeated_column_is_scored_once(mixed):
 
 @pytest.mark.parametrize("classifier", ["tree", ExtraTreesClassifier(2)], ids=["threads", "unseeded, processes"])
 def test_workers_change_no_score(classifier, monkeypatch):
-    monkeypatch.setattr(_batches, "_WORTH_THREADS", 0)
-    monkeypatch.setattr(_batches, "_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(_batches, "_THREADS_FROM", 0)
+    monkeypatch.setattr(_batches, "_PROCESSES_FROM", 0)
     X, y = load_wine(return_X_y=True)
     columns = np.random.default_rng(0).random((80, len(y))) < 0.2
     assert (

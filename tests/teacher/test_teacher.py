@@ -16,8 +16,8 @@ from isopt.classifiers import Logistic
 from isopt.core._clock import Clock, Stopped
 from isopt.data._training import TrainingSet
 from isopt.scoring._reference import teacher_reference
-from isopt.teacher._stack import StackedTeacher
-from isopt.teacher._synthetic import Features, _neighbours, synthetic_rows
+from isopt.teacher import Features, StackedTeacher, synthetic_rows
+from isopt.teacher._synthetic import _neighbours
 
 
 def test_the_teacher_learns_a_boundary_that_no_line_follows():
