@@ -20,7 +20,7 @@ from isopt.cli._options import Spelling, given
 from isopt.core import progress
 from isopt.deploy import REASON_COLUMNS, cut_off, percent
 from isopt.storage import to_json
-from isopt.tables import Batch, Recipe, estimate_rows, read_batches, some, write_batches
+from isopt.tables import Recipe, RowBatch, estimate_rows, read_batches, some, write_batches
 
 _TROUBLES = {
     "unseen_levels": "a level that the model never saw",
@@ -84,7 +84,7 @@ class Predicting:
         content = {"n_rows": self._n_rows, "notes": self._notes, "predicted": self._predicted}
         return to_json("predictions", content | {"n_flagged": self._n_flagged, **flags, **self._checking.to_dict()})
 
-    def _batches(self) -> Iterator[tuple[Batch, pd.DataFrame]]:
+    def _batches(self) -> Iterator[tuple[RowBatch, pd.DataFrame]]:
         """Each batch with its new columns. Progress starts with the second, so a short file has none."""
         with ExitStack() as stack:
             report = None
@@ -98,7 +98,7 @@ class Predicting:
                     report(f"Predicted {self._n_rows:,} rows", self._n_rows, max(total, self._n_rows))
                     reported = self._n_rows
 
-    def _columns(self, batch: Batch) -> pd.DataFrame:
+    def _columns(self, batch: RowBatch) -> pd.DataFrame:
         model = self._model
         X = batch.X if hasattr(model, "feature_names_in_") else batch.X.set_axis(range(batch.X.shape[1]), axis=1)
         predictions = model.predict(X)
@@ -125,7 +125,7 @@ class Predicting:
             self._checking.add(batch.y, predictions, probabilities)
         return added
 
-    def _remember_first(self, batch: Batch, X: pd.DataFrame, added: pd.DataFrame) -> None:
+    def _remember_first(self, batch: RowBatch, X: pd.DataFrame, added: pd.DataFrame) -> None:
         grid = batch.source.grid
         self._description = batch.source.description
         self._first_rows = added.head(_ROWS_SHOWN).copy()

@@ -108,6 +108,7 @@ class _StoredResult(Struct):
     columns_unusable: Count
     seconds: NonNegative
     settings: dict[str, Any]
+    binding_constraints: tuple[str, ...] = ()
 
 
 def _from_version_1(document: Document) -> Document:
