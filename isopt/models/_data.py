@@ -28,9 +28,11 @@ def instantiate(model: AbstractModel, data: dict[str, Any], row_data: pd.DataFra
         if name in filled or parameter.index_set() is not model.component("instances"):
             continue
         if name in row_data:
-            if row_data[name].isna().any():
+            rows = list(data.get("instances", range(len(row_data))))
+            cells = row_data[name].iloc[rows]
+            if cells.isna().any():
                 raise IsoptError(f"The column {name!r} of row_data has missing values: fill them in.")
-            filled[name] = dict(enumerate(row_data[name].tolist()))
+            filled[name] = dict(zip(rows, cells.tolist(), strict=True))
         elif parameter._rule is None and parameter.default() is Param.NoValue:  # noqa: SLF001
             raise IsoptError(f"The formulation needs {name!r} for each row: pass row_data with such a column.")
     try:
