@@ -14,7 +14,7 @@ from isopt.core import Array, Data, IsoptError, unknown_choice
 from isopt.data import as_frame, strata_of, to_pandas
 from isopt.report import _errors, _estimators, _leaves
 from isopt.report._attributes import Attributes, Points
-from isopt.report._effects import effects
+from isopt.report._effects import distortions, effects
 from isopt.report._judgement import Judgement, judge_held_out, judge_on_training_rows, quietly
 from isopt.report._run import Change, Run
 from isopt.teacher import audit
@@ -46,6 +46,7 @@ class Comparisons:
 
     @property
     def lost_classes(self) -> list[Any]:
+        """The classes of which no row was kept."""
         return self.class_counts["class"][self.class_counts["after"] == 0].tolist()
 
     @cached_property
@@ -226,6 +227,16 @@ class Analyses(Comparisons):
             return effects(before, after, data, self._attributes, reference)
 
     @cached_property
+    def distortions(self) -> pd.DataFrame:
+        """The attributes whose effect selection has "flipped" or greatly "enlarged", the worst first.
+
+        The attribute is set to `start` in real rows, and then to `end`. The last four columns give the share of those
+        rows that get the `decision`, or their mean predicted number, under each model and at each value.
+        """
+        with quietly():
+            return distortions(*self.estimators, self._data, self._attributes)
+
+    @cached_property
     def calibration(self) -> pd.DataFrame | None:
         """Bands of rows by calibrated probability: the mean `stated`, and the rate `observed` with its interval."""
         if self._data.is_numeric:
@@ -241,7 +252,7 @@ class Analyses(Comparisons):
         return _errors.error_rates(judged.all_rows, judged.kept, pd.Series(judged.kept.true, name="class"))
 
     def errors_by(self, column: Any) -> pd.DataFrame:
-        """Errors within each group of rows. Numbers are grouped by their quartiles.
+        """The errors, and the share of each decision, within each group of rows. Numbers are grouped by quartiles.
 
         `column` names an attribute, or has a value for each test row, or without test rows for each training row.
         """

@@ -71,8 +71,8 @@ def grounds(held_out: Judgement) -> list[str]:
 def _against_a_constant(held_out: Judgement) -> str:
     baseline = held_out.verdict.baseline
     assert baseline is not None
-    amount = "no" if baseline.change <= 0 else "hardly" if baseline.low > 0 else "not clearly"
-    return f"it does {amount} better than always predicting {constant_words(held_out.run)}"
+    amount = "does no" if baseline.change <= 0 else "does hardly" if baseline.low > 0 else "is not clearly"
+    return f"it {amount} better than always predicting {constant_words(held_out.run)}"
 
 
 def _win(held_out: Judgement) -> str:

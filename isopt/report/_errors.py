@@ -35,7 +35,11 @@ def error_rates(before: Predictions, after: Predictions, keys: pd.Series) -> pd.
 
 
 def group_errors(before: Predictions, after: Predictions, column: pd.Series) -> pd.DataFrame:
-    """With two classes, also the kept rows' error rate within each. For numbers, mean absolute errors and the bias."""
+    """A line for each group: its error rates, and the share of its rows that the kept rows' model puts in each class.
+
+    With two classes, it also has that model's error rate within each. For numbers, it has mean absolute errors and the
+    mean residual.
+    """
     keys = _groups(column.reset_index(drop=True))
     weights = _weights(after)
     if after.truth.is_numeric:
@@ -46,7 +50,8 @@ def group_errors(before: Predictions, after: Predictions, column: pd.Series) -> 
     for label in after.classes.tolist() if len(after.classes) == 2 else ():
         within = _means(keys, weights * (after.true == label), rate=after.predicted != after.true)
         table[f"among {label}"] = within["rate"]
-    return table
+    decisions = {f"predicted {label}": after.predicted == label for label in after.classes.tolist()}
+    return table.join(_means(keys, weights, **decisions)[list(decisions)])
 
 
 def reliability(calibrated: Predictions, focus: Any) -> pd.DataFrame:
@@ -63,7 +68,7 @@ def reliability(calibrated: Predictions, focus: Any) -> pd.DataFrame:
 
 
 def confusion(predictions: Predictions, classes: Array) -> pd.DataFrame:
-    """Rows, not weights. A prediction that is no class, such as a radius classifier's outlier label, is left out."""
+    """Counts of rows. A prediction that is no class, such as a radius classifier's outlier label, is left out."""
     names = pd.Index(classes)
     known = predictions.responses["labels"] >= 0
     cells = names.get_indexer(predictions.true[known]), names.get_indexer(predictions.predicted[known])
@@ -73,7 +78,7 @@ def confusion(predictions: Predictions, classes: Array) -> pd.DataFrame:
 
 
 def _groups(column: pd.Series) -> pd.Series:
-    """Categories of text, in the order of the values."""
+    """Each row's group, as categories of text that keep the order of the values."""
     if types.is_numeric_dtype(column) and column.nunique() > _FEW_VALUES:
         numbers = column.astype(float)
         band = np.searchsorted(numbers.quantile([0.25, 0.5, 0.75]), numbers)
@@ -92,7 +97,7 @@ def _weights(predictions: Predictions) -> Floats:
 
 
 def _means(keys: pd.Series, weights: Floats, **values: Array) -> pd.DataFrame:
-    """`effective` is the number of equally weighted rows that would be as precise."""
+    """The weighted means for each key. `effective` is the number of equally weighted rows that would be as precise."""
     weighted = {name: weights * line for name, line in values.items()}
     sums = pd.DataFrame(weighted | {"weight": weights, "square": weights**2}).groupby(keys, observed=True)
     totals = sums.sum()
@@ -102,6 +107,7 @@ def _means(keys: pd.Series, weights: Floats, **values: Array) -> pd.DataFrame:
 
 
 def _wilson(rate: pd.Series, n: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Wilson's 95% interval for a rate among n rows."""
     centre = (rate + _Z**2 / (2 * n)) / (1 + _Z**2 / n)
     margin = _Z * ((rate * (1 - rate)).clip(lower=0) / n + _Z**2 / (4 * n**2)) ** 0.5 / (1 + _Z**2 / n)
     return (centre - margin).clip(0, rate), (centre + margin).clip(rate, 1)

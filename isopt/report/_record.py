@@ -62,7 +62,7 @@ def parameters(run: Run) -> dict[str, Any]:
 
 def script(run: Run, setup: str) -> Script:
     """`setup` is the user's own first lines."""
-    source = Source()
+    source = PythonSource()
     arguments = changed_arguments(run.call.function, run.call.arguments)
     defined = {line.partition(" = ")[0] for line in setup.splitlines()}
     values = {name: name if name in defined else _written(source, name, value) for name, value in arguments.items()}
@@ -86,7 +86,7 @@ def script(run: Run, setup: str) -> Script:
     return Script(lines, [name for name in ("X", "y", *per_row, *source.needs) if name not in defined])
 
 
-def _written(source: Source, name: str, value: Any) -> str:
+def _written(source: PythonSource, name: str, value: Any) -> str:
     if isinstance(value, Forgotten):
         source.needs.append(name)
         return name
@@ -115,7 +115,7 @@ class Unwritable(Exception):
     """Only the user can supply this value, such as a function of their own."""
 
 
-class Source:
+class PythonSource:
     """Gathers the imports that its expressions need, and the names that the user must define."""
 
     def __init__(self) -> None:

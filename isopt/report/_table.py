@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,18 +10,19 @@ import numpy as np
 import pandas as pd
 
 from isopt.deploy import percent as percent_in_words
+from isopt.scoring import Wording
 
 MOST_LINES = 200
 NONE = "\N{EN DASH}"
 _MOST_CHARACTERS = 200
 _PAPER_CHARACTERS = 120
-_MOST_NAMED = 10
 _MOST_DECIMALS = 4  # that a column gets for the sake of its smallest number
+_TYPED_DECIMALS = 8  # a value with more was computed
 _TINY, _HUGE = 1e-6, 1e12  # outside these, a column is written with exponents
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     header: Sequence[str]
     lines: Sequence[Sequence[str]]
     labels: int = 1  # the leading columns, which name a line
@@ -40,12 +41,6 @@ class Table:
         above = [name for name, n_columns in self.groups for _ in range(n_columns)]
         names = self.header[self.labels :]
         return [f"{group} · {name}" for group, name in zip(above, names, strict=True)] if above else list(names)
-
-
-def number(value: float) -> str:
-    if pd.isna(value):
-        return NONE
-    return f"{value:,.0f}" if 1_000 <= abs(value) < 1e12 else f"{value:z.4g}"
 
 
 def numbers(values: Iterable[float], *, digits: int = 4, sign: str = "") -> list[str]:
@@ -68,9 +63,16 @@ def numbers(values: Iterable[float], *, digits: int = 4, sign: str = "") -> list
     return [NONE if np.isnan(value) else f"{value:{sign}z{form}}" for value in column]
 
 
-def count(rows: float) -> str:
-    """A row that has a missing value, or several neighbours, counts in parts."""
-    return f"{rows:,.0f}" if rows >= 10 else f"{round(rows, 1):g}"
+def counts(values: Iterable[float]) -> list[str]:
+    """A column of numbers of rows. A row may count in parts, which are shown only if they matter to a small count."""
+    column = np.round(list(values), 1)
+    decimals = int(np.any(column[column < 10] % 1))
+    return [f"{rows:,.{decimals}f}" for rows in column]
+
+
+def scores(values: Iterable[float], wording: Wording) -> list[str]:
+    """A column of signed scores, as people know them."""
+    return list(map(percent, values)) if wording.is_share else numbers(map(wording.shown, values))
 
 
 def percent(share: float) -> str:
@@ -78,12 +80,25 @@ def percent(share: float) -> str:
 
 
 def probability(chance: float) -> str:
-    """A calibrated one never reads as certain."""
+    """A calibrated probability, which never reads as certain."""
     return NONE if pd.isna(chance) else percent_in_words(chance)
 
 
-def span(low: float, high: float, write: Callable[[float], str] = percent) -> str:
-    return NONE if pd.isna(low) else f"{write(low)} to {write(high)}"
+def span(low: str, high: str) -> str:
+    return NONE if low == NONE else f"{low} to {high}"
+
+
+def cells(column: pd.Series) -> list[str]:
+    """A column of the user's table. Numbers keep all the decimals that a person typed, and fewer of computed ones."""
+    if not pd.api.types.is_float_dtype(column):
+        return list(map(text, column.array))
+    values = column.dropna().astype(str).astype(float)  # through text, so that single precision gains no digits
+    if values.abs().max() < _HUGE and values.round(_TYPED_DECIMALS).equals(values):
+        decimals = next(n for n in range(_TYPED_DECIMALS + 1) if values.round(n).equals(values))
+        written = (f"{value:z.{decimals}f}" for value in values)
+    else:
+        written = (number.replace(",", "") for number in numbers(values, digits=6))
+    return [next(written) if is_known else "" for is_known in column.notna()]
 
 
 def text(value: Any) -> str:
@@ -99,10 +114,15 @@ def _digits(value: float) -> str:
     return f"{value:.15g}" if is_typed else f"{value:.6g}"
 
 
-def listed(names: Sequence[Any]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(map(text, names[:_MOST_NAMED])) + more
+def lines_of(*columns: Iterable[str]) -> list[tuple[str, ...]]:
+    return list(zip(*columns, strict=True))
+
+
+def listed(names: Sequence[Any], most: int = 10) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(text, names[:most])) + more
 
 
 def cut(which: str, shown: int, total: int, what: str) -> list[str]:
+    """A table's note on the lines that it leaves out, if there are any."""
     return [f"Showing the {which} {shown:,} of the {total:,} {what}."] if shown < total else []

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+import pandas as pd
+
 from isopt.classifiers import costs_of
 from isopt.report._estimators import Unwrapped
 from isopt.report._judgement import Judgement
 from isopt.report._run import Run
-from isopt.report._table import listed
+from isopt.report._table import listed, text
 from isopt.selection import constant_in_words
 
 
@@ -124,6 +126,11 @@ def tuning(held_out: Judgement) -> str:
     if held_out.verdict.winner == "tuned":
         return "Tuning never saw the rows that judge it."
     return f"Tuning, without the rows that judge it, chose {tuned_setting(held_out) or 'the present settings'}."
+
+
+def distorted(distortions: pd.DataFrame) -> str:
+    names = [f"“{text(name)}”" for name in distortions["attribute"]]
+    return listed(names, most=3)
 
 
 def stop(run: Run) -> str:

@@ -72,6 +72,7 @@ class SelectionResult:
 
     @property
     def lost_classes(self) -> list[Any]:
+        """The classes of which no row was kept."""
         return self.class_counts["class"][self.class_counts["after"] == 0].tolist()
 
     def verdict(self) -> str:

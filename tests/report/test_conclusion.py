@@ -1,10 +1,14 @@
+import re
+
 import numpy as np
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
+from isopt.classifiers import KNearest
 from isopt.report._conclusion import conclusion
 from isopt.report._judgement import judge_held_out
 from isopt.report._run import run_of
-from tests.report.support import keeping
+from tests.report.support import keeping, select
 
 X = np.arange(400.0)[:, None]
 TRUTH = (X[:, 0] >= 200).astype(int)
@@ -35,3 +39,23 @@ def test_a_gain_in_accuracy_does_not_hide_more_errors_on_one_class():
     held_out = judge_held_out(run)
     assert held_out.report.low > 0
     assert conclusion(held_out).sentence.endswith("only if you accept a lower AUC and more errors on class 1.")
+
+
+def test_the_headline_says_when_tuning_wins_and_what_to_try():
+    """One neighbour copies the noise of all rows, and the kept rows put the border in the wrong place."""
+    is_flipped = np.arange(400) % 7 == 3
+    run = run_of(keeping([100, 360], X), X, TRUTH ^ is_flipped, X_test=X + 0.1, y_test=TRUTH)
+    sentence = conclusion(judge_held_out(run)).sentence
+    k = int(re.search(r"try n_neighbors=(\d+)", sentence)[1])
+    tuned = KNearest(k).fit(X, TRUTH ^ is_flipped).score(X + 0.1, TRUTH)
+    assert sentence.startswith(f"Tuning the classifier on all rows does better (accuracy {tuned:.1%} against 92.5%)")
+
+
+def test_a_tree_is_set_against_an_ordinary_one_with_as_many_leaves():
+    noisy = TRUTH ^ (np.arange(400) % 3 == 1) * (np.random.default_rng(0).random(400) < 0.7)
+    selector = select(DecisionTreeClassifier(), X, noisy, max_size=8, score_on="teacher", pool_size=40)
+    held_out = judge_held_out(run_of(selector, X, noisy, X_test=X + 0.1, y_test=TRUTH))
+    ordinary = DecisionTreeClassifier(max_leaf_nodes=selector.estimator_.get_n_leaves()).fit(X, noisy)
+    assert held_out.scores.loc["small tree", "score"] == ordinary.score(X + 0.1, TRUTH)
+    assert held_out.report.low > 0
+    assert "ordinary tree with as many leaves" in conclusion(held_out).sentence

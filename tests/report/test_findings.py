@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.compose import make_column_transformer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -160,6 +160,8 @@ def test_errors_by_group_and_calibration_match_a_hand_count(loans):
     interval = stats.binomtest(nurses.sum(), len(nurses)).proportion_ci(method="wilson")
     line = found.errors_by("job").loc["nurse", ["after", "low", "high", "among bad"]]
     assert line.tolist() == pytest.approx([nurses.mean(), *interval, nurses[y == "bad"].mean()], abs=1e-4)
+    declined = pd.Series(selector.estimator_.predict(X) == "bad", X.index).groupby(X["job"]).mean()
+    assert found.errors_by("job")["predicted bad"].to_dict() == pytest.approx(declined.to_dict())
     assert found.errors_by(X["income"])["rows"].tolist() == [25] * 4
     assert found.error_rates["after"].to_dict() == pytest.approx(is_wrong.groupby(y).mean().to_dict())
     bands = found.calibration
@@ -173,3 +175,34 @@ def test_errors_by_group_and_calibration_match_a_hand_count(loans):
 def test_levels_that_no_kept_row_has_are_listed():
     X = pd.DataFrame({"job": ["clerk", "nurse", "nurse", None]})
     assert diagnose(keeping([0], X), X, [0, 1, 1, 0]).absent_levels.to_numpy().tolist() == [["job", "nurse", 2]]
+
+
+@pytest.mark.parametrize(("effect", "kind"), [(0, "enlarged"), (-2, "flipped")])
+def test_an_effect_that_only_the_kept_rows_have_is_found(effect, kind):
+    """Of the rows with a late payment, only those of class 1 are kept."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"income": rng.normal(size=600), "late": (np.arange(600) % 6 == 0).astype(int)})
+    y = (rng.logistic(size=600) < 2 * X["income"] + effect * X["late"]).astype(int)
+    selector = keeping(np.flatnonzero((X["late"] == 0) | (y == 1)), X)
+    selector.classifier = LogisticRegression()
+    found = diagnose(selector, X, y)
+    [line] = found.distortions.itertuples()
+    assert (line.attribute, line.start, line.end, line.kind) == ("late", 0, 1, kind)
+    shares = [(model.predict(X.assign(late=n)) == line.decision).mean() for model in found.estimators for n in (0, 1)]
+    assert [line.before_start, line.before_end, line.after_start, line.after_end] == pytest.approx(shares)
+
+    selector.sample_indices_ = np.arange(400)
+    assert diagnose(selector, X, y).distortions.empty
+
+
+def test_attributes_are_ranked_by_what_they_contribute_on_real_rows():
+    """Two huge values give `rare` the greater standard deviation, but it moves hardly any row."""
+    X = pd.DataFrame({"rare": np.where(np.arange(200) < 2, 30.0, 0.0), "common": np.linspace(-2, 2, 200)})
+    selector = keeping(np.arange(0, 200, 2), X)
+    selector.classifier = LinearRegression()
+    effects = diagnose(selector, X, X.sum(axis=1)).effects
+    contributions = (X - X.mean()).abs().mean()
+    assert effects["attribute"].tolist() == ["common", "rare"]
+    assert effects["weight"].tolist() == pytest.approx(
+        (contributions / contributions.sum())[["common", "rare"]].tolist()
+    )

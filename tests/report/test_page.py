@@ -30,7 +30,7 @@ def test_the_page_opens_with_held_out_figures_and_ends_with_the_appendix(mixed, 
     selector = select("logistic", X, y, max_size=30, guard=True)
     page = report(selector, X, y, X_test=X_test, y_test=y_test, notes="Read as CSV.", command="isopt select a.csv")
     assert sections(page) == ["verdict", "model", "calibration", "errors", "gaps", "rows", "settings", "appendix"]
-    assert re.findall(r'href="#(\w+)"', page) == sections(page)[1:]
+    assert re.findall(r'href="#(\w+)"', page.partition("<nav")[2]) == sections(page)[1:]
     opening = section(page, "verdict")
     assert f"Always the commonest class {(y_test == y.mode()[0]).mean():.1%}" in opening
     assert f"All 80 rows {Logistic().fit(X, y).score(X_test, y_test):.1%}" in opening
@@ -62,6 +62,9 @@ def test_a_tree_under_costs_shows_calibrated_leaves_groups_and_its_guide(mixed, 
     rarer = selector.calibrated_.classes_.tolist().index(y.value_counts().idxmin())
     assert all(f"{risk:.1%}" in section(page, "model") for risk in selector.calibrated_.cell_probabilities_[:, rarer])
     assert "Error rates by colour" in section(page, "errors")
+    assert "Decisions of the kept rows' model by colour" in section(page, "errors")
+    assert "An ordinary tree with as many leaves" in section(page, "verdict")
+    assert "one good choice among many" in section(page, "rows")
     assert "goes down every branch" in section(page, "gaps")
 
 
@@ -70,10 +73,16 @@ def test_a_numeric_target_gets_residuals_in_place_of_classes(mixed, report):
     selector = select("linear", X, y, max_size=30)
     page = report(selector, X, y, X_test=X_test, y_test=y_test, errors_by="ripe", renders=True)
     rmse = np.mean((selector.estimator_.predict(X_test) - y_test) ** 2) ** 0.5
-    assert f"kept rows {rmse:.4g}" in section(page, "verdict")
+    shown = re.search(r"kept rows ([\d,.]+) ", section(page, "verdict").partition("95% interval Always")[2])[1]
+    assert float(shown.replace(",", "")) == pytest.approx(rmse, rel=1e-3)
     for phrase in ("Always the mean", "Predicted against actual", "Residuals", "Mean residual"):
         assert phrase in words(page)
     assert "calibration" not in sections(page)
+    for body in re.findall("<tbody>(.*?)</tbody>", page, re.DOTALL):
+        lines = [re.findall("<t[dh][^>]*>(.*?)</t[dh]>", line) for line in body.strip().splitlines()]
+        for column in zip(*lines, strict=True):
+            numbers = [re.fullmatch(r"[-+]?[\d,]+\.?(\d*)%?", cell) for cell in column]
+            assert len({len(number[1]) for number in numbers if number}) <= 1, column
 
 
 def test_an_exact_selection_shows_its_certificate(mixed, report):
