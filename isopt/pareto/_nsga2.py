@@ -101,7 +101,7 @@ def _binary(task: Task, genomes: Array) -> Floats:
 def _weighted(task: Task, genomes: Array) -> Floats:
     evaluate, present = task.objective.evaluate, genomes > 0
     predictions = evaluate.kernel.predict(Columns.from_mask(present), genomes[present])
-    return evaluate.metric.scores(predictions, evaluate.truth)
+    return evaluate.metric.scores(predictions, evaluate.targets)
 
 
 def _without_weights(task: Task, points: list[Point]) -> list[Point]:

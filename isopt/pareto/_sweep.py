@@ -59,7 +59,7 @@ class Sweep:
         sizes = np.unique(np.geomspace(1, ladder[0], 4).round().astype(int)).repeat(_SEEDS // 3)
         seeds = np.append(sizes, ladder)
         initial = seed_columns(task.objective.trust, np.empty(0, int), seeds, np.random.default_rng(task.seed))
-        stopping = Stopping(self.max_rounds, restarts=0 if task.objective.marginals else self.max_rounds)
+        stopping = Stopping(self.max_rounds, restarts=0 if task.objective.local_search else self.max_rounds)
         pricer = self._pricer(task, ladder[0], ranking)
         cheap = initial.take((initial.sizes <= _LARGEST_SEARCHED) & task.learner.is_fast)
         task.objective.score(cheap)  # whatever the clock says, so that a run cut short still spans the sizes
@@ -83,12 +83,12 @@ class Sweep:
         objective = task.objective
         budget = search.problem.master.budget
         core = np.empty(0, int) if (best := search.best()) is None else best.rows
-        n_seeds = _LOCAL_SEARCH_SEEDS if objective.marginals else min(_SEEDS, self._pool_size(task, budget))
+        n_seeds = _LOCAL_SEARCH_SEEDS if objective.local_search else min(_SEEDS, self._pool_size(task, budget))
         seeds = seed_columns(objective.trust, core, np.full(n_seeds, budget), search.rng)
         driver.seed(search.problem.feasibility.repair(seeds, search.rng), most=1)
         for _ in driver:
             pass
-        if objective.marginals is None or (best := search.best()) is None:
+        if objective.local_search is None or (best := search.best()) is None:
             return True
         for column in thinned_out(search.problem, best.rows, np.ones(task.n_rows), below):
             search.clock.check()
@@ -104,7 +104,7 @@ class Sweep:
         return plan_search(task.objective, replace(settings, min_per_class=self.min_per_class), task.clock)
 
     def _pricer(self, task: Task, budget: int, ranking: _GainRanking) -> Pricer:
-        if task.objective.marginals is not None:
+        if task.objective.local_search is not None:
             return LocalSearchPricer(LocalSearchLimits(max_columns=self.pool_size))
         return RankedPricer(ranking, exchange_pool, Sizes(budget, self._pool_size(task, budget)), _CANDIDATES)
 

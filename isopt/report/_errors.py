@@ -42,7 +42,7 @@ def group_errors(before: Predictions, after: Predictions, column: pd.Series) -> 
     """
     keys = _groups(column.reset_index(drop=True))
     weights = _weights(after)
-    if after.truth.is_numeric:
+    if after.targets.is_numeric:
         residuals = after.true - after.predicted
         errors = {"before": abs(before.true - before.predicted), "after": abs(residuals), "residual": residuals}
         return _means(keys, weights, **errors).drop(columns="effective")
@@ -62,7 +62,7 @@ def reliability(calibrated: Predictions, focus: Any) -> pd.DataFrame:
     stated = probabilities[np.arange(len(calibrated)), column]
     n_bins = int(np.clip(len(stated) // _BIN_ROWS, 1, _MOST_BINS))
     band = pd.Series(np.searchsorted(np.quantile(stated, np.linspace(0, 1, n_bins + 1)[1:-1]), stated))
-    table = _means(band, _weights(calibrated), stated=stated, observed=calibrated.truth.labels == column)
+    table = _means(band, _weights(calibrated), stated=stated, observed=calibrated.targets.labels == column)
     table["low"], table["high"] = _wilson(table["observed"], table.pop("effective"))
     return table.reset_index(drop=True)
 

@@ -28,7 +28,7 @@ from isopt.pricing import (
     Sizes,
     UsersPool,
 )
-from isopt.scoring import Learner, Objective, Truth, make_reference, metric_for, representative_order
+from isopt.scoring import EvaluationTargets, Learner, Objective, make_reference, metric_for, representative_order
 from isopt.selection._settings import Settings
 from isopt.solvers import Solver, get_solver
 from isopt.subsets import (
@@ -47,10 +47,10 @@ from isopt.subsets import (
     SubsetProblem,
     make_master,
 )
-from isopt.teacher import fences
+from isopt.teacher import clipping_bounds
 
 _DEFAULT_BUDGET_ROWS = 2_000
-_USED_UP = 0.8
+_USED_UP = 0.8  # the share of the default budget from which the constraints leave too little to choose
 _DEFAULT_FEE = 2e-5  # on the metric's scale: a point of accuracy for 500 rows
 _SCALE_ROWS = 10_000
 _MOST_HARM = 0.01  # on that scale: the most that the default fee excuses, however many rows it saves
@@ -149,8 +149,10 @@ def _scale_of(objective: Objective) -> float:
     if objective.metric.wording.is_share:
         return 1.0
     rows = representative_order(data, _SCALE_ROWS, np.random.default_rng(0))[:_SCALE_ROWS]
-    labels = data.labels.clip(*fences(data.labels)) if data.is_numeric else data.labels  # a wild value sets no fee
-    return objective.metric.scale(Truth(data.classes, labels, weights=data.weights).take(rows))
+    labels = data.labels
+    if data.is_numeric:  # an outlier must not set the fee
+        labels = labels.clip(*clipping_bounds(labels))
+    return objective.metric.scale(EvaluationTargets(data.classes, labels, weights=data.weights).take(rows))
 
 
 def _has_default_fee(settings: Settings) -> bool:

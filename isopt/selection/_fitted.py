@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from isopt.classifiers import CalibratedClassifier, Marginals, calibrate
+from isopt.classifiers import CalibratedClassifier, LocalSearch, calibrate
 from isopt.core import Clock, Data, Floats, Ints, IsoptError
 from isopt.data import Columns, TrainingSet
 from isopt.deploy import Model, model_of
@@ -82,15 +82,15 @@ class RowValues:
         """The score lost by dropping each kept row, and gained by adding each other. NaN where a refit fails."""
         with threadpool_limits(1):
             objective = make_objective(self._fitted.data, self._settings)
-            if objective.marginals is None:
+            if objective.local_search is None:
                 return _from_refits(objective, self._kept)
-            return _from_marginals(objective.marginals, self._kept, len(objective.data))
+            return _from_move_gains(objective.local_search, self._kept, len(objective.data))
 
 
-def _from_marginals(marginals: Marginals, kept: Ints, n_rows: int) -> Floats:
+def _from_move_gains(local_search: LocalSearch, kept: Ints, n_rows: int) -> Floats:
     others = np.setdiff1d(np.arange(n_rows), kept)
     values = np.empty(n_rows)
-    values[kept], values[others] = marginals.values(kept, others)
+    values[kept], values[others] = local_search.move_gains(kept, others)
     return values
 
 

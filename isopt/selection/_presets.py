@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from isopt.classifiers import LEARNERS, LearnerKind, is_built_in, kind_of
+from isopt.classifiers import LEARNERS, LearnerKind, fast_kind_of
 from isopt.core import IsoptError, unknown_choice
 
 _COMMON = {"max_candidates": 2_000, "solver": "highs", "pricer": "ranks", "rank_coverage": 0.25, "soundness": 0.0}
@@ -63,7 +63,7 @@ def preset_values(given: dict[str, Any]) -> dict[str, Any]:
     if "teacher" in given:
         values["score_on"] = "teacher"
 
-    kind = _built_in_kind(given.get("classifier"))
+    kind = _fast_kind(given.get("classifier"))
     is_taught = given.get("score_on", values["score_on"]) == "teacher"
     if given["preset"] == "guided" and is_taught and str(given.get("metric")).partition(":")[0] in _KEPT_SOUND:
         values["soundness"] = _SOUNDNESS if kind is None else kind.soundness
@@ -79,17 +79,19 @@ def preset_values(given: dict[str, Any]) -> dict[str, Any]:
 def _pricer(given: dict[str, Any], kind: LearnerKind | None) -> Any:
     """Choose the pricer. A parameter that only the ranks pricer reads implies it, so that no setting is ignored."""
     of_ranks = [name for name in _OF_RANKS if name in given]
-    has_local_search = kind is not None and kind.marginals is not None
+    has_local_search = kind is not None and kind.local_search is not None
     if "pricer" not in given:
         return "marginal" if given["preset"] == "guided" and has_local_search and not of_ranks else "ranks"
     if given["pricer"] != "ranks" and of_ranks:
         raise IsoptError(f"Only pricer='ranks' has a use for {of_ranks[0]}: leave one of the two out.")
     if given["pricer"] == "marginal" and not has_local_search:
-        raise IsoptError("Only the built-in learners have marginal values: use one of them, or pricer='ranks'.")
+        raise IsoptError(
+            "pricer='marginal' needs a learner with a local search: use a built-in one, or pricer='ranks'."
+        )
     return given["pricer"]
 
 
-def _built_in_kind(choice: Any) -> LearnerKind | None:
+def _fast_kind(choice: Any) -> LearnerKind | None:
     if isinstance(choice, str):
         return LEARNERS.get(choice)
-    return kind_of(choice) if is_built_in(choice) else None
+    return fast_kind_of(choice)

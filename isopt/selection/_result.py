@@ -110,8 +110,8 @@ class SelectionResult:
 
     def _score_lines(self) -> list[_Line]:
         """The summary's lines in the metric itself."""
-        truth = "values" if self.class_counts.empty else "labels"
-        scores = {f"on the training {truth}": (self.all_rows_training_score, self.training_score)}
+        targets = "values" if self.class_counts.empty else "labels"
+        scores = {f"on the training {targets}": (self.all_rows_training_score, self.training_score)}
         if self.score_on != "training":
             scores[BASIS_WORDS[self.score_on]] = (self.all_rows_search_score, self.search_score)
         if guard := self.guard:

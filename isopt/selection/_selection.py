@@ -18,7 +18,7 @@ from isopt.selection._result import SelectionResult
 from isopt.selection._search import ColumnGeneration, run_search
 from isopt.selection._settings import Settings
 from isopt.subsets import HISTORY_COLUMNS, Committee, Round, Slack, binding_constraints
-from isopt.teacher import fences
+from isopt.teacher import clipping_bounds
 from isopt.validation import fit_on_all_rows, score_all_rows, splits_of, training_scores
 
 Callback = Callable[[Round], bool | None]
@@ -204,5 +204,5 @@ def _extreme_rows(data: TrainingSet) -> tuple[int, ...]:
         return ()
     numbers = data.labels
     squares = (numbers - np.median(numbers)) ** 2 * (1 if data.weights is None else data.weights)
-    outliers = np.flatnonzero(numbers != numbers.clip(*fences(numbers)))
+    outliers = np.flatnonzero(numbers != numbers.clip(*clipping_bounds(numbers)))
     return tuple(outliers.tolist()) if squares[outliers].sum() > squares.sum() / 2 else ()

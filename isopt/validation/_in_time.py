@@ -12,7 +12,7 @@ import numpy as np
 from isopt.classifiers import costs_of
 from isopt.core import Clock, Ints, Stopped
 from isopt.data import TrainingSet, sample_rows, take_rows
-from isopt.scoring import Learner, Metric, Objective, Predictions, Truth, response_of
+from isopt.scoring import EvaluationTargets, Learner, Metric, Objective, Predictions, response_of
 
 _TRIAL_ROWS = 4_000
 _CHUNK_ROWS = 50_000  # that a built-in learner predicts between two looks at the clock
@@ -58,9 +58,9 @@ def training_scores(fitted: Any, n_fitted: int, objective: Objective, clock: Clo
         lines = [response_of(fitted, take_rows(data.X, chunk), data.classes, metric.response) for chunk in chunks]
     except Stopped:
         return np.nan, np.nan
-    truth = Truth(data.classes, data.labels, weights=data.weights).take(rows)
-    predictions = Predictions(truth, {metric.response: np.concatenate(lines, axis=-1)}, costs=costs_of(fitted))
-    constant = predictions.take(sample_rows(truth.labels, _CONSTANT_ROWS, rng)).baseline(data)
+    targets = EvaluationTargets(data.classes, data.labels, weights=data.weights).take(rows)
+    predictions = Predictions(targets, {metric.response: np.concatenate(lines, axis=-1)}, costs=costs_of(fitted))
+    constant = predictions.take(sample_rows(targets.labels, _CONSTANT_ROWS, rng)).baseline(data)
     return predictions.score(metric), constant.score(metric)
 
 

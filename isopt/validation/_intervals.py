@@ -79,12 +79,12 @@ def change_intervals(
     before = before.in_classes(classes)
     after = after.in_classes(classes)
     metrics = [after.metric(choice) for choice in choices]
-    parts = []
+    blocks = []
     for times in _draws(after, rng, _RESAMPLES if all(metric.is_compiled for metric in metrics) else _FEWEST):
-        parts.append([after.resampled(metric, times) - before.resampled(metric, times) for metric in metrics])
-        if clock is not None and clock.remaining <= 0 and len(parts) * len(times) >= _FEWEST:
+        blocks.append([after.resampled(metric, times) - before.resampled(metric, times) for metric in metrics])
+        if clock is not None and clock.remaining <= 0 and len(blocks) * len(times) >= _FEWEST:
             break
-    changes = zip(metrics, np.concatenate(parts, axis=1), strict=True)
+    changes = zip(metrics, np.concatenate(blocks, axis=1), strict=True)
     return [
         _around(after.score(metric) - before.score(metric), drawn).within_range_of(metric.wording)
         for metric, drawn in changes

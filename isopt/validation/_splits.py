@@ -170,7 +170,9 @@ def _drawn(splitter: Any, data: TrainingSet, seed: int) -> list[Any]:
     except ValueError as error:
         cause = " ".join(str(error).split()).rstrip(".")
         name = type(splitter).__name__
-        raise IsoptError(f"{name} cannot split these {len(data):,} rows ({cause}): mend cv, or its groups.") from error
+        raise IsoptError(
+            f"{name} cannot split these {len(data):,} rows ({cause}): correct cv, or its groups."
+        ) from error
 
 
 def _positions(part: Data, n_rows: int) -> Ints:

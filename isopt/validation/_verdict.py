@@ -78,7 +78,7 @@ def measure(
     before, after = held_out.all_rows, held_out.kept
     classes = before.classes.tolist() if len(before.classes) <= _MOST_RECALLS else []
     ranking = "roc_auc" if len(before.classes) == 2 and before.probabilities is None else "roc_auc_ovr"
-    of_probabilities = [] if before.truth.is_numeric else [ranking, "neg_log_loss"]
+    of_probabilities = [] if before.targets.is_numeric else [ranking, "neg_log_loss"]
     metrics = [metric, *map(get_metric, of_probabilities), *map(recall_of, classes)]
     main, *others = compare_in(metrics, before, after, rng, clock)
     if main is None:

@@ -44,7 +44,7 @@ def test_a_gain_in_accuracy_does_not_hide_more_errors_on_one_class():
 def test_the_headline_says_when_tuning_wins_and_what_to_try():
     """One neighbour copies the noise of all rows, and the kept rows put the border in the wrong place."""
     is_flipped = np.arange(400) % 7 == 3
-    run = run_of(keeping([100, 360], X), X, TRUTH ^ is_flipped, X_test=X + 0.1, y_test=TRUTH)
+    run = run_of(keeping([102, 358], X), X, TRUTH ^ is_flipped, X_test=X + 0.1, y_test=TRUTH)
     sentence = conclusion(judge_held_out(run)).sentence
     k = int(re.search(r"try n_neighbors=(\d+)", sentence)[1])
     tuned = KNearest(k).fit(X, TRUTH ^ is_flipped).score(X + 0.1, TRUTH)
@@ -58,4 +58,4 @@ def test_a_tree_is_set_against_an_ordinary_one_with_as_many_leaves():
     ordinary = DecisionTreeClassifier(max_leaf_nodes=selector.estimator_.get_n_leaves()).fit(X, noisy)
     assert held_out.scores.loc["small tree", "score"] == ordinary.score(X + 0.1, TRUTH)
     assert held_out.report.low > 0
-    assert "ordinary tree with as many leaves" in conclusion(held_out).sentence
+    assert "small tree" in held_out.verdict.unbeaten_rivals

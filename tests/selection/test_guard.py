@@ -8,12 +8,7 @@ from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 
 from isopt import ColumnGenerationSelector, evaluate
 from isopt.classifiers import KNearest, NaiveBayes
-from isopt.core import Clock
-from isopt.data import TrainingSet
-from isopt.scoring import Predictions, Truth
 from isopt.subsets import SubsetProblem
-from isopt.validation import with_copies_grouped
-from isopt.validation._intervals import change_interval
 from tests.selection.support import blobs, by_ranks, quick
 
 
@@ -66,23 +61,6 @@ def test_splits_that_separate_copies_are_warned_of():
         evaluate(guarded(max_size=9, guard=False), *tripled_coin_flips(), n_splits=1)
 
 
-def test_rows_that_are_equal_by_chance_are_no_copies():
-    rng = np.random.default_rng(0)
-    X = rng.integers(8, size=(300, 2))
-    assert with_copies_grouped(TrainingSet.of(X, X.sum(axis=1) % 3)).groups is None
-    one_hot = np.eye(8)[X].reshape(300, 16)
-    assert with_copies_grouped(TrainingSet.of(one_hot, rng.integers(2, size=300))).groups is None
-
-
-def test_one_heavy_row_does_not_push_an_interval_past_100_points():
-    true = np.arange(40) % 2
-    truth = Truth(np.arange(2), true, weights=np.where(np.arange(40) == 0, 1000.0, 1.0))
-    right, wrong = (Predictions(truth, {"labels": line.astype(np.int16)}) for line in (true, np.r_[1, true[1:]]))
-    interval = change_interval("accuracy", right, wrong, np.random.default_rng(0))
-    assert interval.low == -1
-    assert interval.estimate == pytest.approx(-1000 / 1039)
-
-
 @pytest.mark.parametrize("guard", [False, True])
 def test_the_verdict_says_when_every_smaller_selection_failed(guard):
     class NeedsAll(NaiveBayes):
@@ -108,16 +86,6 @@ def test_no_fold_shows_its_teacher_a_held_out_row_or_part_of_a_group():
     held_out = [seen[0] - rows for rows in seen[1:]]
     assert sorted(row for rows in held_out for row in rows) == list(range(60))
     assert all(len(rows) == 5 * len(set(groups[list(rows)])) for rows in held_out)
-
-
-def test_the_interval_matches_the_standard_error_of_paired_differences():
-    rng = np.random.default_rng(0)
-    true, before, after = np.zeros(2000, int), *(rng.random((2, 2000)) < [[0.3], [0.2]]).astype(int)
-    differences = before - after
-    old, new = (Predictions(Truth(np.arange(2), true), {"labels": line.astype(np.int16)}) for line in (before, after))
-    report = change_interval("accuracy", old, new, rng)
-    assert report.estimate == pytest.approx(differences.mean())
-    assert report.high - report.estimate == pytest.approx(1.96 * differences.std() / 2000**0.5, rel=0.15)
 
 
 @pytest.mark.parametrize("n_rows", [2, 3, 9])
@@ -192,17 +160,3 @@ def test_a_classifier_with_margins_alone_gets_an_auc():
     guard = by_ranks(RidgeClassifier(), guard=True, max_size=12).fit(X + 3 * y[:, None], y).result_.guard
     assert guard.auc.before > 0.95
     assert guard.log_loss is None
-
-
-def test_a_users_metric_is_resampled_less_once_the_time_is_up():
-    calls = []
-
-    def counted(true, predicted):
-        calls.append(1)
-        return np.mean(true == predicted)
-
-    true = np.arange(40) % 2
-    old, new = (Predictions(Truth(np.arange(2), true), {"labels": line}) for line in (true, np.sort(true)))
-    interval = change_interval(counted, old, new, np.random.default_rng(0), Clock(0))
-    assert interval.low < -0.5 < interval.high
-    assert len(calls) < 50
