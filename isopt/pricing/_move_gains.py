@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from isopt.classifiers import LocalSearch, Terms
+from isopt.classifiers import LocalSearch, SearchTask
 from isopt.core import Clock, Floats, Ints
 from isopt.data import Columns
 from isopt.pricing._exchange import exchanges
-from isopt.pricing._neighbourhood import Neighbourhood, marginals_of, thinned_out
+from isopt.pricing._neighbourhood import Neighbourhood, local_search_of, thinned_out
 from isopt.pricing._price_out import Sizes
 from isopt.pricing._side_constraints import LagrangeMultipliers
 from isopt.subsets import SubsetContext
@@ -61,32 +61,32 @@ class LocalSearchPricer:
 
     def _batches(self, context: SubsetContext) -> Iterator[Columns]:
         objective = context.problem.objective
-        marginals = marginals_of(context.problem)
-        terms = self._terms(context)
-        best = _BestColumn(context, terms)
+        learner = local_search_of(context.problem)
+        task = self._task(context)
+        best = _BestColumn(context, task)
         is_fresh_start = self._n_known in (0, len(context.columns))  # the first round, or a restart
         self._n_known = len(context.columns)
         if context.age == 0:
             self._settled_at = None
 
         if len(best.rows):
-            around = self._around(context, best.rows, replace(terms, prices=context.row_prices))
+            around = self._around(context, best.rows, replace(task, prices=context.row_prices))
             optimum = self._solve(around, best)
             context.trace = around.trace()
             yield optimum
-        if isinstance(marginals, LocalSearch) and (is_fresh_start or self._is_worth_searching(terms)):
-            yield from self._learners_search(marginals, context, best, terms, from_nothing=is_fresh_start)
-        if len(best.rows) and (self._is_obstructed or not isinstance(marginals, LocalSearch)):
-            yield from self._steps(context, best, terms)
-        yield from _within_master(context, terms)
+        if learner.can_improve and (is_fresh_start or self._is_worth_searching(task)):
+            yield from self._learners_search(learner, context, best, task, from_nothing=is_fresh_start)
+        if len(best.rows) and (self._is_obstructed or not learner.can_improve):
+            yield from self._steps(context, best, task)
+        yield from _within_master(context, task)
         if context.problem.feasibility.needs_solver:
             return
         if context.n_rows <= _TINY_ROWS:
-            yield from exchanges(context, terms.max_size, _TINY_EXCHANGE_COLUMNS)
+            yield from exchanges(context, task.max_size, _TINY_EXCHANGE_COLUMNS)
         elif not objective.metric.is_sum:
-            yield from exchanges(context, terms.max_size, _EXCHANGE_COLUMNS)
+            yield from exchanges(context, task.max_size, _EXCHANGE_COLUMNS)
 
-    def _terms(self, context: SubsetContext) -> Terms:
+    def _task(self, context: SubsetContext) -> SearchTask:
         rules = context.problem.feasibility
         candidates = np.flatnonzero(~rules.banned)
         if len(candidates) > self._limits.max_candidates:
@@ -94,12 +94,12 @@ class LocalSearchPricer:
         sizes = self._limits.sizes
         max_size = context.budget if sizes is None else min(sizes.column_size(context), context.budget)
         max_size = max(max_size, int(rules.floors.sum()), int(rules.required.sum()))
-        return Terms(
+        return SearchTask(
             context.prices_within_budget, candidates, rules.required, context.search.labels, rules.floors, max_size
         )
 
-    def _around(self, context: SubsetContext, rows: Ints, terms: Terms) -> Neighbourhood:
-        return Neighbourhood(context, rows, terms, self._limits.max_candidates)
+    def _around(self, context: SubsetContext, rows: Ints, task: SearchTask) -> Neighbourhood:
+        return Neighbourhood(context, rows, task, self._limits.max_candidates)
 
     def _solve(self, around: Neighbourhood, best: _BestColumn) -> Columns:
         """Solve the model in a trust region, which widens while its optima improve and narrows when one does not."""
@@ -107,19 +107,19 @@ class LocalSearchPricer:
         self._max_changes = 2 * self._max_changes if best.offer(optimum) else max(self._max_changes // 2, 2)
         return optimum
 
-    def _is_worth_searching(self, terms: Terms) -> bool:
-        is_settled = self._settled_at is not None and np.allclose(self._settled_at, terms.prices, rtol=0.01, atol=0)
+    def _is_worth_searching(self, task: SearchTask) -> bool:
+        is_settled = self._settled_at is not None and np.allclose(self._settled_at, task.prices, rtol=0.01, atol=0)
         return not (is_settled or self._is_obstructed)
 
     def _learners_search(
-        self, learner: LocalSearch, context: SubsetContext, best: _BestColumn, terms: Terms, *, from_nothing: bool
+        self, learner: LocalSearch, context: SubsetContext, best: _BestColumn, task: SearchTask, *, from_nothing: bool
     ) -> Iterator[Columns]:
         before = best.net_score
         start = np.empty(0, int) if from_nothing else best.rows
         constraints = context.problem.feasibility.user_constraints
         unit = context.problem.master.unit
         multipliers = None if constraints is None else LagrangeMultipliers(*constraints.upper_limits(), unit)
-        relaxed = terms
+        relaxed = task
         for _ in range(_RELAXED_SEARCHES):
             found = Columns.of([], context.n_rows)
             for rows in _checkpoints(learner.improve(start, relaxed, context.rng), context.clock):
@@ -130,19 +130,19 @@ class LocalSearchPricer:
                 break
             if not context.feasible(found)[0]:
                 self._is_obstructed = True
-                repaired = self._around(context, found[0], terms).nearest_feasible()
+                repaired = self._around(context, found[0], task).nearest_feasible()
                 best.offer(repaired)
                 yield repaired
             if not multipliers.adjust(found[0]):
                 break
-            relaxed = replace(terms, prices=terms.prices + multipliers.prices)
+            relaxed = replace(task, prices=task.prices + multipliers.prices)
         if best.net_score - before < _WORTH_REPEATING * unit:
-            self._settled_at = terms.prices
+            self._settled_at = task.prices
 
-    def _steps(self, context: SubsetContext, best: _BestColumn, terms: Terms) -> Iterator[Columns]:
+    def _steps(self, context: SubsetContext, best: _BestColumn, task: SearchTask) -> Iterator[Columns]:
         needs_solver = context.problem.feasibility.needs_solver
         for _ in range(_SOLVER_STEPS if needs_solver else _STEPS):
-            around = self._around(context, best.rows, terms)
+            around = self._around(context, best.rows, task)
             if needs_solver:
                 yield self._solve(around, best)
             else:
@@ -151,13 +151,13 @@ class LocalSearchPricer:
                 yield nearby
 
 
-def _within_master(context: SubsetContext, terms: Terms) -> Iterator[Columns]:
+def _within_master(context: SubsetContext, task: SearchTask) -> Iterator[Columns]:
     """A user's master may mix in a column that it would not permit alone: thin that out until it does."""
     problem = context.problem
     used = np.flatnonzero(context.solution.primal > 1e-9)
     if not len(used) or problem.permits([rows := context.columns[used[context.scores[used].argmax()]]]):
         return
-    for column in thinned_out(problem, rows, terms.prices - problem.master.fee):
+    for column in thinned_out(problem, rows, task.prices - problem.master.fee):
         context.clock.check()
         if problem.permits([column[0]]):
             yield column
@@ -180,9 +180,9 @@ def _checkpoints(path: Iterator[Ints], clock: Clock) -> Iterator[Ints]:
 class _BestColumn:
     """The feasible column of greatest reduced cost, on true scores, among the known ones and those offered since."""
 
-    def __init__(self, context: SubsetContext, terms: Terms) -> None:
+    def __init__(self, context: SubsetContext, task: SearchTask) -> None:
         self._context = context
-        self._terms = terms
+        self._task = task
         self.rows: Ints = np.empty(0, int)
         self.net_score = -np.inf  # its score less the prices of its rows
         self._consider(context.columns, context.scores)
@@ -195,8 +195,8 @@ class _BestColumn:
         return self._consider(feasible, self._context.score(feasible))
 
     def _consider(self, columns: Columns, scores: Floats) -> bool:
-        net_scores = scores - columns.total(self._terms.prices)
-        better = np.flatnonzero((net_scores > self.net_score) & (columns.sizes <= self._terms.max_size))
+        net_scores = scores - columns.total(self._task.prices)
+        better = np.flatnonzero((net_scores > self.net_score) & (columns.sizes <= self._task.max_size))
         if len(better):
             leader = better[net_scores[better].argmax()]
             self.rows = columns[leader]

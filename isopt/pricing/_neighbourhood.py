@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from pyomo.core import ConcreteModel
 
-from isopt.classifiers import Marginals, Terms
+from isopt.classifiers import LocalSearch, SearchTask
 from isopt.core import Floats, Ints
 from isopt.data import Columns
 from isopt.pricing._price_out import scaled
@@ -28,20 +28,20 @@ class Neighbourhood:
     that leave. That holds while few rows change.
     """
 
-    def __init__(self, context: SubsetContext, anchor: Ints, terms: Terms, most_rows: int) -> None:
+    def __init__(self, context: SubsetContext, anchor: Ints, task: SearchTask, most_rows: int) -> None:
         self._context = context
         self._rules = context.problem.feasibility
-        self._terms = terms
+        self._task = task
         self._anchor = anchor
         self._most_rows = min(most_rows, _MODEL_ROWS)
-        n_drawn = min(_CANDIDATES, len(terms.candidates), max(most_rows // 2, 1))
-        drawn = context.rng.choice(terms.candidates, n_drawn, replace=False)
+        n_drawn = min(_CANDIDATES, len(task.candidates), max(most_rows // 2, 1))
+        drawn = context.rng.choice(task.candidates, n_drawn, replace=False)
         candidates = np.setdiff1d(drawn, anchor)
         self._rows = np.concatenate([anchor, candidates])
-        gains = marginals_of(context.problem).values(anchor, candidates)
+        gains = local_search_of(context.problem).move_gains(anchor, candidates)
         self._gains = np.nan_to_num(np.concatenate(gains), posinf=0, neginf=0)
-        self._net_gains = self._gains - terms.prices[self._rows]
-        self._prices = terms.prices / context.problem.master.unit  # as the model counts them
+        self._net_gains = self._gains - task.prices[self._rows]
+        self._prices = task.prices / context.problem.master.unit  # as the model counts them
         self._instance: ConcreteModel | None = None
 
     def optimum(self, max_changes: int) -> Columns:
@@ -54,12 +54,12 @@ class Neighbourhood:
         reluctance = max(float(np.abs(self._net_gains).mean()), _LEAST_GAIN * self._context.problem.master.unit)
         enter_last = self._net_gains - self._net_gains[~is_inside].max(initial=0) - reluctance
         gains = np.where(is_inside, np.maximum(self._net_gains, 0) + reluctance, enter_last)
-        return self._solve(gains + self._terms.prices[self._rows], max_changes=None)
+        return self._solve(gains + self._task.prices[self._rows], max_changes=None)
 
     def exchanges(self, count: int) -> Columns:
         """Feasible columns that drop, add or swap one row, drawn mostly from the changes of greatest net gain."""
         size = len(self._anchor)
-        leaving = self._favoured(np.flatnonzero(~self._terms.required[self._anchor]), -self._net_gains, count)
+        leaving = self._favoured(np.flatnonzero(~self._task.required[self._anchor]), -self._net_gains, count)
         entering = self._favoured(np.arange(size, len(self._rows)), self._net_gains, count)
         changes = np.unique(np.column_stack([leaving, entering]), axis=0)
         gains = np.append(self._net_gains, 0.0)  # position -1 stands for no row
@@ -70,7 +70,7 @@ class Neighbourhood:
             return kept if into < 0 else np.append(kept, self._rows[into])
 
         columns = Columns.of((changed(*change) for change in changes if change.max() >= 0), self._context.n_rows)
-        columns = columns.take(columns.sizes <= self._terms.max_size)
+        columns = columns.take(columns.sizes <= self._task.max_size)
         return columns.take(self._context.feasible(columns)).take(slice(count))
 
     def trace(self) -> Trace:
@@ -82,7 +82,7 @@ class Neighbourhood:
         weights[self._rows] = self._net_gains / unit
         [at_anchor] = context.reduced_costs(Columns.of([self._anchor], context.n_rows))
         constant = at_anchor - weights[self._anchor].sum()
-        return Trace(ranks, weights, constant, self._terms.max_size, price_out=self._instance)
+        return Trace(ranks, weights, constant, self._task.max_size, price_out=self._instance)
 
     def _favoured(self, positions: Ints, merits: Floats, count: int) -> Ints:
         """Draws from these positions and "no row", with chances that fall with the rank of their merit."""
@@ -100,14 +100,14 @@ class Neighbourhood:
 
     def _over_free_rows(self, ranks: Floats, max_changes: int | None) -> tuple[ConcreteModel, Ints]:
         """The model, and the rows that it leaves out because they are sure to stay."""
-        terms = self._terms
+        task = self._task
         n_fixed = min(max(len(self._rows) - self._most_rows, 0), len(self._anchor) - 1)
         sure = np.argsort(-self._net_gains[: len(self._anchor)], kind="stable")[:n_fixed]
         fixed = self._rows[sure]
         free = np.delete(self._rows, sure)
-        held = np.bincount(terms.strata[fixed], minlength=len(terms.floors))
+        held = np.bincount(task.strata[fixed], minlength=len(task.floors))
         anchor = None if max_changes is None else Anchor(np.delete(self._anchor, sure), max_changes)
-        limits = terms.max_size - n_fixed, np.maximum(terms.floors - held, 0)
+        limits = task.max_size - n_fixed, np.maximum(task.floors - held, 0)
         return self._rules.instance(free, np.delete(ranks, sure), self._prices[free], *limits, anchor=anchor), fixed
 
     def _over_all_rows(self, ranks: Floats, max_changes: int | None) -> tuple[ConcreteModel, Ints]:
@@ -116,17 +116,17 @@ class Neighbourhood:
         all_ranks = np.zeros(len(everything))
         all_ranks[self._rows] = ranks
         anchor = None if max_changes is None else Anchor(self._anchor, max_changes)
-        limits = self._terms.max_size, self._terms.floors
+        limits = self._task.max_size, self._task.floors
         instance = self._rules.instance(everything, all_ranks, self._prices, *limits, anchor=anchor)
         for i in np.setdiff1d(everything, self._rows).tolist():
             instance.a[i].bounds = (0, 0)
         return instance, everything[:0]
 
 
-def marginals_of(problem: SubsetProblem) -> Marginals:
-    marginals = problem.objective.marginals
-    assert marginals is not None, "only learners that have move gains get this pricer"
-    return marginals
+def local_search_of(problem: SubsetProblem) -> LocalSearch:
+    local_search = problem.objective.local_search
+    assert local_search is not None, "only learners that have move gains get this pricer"
+    return local_search
 
 
 def thinned_out(problem: SubsetProblem, rows: Ints, prices: Floats, least: int = 0) -> Iterator[Columns]:
@@ -138,7 +138,7 @@ def thinned_out(problem: SubsetProblem, rows: Ints, prices: Floats, least: int =
         may_leave = np.flatnonzero(has_spare[strata[rows]] & ~rules.required[rows] & (prices[rows] > 0))
         if not len(may_leave):
             return
-        lost = marginals_of(problem).values(rows, np.empty(0, int)).lost
+        lost, _ = local_search_of(problem).move_gains(rows, np.empty(0, int))
         gain_per_price = lost[may_leave] / prices[rows[may_leave]]
         rows = np.delete(rows, may_leave[np.argsort(gain_per_price, kind="stable")[:count]])
         yield Columns.of([rows], problem.n_rows)
