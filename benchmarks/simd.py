@@ -88,7 +88,7 @@ def main() -> None:
     scores = np.ascontiguousarray(X[:, :4].T)
 
     def select() -> Ints:
-        return ColumnGenerationSelector("knn", random_state=0).fit(X, y).sample_indices_
+        return ColumnGenerationSelector("knn", guard=False, random_state=0).fit(X, y).sample_indices_
 
     def select_plainly() -> Ints:
         with patch.multiple(_space, row_keys=row_keys, nearest_keys=nearest_keys):
@@ -100,10 +100,10 @@ def main() -> None:
             lambda: _space.nearest_keys(*pairs, 3), lambda: nearest_keys(*pairs, 3), 50
         ),
         "softmax of 4 classes": slowdown(lambda: simd.probabilities_of(scores), lambda: softmax(scores), 200),
-        "a default kNN selection, with the first two replaced": slowdown(select, select_plainly, 2),
+        "a kNN selection without the guard, with the first two replaced": slowdown(select, select_plainly, 7),
     }
     table = pd.Series(ratios, name="plain Numba's time / isopt's").rename_axis("task").to_frame()
-    method = "The table has 5,000 made-up rows of 20 numbers. Each ratio is of the least times, on one thread."
+    method = "\nThe table has 5,000 made-up rows of 20 numbers. Each ratio is of the least times, on one thread."
     publish("simd", "# SIMD vectors", f"`python -m benchmarks.simd`. {__doc__}{method}", markdown(table, 2))
 
 

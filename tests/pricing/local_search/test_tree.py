@@ -9,7 +9,7 @@ import pytest
 from isopt.classifiers import C45Tree, Criterion, KernelData, SearchTask, kind_of
 from isopt.data._encoding import Schema
 from isopt.pricing.local_search import _tree
-from tests.classifiers.test_tree import noisy_table
+from tests.classifiers.tree.test_estimator import noisy_table
 
 NO_ROWS = np.empty(0, int)
 

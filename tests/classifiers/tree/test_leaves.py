@@ -8,7 +8,7 @@ from isopt.classifiers import C45Tree, KernelData, kind_of
 from isopt.core._errors import IsoptError
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
-from tests.classifiers.test_tree import noisy_table, texts
+from tests.classifiers.tree.test_estimator import noisy_table, texts
 
 
 def kernel_of(tree, X, y, weights=None):
