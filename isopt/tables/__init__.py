@@ -5,6 +5,4 @@ from isopt.tables._recipe import Recipe, RowBatch, read_batches, write_batches
 from isopt.tables._source import find_column, some
 from isopt.tables._table import Table, read_table
 
-Batch = RowBatch
-
 __all__ = ["Table", "read_table"]
