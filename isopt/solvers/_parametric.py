@@ -12,6 +12,7 @@ HiGHS always does this work. Through Pyomo, a solver would be sent the whole pro
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,7 +21,7 @@ import numpy as np
 from scipy import sparse
 
 from isopt.core import Floats, SolverError
-from isopt.solvers._lock import one_at_a_time
+from isopt.solvers._protocol import one_at_a_time
 
 _Status = highspy.HighsModelStatus
 _BASIS_STATUSES = {int(status): status for status in highspy.HighsBasisStatus.__members__.values()}
@@ -99,10 +100,7 @@ class ParametricProgram:
         )
 
     def _solved(self, costs: Floats, lower: Floats, upper: Floats, basis: Basis | None) -> highspy.Highs:
-        highs = highspy.Highs()
-        highs.setOptionValue("output_flag", False)
-        highs.setOptionValue("presolve", "off")  # Presolve may not tell an infeasible program from an unbounded one.
-        highs.setOptionValue("small_matrix_value", 1e-12)
+        highs = _highs()
         matrix = self.matrix
         n_rows, n_columns = matrix.shape
         highs.passModel(
@@ -114,6 +112,16 @@ class ParametricProgram:
             highs.setBasis(basis.native)
         highs.run()
         return highs
+
+
+@functools.cache
+def _highs() -> highspy.Highs:
+    """One solver serves all programs, since making one takes longer than a solve from a good basis."""
+    highs = highspy.Highs()
+    highs.setOptionValue("output_flag", False)
+    highs.setOptionValue("presolve", "off")  # Presolve may not tell an infeasible program from an unbounded one.
+    highs.setOptionValue("small_matrix_value", 1e-12)
+    return highs
 
 
 def typical_size(numbers: Floats) -> float:
