@@ -9,8 +9,7 @@ from isopt.plots._comparison import (
     draw_predictions,
     draw_residuals,
 )
-from isopt.plots._front import Panel, draw_front
-from isopt.plots._search import draw_bounds, draw_master, draw_pricing, draw_size_curve
+from isopt.plots._search import Panel, draw_bounds, draw_front, draw_master, draw_pricing, draw_size_curve
 from isopt.plots._style import (
     AFTER,
     BEFORE,

@@ -1,20 +1,22 @@
-"""How a search went: the master, the pricing, the score at each size, and the bounds of an exact search."""
+"""How a search went: the master, the pricing, an exact search's bounds, and the score at each size."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from isopt.core import Floats, Ints
-from isopt.plots._style import AFTER, BEFORE, INK, RULE, finished, log_x_axis, new_axes
+from isopt.plots import _style
+from isopt.plots._style import AFTER, BEFORE, INK, RULE, dress, finished, log_x_axis, new_axes
 
 _MOST_MARKED = 60  # steps
+_KNEE = "#d55e00"
 
 
 def draw_master(rounds: Ints, objective: Floats, best_score: Floats) -> Figure:
@@ -72,3 +74,35 @@ def draw_bounds(history: pd.DataFrame) -> Figure:
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.ticklabel_format(axis="y", useOffset=False)
     return finished(ax)
+
+
+class Panel(NamedTuple):
+    title: str  # says which kind of score this is
+    scores: Floats  # one for each point
+    all_rows_score: float
+    random_sizes: Ints
+    random_scores: Floats
+
+
+def draw_front(sizes: Ints, n_rows: int, panels: Sequence[Panel], name: str, knee: int, in_percent: bool) -> Figure:
+    """Score against size, with a panel for each kind of score, so that none is taken for another.
+
+    `knee` is a position among the points, and `name` labels their line.
+    """
+    figure = _style.Figure(figsize=(1.2 + 5.2 * len(panels), 4.4), layout="constrained")
+    row = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, panel in zip(row, panels, strict=True):
+        axes.plot(sizes, panel.scores, "o-", color=AFTER, markersize=3.5, linewidth=1.4, label=name, zorder=3)
+        at_knee = np.asarray(sizes)[knee], np.asarray(panel.scores)[knee]
+        ring = {"markersize": 11, "markerfacecolor": "none", "markeredgewidth": 1.6}
+        axes.plot(*at_knee, "o", color=_KNEE, label=f"knee (size {at_knee[0]:,})", zorder=4, **ring)
+        axes.axhline(panel.all_rows_score, color=INK, linestyle="--", linewidth=1, label=f"all {n_rows:,} rows")
+        axes.plot(panel.random_sizes, panel.random_scores, ".:", color=BEFORE, label="random subsets")
+        axes.set_title(panel.title, fontsize=10, loc="left", parse_math=False, wrap=True)
+        dress(axes, "Rows kept", "")
+        axes.set_xlim(0.8 * min(sizes), 1.1 * n_rows)
+        log_x_axis(axes)
+        if in_percent:
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(*row[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    return figure

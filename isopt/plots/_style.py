@@ -32,12 +32,17 @@ def any_glyph() -> Iterator[None]:
 
 def new_axes(x_label: str, y_label: str, size: tuple[float, float] = (5.0, 3.4)) -> Axes:
     ax = Figure(figsize=size, layout="constrained").add_subplot()
+    dress(ax, x_label, y_label)
+    return ax
+
+
+def dress(ax: Axes, x_label: str, y_label: str) -> None:
+    """Label the axes, and give them a light grid and no box."""
     ax.set(xlabel=x_label, ylabel=y_label, axisbelow=True)
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(BEFORE)
     ax.tick_params(which="both", color=BEFORE, labelcolor=INK, labelsize=9)
     ax.grid(color=RULE, linewidth=0.6)
-    return ax
 
 
 def finished(ax: Axes) -> figure.Figure:
@@ -65,4 +70,4 @@ def log_x_axis(ax: Axes) -> None:
     low, high = ax.get_xlim()
     if high / low < 300:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)) if high / low > 6 else MaxNLocator(5, steps=[1, 2, 5]))
-    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,g}"), minor_formatter=NullFormatter())
+    ax.xaxis.set(major_formatter=StrMethodFormatter("{x:,.10g}"), minor_formatter=NullFormatter())

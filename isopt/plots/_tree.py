@@ -20,7 +20,6 @@ _LINE = 22.0
 _PAD = 4.0
 _GAP = 12.0
 _LONGEST = 40  # characters
-_INK = "#1f2933"
 _RULE = "#9aa5b1"
 
 
@@ -47,7 +46,7 @@ def draw_tree(boxes: Sequence[Box], ax: Axes | None = None) -> Figure:
         ax = _style.Figure(figsize=tuple(size / 72)).add_axes((0, 0, 1, 1))
     figure = ax.figure.figure
     scale = min(1.0, *(np.array(ax.bbox.size) * 72 / figure.dpi / size))
-    style = {"fontsize": _FONT * scale, "color": _INK, "parse_math": False, "usetex": False}
+    style = {"fontsize": _FONT * scale, "color": _style.INK, "parse_math": False, "usetex": False}
     branches = []
     for at, box in enumerate(boxes):
         ax.text(left[at] + _PAD, y[at], texts[at], style, va="center", bbox=_frame(box, scale))

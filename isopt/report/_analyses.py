@@ -17,6 +17,7 @@ from isopt.report._attributes import Attributes, Points
 from isopt.report._effects import distortions, effects
 from isopt.report._judgement import Judgement, judge_held_out, judge_on_training_rows, quietly
 from isopt.report._run import Change, Run
+from isopt.selection import count_classes
 from isopt.teacher import audit
 
 
@@ -40,9 +41,7 @@ class Comparisons:
     @cached_property
     def class_counts(self) -> pd.DataFrame:
         """The rows of each class. It is empty for a numeric target."""
-        data = self._data
-        after = np.bincount(data.strata[self._kept], minlength=len(data.classes))[: len(data.classes)]
-        return pd.DataFrame({"class": data.classes, "before": data.class_counts, "after": after})
+        return count_classes(self._data, self.sample_indices)
 
     @property
     def lost_classes(self) -> list[Any]:

@@ -100,14 +100,14 @@ class Diagnostics(Analyses):
 
     def plot_tree(self, *, before: bool = False, max_depth: int | None = None) -> Figure:
         """The C4.5 tree from the kept rows, with its leaves' rates on all rows. With `before`, that from all rows."""
-        parts = Unwrapped.of(self.estimators.before if before else self.estimators.after)
-        if not (parts.kind and parts.kind.rules):
+        unwrapped = Unwrapped.of(self.estimators.before if before else self.estimators.after)
+        if not (unwrapped.kind and unwrapped.kind.rules):
             raise IsoptError("Only the built-in 'tree' classifier is drawn: for scikit-learn's, read leaves.")
         notes = None if before else self._leaf_notes()
         with any_glyph():
-            width, height = parts.final.plot(max_depth, notes=notes).get_size_inches()
+            width, height = unwrapped.final.plot(max_depth, notes=notes).get_size_inches()
             figure = NotebookFigure(figsize=(width, height))
-            return parts.final.plot(max_depth, figure.add_axes((0, 0, 1, 1)), notes)
+            return unwrapped.final.plot(max_depth, figure.add_axes((0, 0, 1, 1)), notes)
 
     def plot_effects(self) -> Figure:
         """The first lines of `effects`."""

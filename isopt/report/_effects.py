@@ -18,13 +18,15 @@ from sklearn.linear_model import LogisticRegression
 from isopt.core import Array, Data, Floats, Ints
 from isopt.data import TrainingSet, as_frame, as_in_training, like, sample_rows, take_rows
 from isopt.report._attributes import Attributes
-from isopt.report._estimators import Unwrapped, adds_attributes, tree_rules
+from isopt.report._estimators import Unwrapped, adds_attributes, count_leaves
 
 _MOST_LEVELS = 50  # of an attribute, the commonest
 _MOST_ATTRIBUTES = 1_000
 _MOST_ROWS = 1_000  # real rows in which an attribute is changed
 _FEWEST_ROWS = 30
-_MOST_CELLS = 10**7  # of changed rows, held at a time
+_MOST_CELLS = 3 * 10**7  # of changed rows, in one analysis
+_CHUNK_CELLS = 4 * 10**6  # the same at one time
+_SPARSE_WIDTH = 100  # the fewest cells that a sparse row counts as, since some learners make it dense
 _MOST_COMPARISONS = 5 * 10**8  # of a changed row with a training row, for a model such as kNN that makes them
 _TRIED_LEVELS = 6  # of an attribute, the commonest, in the search for distortions
 
@@ -88,16 +90,17 @@ def distortions(before: Any, after: Any, data: TrainingSet, attributes: Attribut
     ]
     if before is after:
         changes = []
-    n_rows = _MOST_CELLS // (2 * _width(data.X) * max(len(changes), 1))
-    if not (adds_attributes(before) or tree_rules(after)):
-        n_rows = min(n_rows, _MOST_COMPARISONS // (2 * len(data) * max(len(changes), 1)))
-    sample = _real_rows(data, n_rows)
+    most_rows = _MOST_CELLS // _width(data.X)
+    if not (adds_attributes(before) or count_leaves(after)):
+        most_rows = min(most_rows, _MOST_COMPARISONS // len(data))
     lines = []
-    for probe, at in changes:
-        donors = probe.rows[[0, at]].repeat(len(sample))
-        X = _changed_rows(data.X, np.tile(sample, 2), np.full(len(donors), probe.position), donors)
-        predictions = np.array([model.predict(X) for model in (before, after)]).reshape(2, 2, len(sample))
-        lines += [(probe.name, *probe.values[[0, at]], *found) for found in _distorted(predictions, data)]
+    if before is not after and 0 < 2 * len(changes) * _FEWEST_ROWS <= most_rows:
+        sample = _real_rows(data, most_rows // (2 * len(changes)))
+        settings = [(probe.position, donor) for probe, at in changes for donor in probe.rows[[0, at]]]
+        of_models = [_when_set(model.predict, data.X, sample, settings) for model in (before, after)]
+        predictions = np.reshape(of_models, (2, len(changes), 2, len(sample))).swapaxes(0, 1)
+        for (probe, at), own in zip(changes, predictions, strict=True):
+            lines += [(probe.name, *probe.values[[0, at]], *found) for found in _distorted(own, data)]
     table = pd.DataFrame(lines, columns=_DISTORTION_COLUMNS).sort_values("difference", ascending=False, kind="stable")
     return table.drop_duplicates("attribute", ignore_index=True).drop(columns="difference")
 
@@ -122,9 +125,8 @@ def _distorted(predictions: Array, data: TrainingSet) -> Iterator[tuple[Any, ...
 def _contributions(score: Callable[[Data], Floats], data: TrainingSet, probes: list[_Probe]) -> pd.Series:
     """How far each attribute moves the score of a real row from where its mean contribution would, on average."""
     sample = _real_rows(data, _MOST_CELLS // (_width(data.X) * len(probes)))
-    positions, donors = np.repeat([(probe.position, probe.rows[0]) for probe in probes], len(sample), axis=0).T
-    at_reference = score(_changed_rows(data.X, np.tile(sample, len(probes)), positions, donors))
-    moves = score(take_rows(data.X, sample)) - at_reference.reshape(len(probes), len(sample), -1)
+    at_reference = _when_set(score, data.X, sample, [(probe.position, probe.rows[0]) for probe in probes])
+    moves = score(take_rows(data.X, sample)) - at_reference
     centred = np.nan_to_num(moves - moves.mean(axis=1, keepdims=True))  # a lost class has no score
     return pd.Series(np.linalg.norm(centred, axis=2).mean(axis=1), [probe.name for probe in probes])
 
@@ -139,8 +141,8 @@ def _real_rows(data: TrainingSet, count: int) -> Ints:
 
 
 def _width(X: Data) -> int:
-    """The cells that a row takes in memory."""
-    return max(X.nnz // X.shape[0], 1) if sparse.issparse(X) else X.shape[1]
+    """The cells that one row counts as."""
+    return max(X.nnz // X.shape[0], _SPARSE_WIDTH) if sparse.issparse(X) else X.shape[1]
 
 
 def _probes(attributes: Attributes, X: Data) -> list[_Probe]:
@@ -184,6 +186,19 @@ def _typical_rows(X: Data, probes: list[_Probe]) -> Data:
     return _gathered(X, sources)
 
 
+def _when_set(respond: Callable[[Data], Array], X: Data, sample: Ints, settings: list[tuple[int, int]]) -> Array:
+    """Settings x rows x outputs: how a model responds to the sampled rows when one attribute is set to one value.
+
+    A setting is the attribute's position, and a donor row that has the value.
+    """
+    rows = np.tile(sample, len(settings))
+    positions, donors = np.repeat(settings, len(sample), axis=0).T
+    size = max(_CHUNK_CELLS // X.shape[1], _MOST_ROWS)
+    chunks = (slice(start, start + size) for start in range(0, len(rows), size))
+    responses = [respond(_changed_rows(X, rows[chunk], positions[chunk], donors[chunk])) for chunk in chunks]
+    return np.concatenate(responses).reshape(len(settings), len(sample), -1)
+
+
 def _changed_rows(X: Data, rows: Ints, positions: Ints, donors: Ints) -> Data:
     """Copies of these rows, in each of which the attribute at one position takes the value that a donor row has."""
     if sparse.issparse(X):
@@ -211,13 +226,13 @@ def _scores(model: Any, X: Data, others: list[Any], reference: Any) -> Floats:
     """Rows x others: the log odds against the reference class, or the predicted number. NaN for a lost class."""
     if reference is None:
         return np.reshape(model.predict(X), (-1, 1)).astype(float)
-    parts = Unwrapped.of(model)
-    if isinstance(parts.final, LogisticRegression):  # whose probabilities round to 0 and 1
-        decisions = parts.final.decision_function(parts.prepared(X))
-        logs = np.column_stack([np.zeros(X.shape[0]), decisions])[:, -len(parts.final.classes_) :]
+    unwrapped = Unwrapped.of(model)
+    if isinstance(unwrapped.final, LogisticRegression):  # whose probabilities round to 0 and 1
+        decisions = unwrapped.final.decision_function(unwrapped.prepared(X))
+        logs = np.column_stack([np.zeros(X.shape[0]), decisions])[:, -len(unwrapped.final.classes_) :]
     else:
-        logs = np.log(np.clip(parts.final.predict_proba(parts.prepared(X)), 1e-300, 1))
-    by_class = pd.DataFrame(logs, columns=parts.final.classes_).reindex(columns=[reference, *others]).to_numpy()
+        logs = np.log(np.clip(unwrapped.final.predict_proba(unwrapped.prepared(X)), 1e-300, 1))
+    by_class = pd.DataFrame(logs, columns=unwrapped.final.classes_).reindex(columns=[reference, *others]).to_numpy()
     return by_class[:, 1:] - by_class[:, :1]
 
 

@@ -78,36 +78,44 @@ def unfrozen(estimator: Any) -> Any:
     return clone(estimator).set_params(**dict.fromkeys(frozen))
 
 
-def named(rules: str, parts: Unwrapped) -> str:
+def named(rules: str, unwrapped: Unwrapped) -> str:
     """Replace x0, x1 and so on in a built-in tree's rules by the names that the Pipeline's steps give them."""
-    if not parts.steps or hasattr(parts.final, "feature_names_in_"):
+    if not unwrapped.steps or hasattr(unwrapped.final, "feature_names_in_"):
         return rules
-    names = parts.input_names()
+    names = unwrapped.input_names()
     return _NUMBERED.sub(lambda match: names[int(match[1])], rules)
 
 
 def tree_rules(estimator: Any) -> str | None:
-    parts = Unwrapped.of(estimator)
-    tree = parts.final
-    if parts.kind and parts.kind.rules:
-        return named(parts.kind.rules(tree), parts)
+    unwrapped = Unwrapped.of(estimator)
+    tree = unwrapped.final
+    if unwrapped.kind and unwrapped.kind.rules:
+        return named(unwrapped.kind.rules(tree), unwrapped)
     if isinstance(tree, DecisionTreeClassifier | DecisionTreeRegressor):
-        return export_text(tree, feature_names=parts.input_names(), max_depth=tree.get_depth())
+        return export_text(tree, feature_names=unwrapped.input_names(), max_depth=tree.get_depth())
     return None
 
 
+def count_leaves(estimator: Any) -> int:
+    """The leaves of a built-in or scikit-learn tree, and 0 for any other model."""
+    unwrapped = Unwrapped.of(estimator)
+    if isinstance(unwrapped.final, DecisionTreeClassifier | DecisionTreeRegressor):
+        return int(unwrapped.final.get_n_leaves())
+    return len(unwrapped.final.leaves()) if unwrapped.kind and unwrapped.kind.rules else 0
+
+
 def is_logistic(estimator: Any) -> bool:
-    parts = Unwrapped.of(estimator)
-    has_coefficients = parts.kind is not None and parts.kind.coefficients is not None
-    return (has_coefficients and is_classifier(parts.final)) or isinstance(parts.final, LogisticRegression)
+    unwrapped = Unwrapped.of(estimator)
+    has_coefficients = unwrapped.kind is not None and unwrapped.kind.coefficients is not None
+    return (has_coefficients and is_classifier(unwrapped.final)) or isinstance(unwrapped.final, LogisticRegression)
 
 
 def adds_attributes(estimator: Any) -> bool:
     """Whether the model's score is a sum with a term for each attribute that reaches it."""
-    parts = Unwrapped.of(estimator)
-    if parts.kind is not None:
-        return parts.kind.contributions is not None
-    return isinstance(parts.final, LogisticRegression | GaussianNB | LinearRegression | Ridge | ElasticNet)
+    unwrapped = Unwrapped.of(estimator)
+    if unwrapped.kind is not None:
+        return unwrapped.kind.contributions is not None
+    return isinstance(unwrapped.final, LogisticRegression | GaussianNB | LinearRegression | Ridge | ElasticNet)
 
 
 def odds_ratios(before: Any, after: Any) -> pd.DataFrame | None:
@@ -129,10 +137,10 @@ def odds_ratios(before: Any, after: Any) -> pd.DataFrame | None:
 
 def _coefficients(estimator: Any) -> pd.DataFrame:
     """The coefficients, with a column for every class. Of two classes, the first has zeros."""
-    parts = Unwrapped.of(estimator)
-    model = parts.final
-    if parts.kind and parts.kind.coefficients:
-        lines = parts.kind.coefficients(model)
+    unwrapped = Unwrapped.of(estimator)
+    model = unwrapped.final
+    if unwrapped.kind and unwrapped.kind.coefficients:
+        lines = unwrapped.kind.coefficients(model)
     else:
-        lines = pd.DataFrame(model.coef_.T, index=parts.input_names(), columns=model.classes_[-len(model.coef_) :])
+        lines = pd.DataFrame(model.coef_.T, index=unwrapped.input_names(), columns=model.classes_[-len(model.coef_) :])
     return lines.reindex(columns=model.classes_, fill_value=0.0)

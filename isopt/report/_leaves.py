@@ -23,45 +23,45 @@ Shares = Callable[[Data], Any]  # prepared rows to a sparse matrix of rows x cel
 
 def leaves(run: Run, calibrated: CalibratedClassifier | None) -> pd.DataFrame | None:
     """A line for each leaf, with its rule and its rates. It is None unless the model is a tree."""
-    parts = Unwrapped.of(run.models.after)
-    tree = parts.final
-    if parts.kind and parts.kind.rules:
+    unwrapped = Unwrapped.of(run.models.after)
+    tree = unwrapped.final
+    if unwrapped.kind and unwrapped.kind.rules:
         table = tree.leaves().drop(columns="errors").rename(columns={"rows": "kept_rows"})
-        table["rule"] = [named(rule, parts) for rule in table["rule"]]
+        table["rule"] = [named(rule, unwrapped) for rule in table["rule"]]
         shares: Shares = tree.leaf_shares
         probabilities = tree.leaf_probabilities()
     elif isinstance(tree, DecisionTreeClassifier | DecisionTreeRegressor):
-        nodes, rules = _leaves_of_scikit_learn(tree.tree_, parts.input_names())
+        nodes, rules = _leaves_of_scikit_learn(tree.tree_, unwrapped.input_names())
         probabilities = tree.tree_.value[nodes, 0]
         predictions = probabilities[:, 0] if run.data.is_numeric else tree.classes_[probabilities.argmax(axis=1)]
         table = pd.DataFrame({"rule": rules, "prediction": predictions, "kept_rows": tree.tree_.n_node_samples[nodes]})
         shares = partial(_passing_through, tree, nodes)
     else:
         return None
-    if parts.decider is not None:
-        table["prediction"] = _least_costly(parts.decider, run.data.take(run.rows), tree.classes_, probabilities)
+    if unwrapped.decider is not None:
+        table["prediction"] = _least_costly(unwrapped.decider, run.data.take(run.rows), tree.classes_, probabilities)
     return _with_rates(table.rename_axis("leaf"), shares, run, calibrated)
 
 
 def neighborhoods(run: Run, calibrated: CalibratedClassifier | None) -> pd.DataFrame | None:
     """A line for each kept row, by its position. None unless the model votes among exactly these rows."""
-    parts = Unwrapped.of(run.models.after)
-    if getattr(parts.final, "n_samples_fit_", None) != len(run.rows) or not hasattr(parts.final, "kneighbors"):
+    unwrapped = Unwrapped.of(run.models.after)
+    if getattr(unwrapped.final, "n_samples_fit_", None) != len(run.rows) or not hasattr(unwrapped.final, "kneighbors"):
         return None
     table = pd.DataFrame({"prediction": run.data.y[run.rows]}, pd.Index(run.rows, name="position"))
-    shares = parts.final.vote_shares if parts.kind else partial(_equal_votes, parts.final)
+    shares = unwrapped.final.vote_shares if unwrapped.kind else partial(_equal_votes, unwrapped.final)
     return _with_rates(table, shares, run, calibrated)
 
 
 def _with_rates(table: pd.DataFrame, shares: Shares, run: Run, calibrated: CalibratedClassifier | None) -> pd.DataFrame:
     """A rate is that of the class in focus, or else of the cell's own class. For numbers it is the mean."""
-    parts = Unwrapped.of(run.models.after)
+    unwrapped = Unwrapped.of(run.models.after)
     focus = class_in_focus(run.data)
     counted = table["prediction"].to_numpy() if focus is None else np.full(len(table), focus)
     for name, rows in {"training": run.data, "test": run.test}.items():
         if rows is None:
             continue
-        reached = sparse.coo_array(shares(parts.prepared(rows.X)))
+        reached = sparse.coo_array(shares(unwrapped.prepared(rows.X)))
         outcomes = rows.y[reached.row] if rows.is_numeric else rows.y[reached.row] == counted[reached.col]
         table[f"{name}_rows"] = reached.sum(axis=0)
         table[f"{name}_rate"] = _cell_means(reached, rows, outcomes)

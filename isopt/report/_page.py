@@ -10,7 +10,7 @@ import numpy as np
 
 from isopt.core import Data
 from isopt.pareto import Point
-from isopt.report import _appendix_tables, _conclusion, _error_tables, _errors, _model_tables, _record, _words
+from isopt.report import _appendix_tables, _error_tables, _errors, _model_tables, _record, _words
 from isopt.report._analyses import group_columns, judgements_of
 from isopt.report._diagnose import Diagnostics
 from isopt.report._estimators import Unwrapped, adds_attributes, is_logistic
@@ -103,11 +103,10 @@ def _findings(run: Run, found: Diagnostics) -> dict[str, Any]:
         "metric": run.wording.words,
         "basis": BASIS_WORDS.get(run.settings.get("score_on", "")),
         "focus": _errors.class_in_focus(run.data),
-        "parts": Unwrapped.of(model),
+        "unwrapped": Unwrapped.of(model),
         "is_logistic": is_logistic(model),
         "adds_attributes": adds_attributes(model),
         "confusion": None if run.data.is_numeric else _errors.confusion(judged.kept, classes),
-        "opening": _conclusion,
         "words": _words,
         "record": _record,
         "model_tables": _model_tables,

@@ -55,9 +55,9 @@ def _plain(column: pd.Series) -> pd.Series:
 
 def parameters(run: Run) -> dict[str, Any]:
     """Of the final model, defaults too."""
-    parts = Unwrapped.of(run.models.after)
-    own = parts.final.get_params(deep=False)
-    return {name: value for name, value in own.items() if not (parts.kind and name in _FROM_THE_TABLE)}
+    unwrapped = Unwrapped.of(run.models.after)
+    own = unwrapped.final.get_params(deep=False)
+    return {name: value for name, value in own.items() if not (unwrapped.kind and name in _FROM_THE_TABLE)}
 
 
 def script(run: Run, setup: str) -> Script:

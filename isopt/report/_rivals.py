@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from isopt.classifiers import costs_of
 from isopt.data import TrainingSet, fit_weighted, folds, sample_rows
-from isopt.report._estimators import Unwrapped
+from isopt.report._estimators import Unwrapped, count_leaves
 from isopt.scoring import Learner, Metric, score_model
 from isopt.study import AsNumbers
 from isopt.validation import with_copies_grouped
@@ -55,16 +55,12 @@ def small_tree(model: Any, data: TrainingSet) -> Any:
 
     It is scikit-learn's, which grows the best split first, behind any Pipeline steps of the model and with its costs.
     """
-    unwrapped = Unwrapped.of(model)
-    tree = unwrapped.final
-    steps = [clone(step) for step in unwrapped.steps]
-    if isinstance(tree, DecisionTreeClassifier | DecisionTreeRegressor):
-        n_leaves = tree.get_n_leaves()
-    elif unwrapped.kind and unwrapped.kind.rules:
-        n_leaves = len(tree.leaves())
-        steps.append(AsNumbers())
-    else:
+    if not (n_leaves := count_leaves(model)):
         return None
+    unwrapped = Unwrapped.of(model)
+    steps = [clone(step) for step in unwrapped.steps]
+    if unwrapped.kind is not None:  # a built-in tree takes levels and missing values, which scikit-learn's does not
+        steps.append(AsNumbers())
     ordinary = (DecisionTreeRegressor if data.is_numeric else DecisionTreeClassifier)(max_leaf_nodes=max(n_leaves, 2))
     with config_context(enable_metadata_routing=False):
         return Learner(make_pipeline(*steps, ordinary), data, 0, costs_of(model)).on_all_rows

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from isopt.core import Ints
+from isopt.data import TrainingSet
 from isopt.scoring import BASIS_WORDS
 from isopt.selection._stored_result import RESULT, guard_content, read_fields
 from isopt.selection._words import EARLY_ENDINGS, metric_wording, verdict_in_words
@@ -138,3 +140,9 @@ class SelectionResult:
 
     def _shown(self, score: float) -> str:
         return "unknown" if math.isnan(score) else metric_wording(self).score(score)
+
+
+def count_classes(data: TrainingSet, kept: Ints) -> pd.DataFrame:
+    """Each class's rows before and after selection. The table is empty for a numeric target."""
+    after = np.bincount(data.strata[kept], minlength=len(data.classes))[: len(data.classes)]
+    return pd.DataFrame({"class": data.classes, "before": data.class_counts, "after": after})

@@ -14,7 +14,7 @@ from isopt.data import TrainingSet
 from isopt.scoring import Objective, make_reference
 from isopt.selection._assembly import make_objective, make_problem, plan_search, search_rng
 from isopt.selection._guard import GUARD_UNFINISHED, Choice, Guard, why_nothing_smaller
-from isopt.selection._result import SelectionResult
+from isopt.selection._result import SelectionResult, count_classes
 from isopt.selection._search import ColumnGeneration, run_search
 from isopt.selection._settings import Settings
 from isopt.subsets import HISTORY_COLUMNS, Committee, Round, Slack, binding_constraints
@@ -141,7 +141,6 @@ def _wind_up(choice: Choice, progress: _Progress) -> Selection:
     if len(rows) < len(data):
         all_rows_search_score, all_rows_training_score = _all_rows_figures(progress, grace)
 
-    kept_counts = np.bincount(data.strata[rows], minlength=len(data.classes))[: len(data.classes)]
     problem = make_problem(objective, progress.settings, grace) if run is None else run.search.problem
     slacks = problem.slacks(rows)
     described = progress.settings.described()
@@ -163,7 +162,7 @@ def _wind_up(choice: Choice, progress: _Progress) -> Selection:
         extreme_rows=_extreme_rows(data),
         binding_constraints=binding_constraints(slacks),
         stop_reason=clock.reason or str(run and run.stop_reason),
-        class_counts=pd.DataFrame({"class": data.classes, "before": data.class_counts, "after": kept_counts}),
+        class_counts=count_classes(data, rows),
         history=pd.DataFrame(columns=list(HISTORY_COLUMNS)) if run is None else run.history,
         size_curve=size_curve,
         columns_scored=objective.n_scored,

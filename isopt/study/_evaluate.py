@@ -30,8 +30,16 @@ from isopt.scoring import (
 )
 from isopt.storage import to_json
 from isopt.study import _rivals
-from isopt.study._checkpoint import Checkpoint, Record
-from isopt.study._trials import check_settings, failure_on, outer_cv, run_trials, seeded, select_on_fold
+from isopt.study._trials import (
+    Checkpoint,
+    Record,
+    check_settings,
+    failure_on,
+    outer_cv,
+    run_trials,
+    seeded,
+    select_on_fold,
+)
 from isopt.validation import (
     Fold,
     FoldSelection,

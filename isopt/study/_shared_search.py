@@ -14,7 +14,7 @@ from isopt.core import Clock, Ints
 from isopt.data import Columns, TrainingSet
 from isopt.scoring import Objective
 from isopt.selection import Settings, make_objective, plan_search, run_search
-from isopt.study._checkpoint import fingerprint
+from isopt.study._trials import fingerprint
 from isopt.subsets import InitialColumns, Search
 
 _MAX_SCORES = 500_000  # carried from one search to the next

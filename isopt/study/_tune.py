@@ -21,9 +21,18 @@ from isopt.data import TrainingSet, check_costs, check_selector, weights_argumen
 from isopt.scoring import Learner, Metric, Wording, classifier_of, is_numeric, metric_for
 from isopt.selection import ColumnGenerationSelector, describe
 from isopt.storage import to_json
-from isopt.study._checkpoint import Checkpoint, Record
 from isopt.study._shared_search import forget_searches, shared_selection
-from isopt.study._trials import check_settings, failure_on, outer_cv, run_trials, seeded, select_on_fold, settings_of
+from isopt.study._trials import (
+    Checkpoint,
+    Record,
+    check_settings,
+    failure_on,
+    outer_cv,
+    run_trials,
+    seeded,
+    select_on_fold,
+    settings_of,
+)
 from isopt.validation import (
     N_FOLDS,
     Fold,

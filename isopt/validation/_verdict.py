@@ -173,7 +173,7 @@ class Verdict:
         holds = {
             Finding.TOO_FEW_ROWS: self.n_judged is not None and self.n_judged < _FEWEST_JUDGED,
             Finding.USELESS: self.is_useless,
-            Finding.BEATEN: self.winner is not None,
+            Finding.BEATEN: bool(self.winners),
             Finding.KEPT_ALL: self.kept_all,
             Finding.UNCHECKED: report is None,
             Finding.WORSE: report is not None and report.high < 0,
@@ -193,10 +193,9 @@ class Verdict:
         return is_slight or not baseline.low > 0
 
     @property
-    def winner(self) -> str | None:
-        """The best of the rivals that are clearly better than the returned model, if any is."""
-        better = [name for name, rival in self.rivals.items() if rival.high < 0]
-        return min(better, key=lambda name: self.rivals[name].change, default=None)
+    def winners(self) -> list[str]:
+        """The rivals that are clearly better than the returned model."""
+        return [name for name, rival in self.rivals.items() if rival.high < 0]
 
     @property
     def unbeaten_rivals(self) -> list[str]:

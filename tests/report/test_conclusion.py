@@ -5,9 +5,9 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 from isopt.classifiers import KNearest
-from isopt.report._conclusion import conclusion
 from isopt.report._judgement import judge_held_out
 from isopt.report._run import run_of
+from isopt.report._words import conclusion
 from tests.report.support import keeping, select
 
 X = np.arange(400.0)[:, None]
