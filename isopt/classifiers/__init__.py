@@ -43,9 +43,6 @@ from isopt.classifiers.naive_bayes import NaiveBayes
 from isopt.classifiers.nearest import DISTANCES, KNearest, KNearestRegressor, distance_matrix, distance_named
 from isopt.classifiers.tree import C45Tree
 
-Marginals = LocalSearch
-Terms = SearchTask
-
 __all__ = [
     "C45Tree",
     "Criterion",

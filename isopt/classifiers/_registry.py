@@ -41,10 +41,6 @@ class LearnerKind:
     # For a model that adds up its attributes: rows x classes x (attributes, then a constant), which sum to its scores.
     contributions: Callable[[Any, Data], Floats] | None = None
 
-    @property
-    def marginals(self) -> MakeLocalSearch | None:
-        return self.local_search
-
 
 def register_learner(estimator_class: type, kernel: MakeKernel, local_search: MakeLocalSearch | None = None) -> None:
     """Give a scikit-learn estimator class a fast kernel, and optionally a local search for the default pricer.

@@ -46,10 +46,6 @@ class Evaluator:
     loss: Loss | None = None
 
     @property
-    def truth(self) -> EvaluationTargets:
-        return self.targets
-
-    @property
     def kernel(self) -> Any:
         return self.responder.kernel
 

@@ -122,10 +122,6 @@ class Objective:
     def local_search(self) -> LocalSearch | None:
         return self.learner.local_search(self.reference.X, self.reference.left_out, self.criterion)
 
-    @property
-    def marginals(self) -> LocalSearch | None:
-        return self.local_search
-
     def correctness(self, columns: Columns) -> Floats:
         """Non-empty columns x reference rows: the chance that the predicted class is the true one."""
         if self.data.is_numeric:

@@ -66,10 +66,6 @@ class Predictions:
         return len(self.targets)
 
     @property
-    def truth(self) -> EvaluationTargets:
-        return self.targets
-
-    @property
     def classes(self) -> Array:
         return self.targets.classes
 

@@ -3,5 +3,3 @@
 from isopt.teacher._audit import audit
 from isopt.teacher._stack import StackedTeacher
 from isopt.teacher._synthetic import Features, clipping_bounds, synthetic_rows
-
-fences = clipping_bounds

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from isopt.classifiers import LEARNERS, Criterion, KernelData, LocalSearch, SearchTask
+from isopt.classifiers import LEARNERS, Criterion, KernelData, SearchTask
 from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
 from tests.classifiers.literal_neighbors import random_table
@@ -80,7 +80,7 @@ def test_move_gains_are_the_changes_that_refitting_gives(k, weighted, loss, cost
 def test_the_search_ends_where_no_addition_removal_or_swap_pays(k, loss, weighted, price, max_size):
     case = Case(k, loss, weighted)
     task = case.task(price * np.random.default_rng(0).random(N_ROWS), max_size=max_size)
-    assert isinstance(case.search, LocalSearch)
+    assert case.search.can_improve
     rows = case.improve(task)[-1]
     leaving, entering = [None, *rows], [None, *np.setdiff1d(range(N_ROWS), rows)]
     near = [list({*rows, new} - {old, None}) for old, new in itertools.product(leaving, entering)]
