@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from isopt.core import Array, Floats
-from isopt.scoring import METRICS, Metric, Predictions, Truth, is_named
+from isopt.scoring import METRICS, EvaluationTargets, Metric, Predictions, is_named
 from isopt.tables import some
 
 _MOST_CELLS = 6_000_000  # of the labels, predictions and probabilities that are held: past it, rows are thinned
@@ -84,10 +84,10 @@ class Checking:
         self._held = [np.concatenate(self._held)]
         true, predicted, *_ = self._held[0].T
         if self._classes is None:
-            return Predictions(Truth(np.empty(0), true.copy()), {"numbers": predicted.copy()})
+            return Predictions(EvaluationTargets(np.empty(0), true.copy()), {"numbers": predicted.copy()})
         costs = self._model.costs_
         return Predictions(
-            Truth(self._classes, true.astype(np.int32)),
+            EvaluationTargets(self._classes, true.astype(np.int32)),
             {"labels": predicted.astype(np.int16), "probabilities": self._held[0][:, 2:].T.copy()},
             costs=None if costs is None else pd.DataFrame(np.asarray(costs), self._classes, self._classes),
         )

@@ -40,7 +40,11 @@ class Model(BaseEstimator):
         The names of the metric and the target, and how the table's file was read. Each may be None.
     vetoed_ids_, insisted_ids_
         The identifiers of the rows that every later `update` leaves out, and of those that it keeps.
+    changes_
+        Of a model that `update` has just returned: what it changed. Otherwise None.
     """
+
+    changes_: Any = None
 
     def __init__(self, parts: ModelParts) -> None:
         kept = parts.kept
