@@ -24,6 +24,7 @@ from isopt.cli._options import (
     own,
 )
 from isopt.cli._reporting import Reporter
+from isopt.cli._update import DropRows, KeepRows, fit_with_edits
 from isopt.core import IsoptError, unknown_choice
 
 
@@ -36,6 +37,8 @@ def select(
     output: Output = None,
     row_values: RowValues = False,
     all_rows: AllRows = False,
+    drop_rows: DropRows = None,
+    keep_rows: KeepRows = None,
     model: Model = None,
     report: Report = None,
     errors_by: ErrorsBy = None,
@@ -69,8 +72,8 @@ def select(
 
     selector = job.selector(callback=show, verbose=job.verbose and not trace)
     with job.working():
-        selector.fit(job.table.X, job.table.y, **job.per_row)
-    written = job.write_model(selector)
+        fitted = fit_with_edits(job, selector, drop_rows, keep_rows)
+    written = job.write_model(fitted)
     columns = {"row_value": selector.row_values_} if row_values else None
     written += job.write_rows(selector.sample_indices_, columns, all_rows)
     written += reporter.write(selector, job.from_files)
