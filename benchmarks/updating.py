@@ -4,6 +4,7 @@ python -m benchmarks.updating
 """
 
 import argparse
+import warnings
 from itertools import chain
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 import isopt
 from benchmarks.datasets import split
 from benchmarks.records import markdown, publish, run_missing, stored
+from isopt.classifiers import UnseenLevelWarning
 from isopt.deploy import Model
 from isopt.updating import update
 
@@ -107,6 +109,7 @@ def cases(tables: dict) -> list[tuple]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1)
+    warnings.simplefilter("ignore", UnseenLevelWarning)  # Test rows have some.
     run_missing("updating", measure, cases(UNTUNED) + cases(TUNING), parser.parse_args().jobs)
     runs = stored("updating")
     untuned = [name for names in UNTUNED.values() for name in names]
