@@ -14,6 +14,7 @@ missed least. Every move keeps the totals. The limit on the size makes the searc
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import lu_factor, lu_solve
 
 from isopt.core import Bools, Clock, Floats, Ints
 
@@ -38,6 +39,18 @@ class Discrepancy:
 
     def of_totals(self, shares: Floats) -> float:
         return float(np.linalg.norm(shares @ self.statistics - self.totals))
+
+    def best_shares(self, rows: Ints) -> Floats:
+        """The best shares of these rows, were they free to be negative, that come near the totals."""
+        return np.linalg.solve(*self.optimality_conditions(rows, give=1e-2))[: len(rows)]
+
+    def optimality_conditions(self, rows: Ints, give: float = _GIVE) -> tuple[Floats, Floats]:
+        """The linear system whose solution is these rows' best shares, followed by the totals' duals."""
+        statistics = self.statistics[rows]
+        corner = -give * np.eye(len(self.totals))
+        kernel = self.kernel[np.ix_(rows, rows)]
+        matrix = np.block([[(kernel + kernel.T) / 2, statistics], [statistics.T, corner]])  # symmetric to the last bit
+        return matrix, np.concatenate([self.mean_kernel[rows], self.totals])
 
 
 def spread(
@@ -77,12 +90,10 @@ class _QuadraticMaster:
         self._rows = rows
         self._shares = shares[rows]
         self._is_in = np.ones(len(rows), bool)
-        statistics = problem.statistics[rows]
-        give = -_GIVE * np.eye(statistics.shape[1])
-        conditions = np.block([[problem.kernel[np.ix_(rows, rows)], statistics], [statistics.T, give]])
-        self._inverse = np.linalg.inv(conditions)
-        # The shares and then the duals that would be best if shares could be negative.
-        self._solution = np.linalg.solve(conditions, np.concatenate([problem.mean_kernel[rows], problem.totals]))
+        matrix, right_side = problem.optimality_conditions(rows)
+        factors = lu_factor(matrix, check_finite=False)
+        self._inverse = lu_solve(factors, np.eye(len(matrix)), check_finite=False).T
+        self._solution = lu_solve(factors, right_side)  # its shares may be negative
 
     def all_shares(self) -> Floats:
         shares = np.zeros(len(self._problem.kernel))

@@ -12,9 +12,8 @@ import pandas as pd
 from pyomo.core import ConcreteModel
 
 from isopt.colgen import ColumnStore, Driver, PricingContext, Problem, RestrictedMaster, Stopping
-from isopt.core import Bools, Clock, Floats
-from isopt.models import instantiate
-from isopt.models._totals import totals_master
+from isopt.core import Bools, Clock, Floats, Ints
+from isopt.models import instantiate, totals_master
 from isopt.represent._units import Units
 from isopt.solvers import Solver
 
@@ -54,14 +53,7 @@ class TotalsMaster(RestrictedMaster):
         self._equations = equations
 
     def instance(self, columns: Units, scores: Floats) -> ConcreteModel:
-        lines = self._equations.statistics(columns).T
-        data = {
-            "columns": list(range(len(columns))),
-            "totals": list(range(len(lines))),
-            "t": dict(enumerate(self._equations.totals.tolist())),
-            "f": {s: _without_zeros(line) for s, line in enumerate(lines)},
-            "penalty": _PENALTY,
-        }
+        data = master_data(self._equations.statistics(columns), self._equations.totals)
         return instantiate(totals_master(), data, pd.DataFrame())
 
     def coefficients(self, columns: Units) -> Mapping[str, Floats]:
@@ -101,9 +93,7 @@ def find_vertex(
     problem = Problem(_NoCostOrLimit(), _NoCostOrLimit(), TotalsMaster(equations, solver), "min")
     store = ColumnStore(pool.take(np.empty(0, int)))
     driver = Driver(problem, store, TotalsPricer(equations, pool, whole_table), Stopping(_MAX_ROUNDS))
-    statistics = equations.statistics(pool)
-    typical = rng.permutation(len(pool))[: len(equations) + 5]
-    driver.seed(pool.take(np.unique(np.concatenate([statistics.argmax(axis=0), statistics.argmin(axis=0), typical]))))
+    driver.seed(extreme_and_typical(pool, equations, len(equations) + 5, rng))
     driver.step()  # The first round runs whatever the time, so that there is always an answer.
     driver.clock = clock
     for _ in driver:
@@ -115,11 +105,32 @@ def find_vertex(
     return vertex.with_weights(shares).take(np.flatnonzero(shares))
 
 
+def extreme_and_typical(units: Units, equations: Equations, n_typical: int, rng: np.random.Generator) -> Units:
+    """The units that have the most and the least of each statistic, and so many at random."""
+    units = units.take(rng.permutation(len(units)))
+    extremes = Units.join(*(_extremes(chunk, equations) for chunk in units.chunks()))
+    typical = units.take(np.arange(min(n_typical, len(units))))
+    return Units.join(_extremes(extremes, equations), typical).distinct()
+
+
+def master_data(statistics: Floats, totals: Floats) -> dict[str, Any]:
+    """The data of `totals_master`, for a matrix of columns x totals."""
+    return {
+        "columns": list(range(len(statistics))),
+        "totals": list(range(len(totals))),
+        "t": dict(enumerate(totals.tolist())),
+        "f": {s: _without_zeros(line) for s, line in enumerate(statistics.T)},
+        "penalty": _PENALTY,
+    }
+
+
 def polished(shares: Floats, statistics: Floats, totals: Floats) -> Floats:
-    """The shares without the small errors that a solver's tolerances leave. Larger errors stay."""
-    errors = totals - shares @ statistics
-    if not len(shares) or abs(errors).max() > 1e-5:
+    """The shares without the small errors that a solver's tolerances leave. Totals with larger ones stay missed."""
+    is_met = abs(totals - shares @ statistics) < 1e-5
+    if not len(shares) or not is_met.any():
         return shares
+    statistics, totals = statistics[:, is_met], totals[is_met]
+    errors = totals - shares @ statistics
     corrected = np.maximum(shares + np.linalg.lstsq(statistics.T, errors, rcond=1e-10)[0], 0)
     return corrected if abs(totals - corrected @ statistics).max() < abs(errors).max() else shares
 
@@ -136,10 +147,15 @@ def fitting_vertex(
         count = max(count + room(vertex), least)  # Each total takes at most one unit.
 
 
-def _most_improving(equations: Equations, duals: Floats, known: Any, units: Units) -> Units:
+def _most_improving(equations: Equations, duals: Floats, known: Ints, units: Units) -> Units:
     reduced_costs = -equations.statistics(units) @ duals
     improving = np.flatnonzero((reduced_costs < -_PENALTY * _NEGLIGIBLE) & ~np.isin(units.ids, known))
     return units.take(improving[np.argsort(reduced_costs[improving], kind="stable")[: len(equations) // 2 + 5]])
+
+
+def _extremes(units: Units, equations: Equations) -> Units:
+    statistics = equations.statistics(units)
+    return units.take(np.union1d(statistics.argmax(axis=0), statistics.argmin(axis=0)))
 
 
 def _without_zeros(line: Floats) -> dict[int, float]:
