@@ -94,7 +94,8 @@ def _totals(check: pd.DataFrame, facts: Facts) -> list[str]:
         f"Exact: {len(lines) - len(missed):,} of the {len(lines):,} counts, means, shares and totals. "
         f"Not exact: {len(missed):,}, in {_listed(columns)}.",
         f"These are off by {missed.error.mean():.2g} standard deviations on average, against "
-        f"{missed.random_error.mean():.2g} for random {facts.unit_name}. The worst is {column} ({statistic}), by {worst:.2g}.",
+        f"{missed.random_error.mean():.2g} for random {facts.unit_name}. "
+        f"The worst is {column} ({statistic}), by {worst:.2g}.",
     ]
     if not facts.request.is_free:
         sentences.append("Free weights without bounds could make more of them exact.")
@@ -111,7 +112,9 @@ def _unseen(overall: pd.DataFrame, facts: Facts) -> list[str]:
     sentences = [
         f"Anything else is an estimate. The error in standard deviations, beside that of random {facts.unit_name}:"
     ]
-    sentences += [f"  {name}: {line.error:.3f} against {line.random_error:.3f}" for name, line in lines.iterrows()]
+    sentences += [
+        f"  {name.capitalize()}: {line.error:.3f} against {line.random_error:.3f}." for name, line in lines.iterrows()
+    ]
     if (lines.error > lines.random_error).any():
         sentences.append(f"So beyond what is exact, these {facts.unit_name} can do worse than random ones.")
     return sentences

@@ -120,7 +120,7 @@ def _swap_rows(discrepancy: Discrepancy, shares: Floats, charge: float, limits: 
 
 
 def _calibrated(discrepancy: Discrepancy, rows: Ints, bounds: ShareBounds, solver: Solver) -> Floats:
-    """Shares of these rows that are within the bounds, count the rows rightly, and meet the other totals if they can."""
+    """Shares of these rows within the bounds, which keep the row count, and the other totals if they can."""
     statistics, totals = discrepancy.statistics[rows], discrepancy.totals
     importance = np.append(_COUNT_IMPORTANCE, np.ones(len(totals) - 1))
     preferred = dict(enumerate(discrepancy.best_shares(rows).tolist()))
