@@ -30,5 +30,6 @@ from .study import evaluate as evaluate
 from .study import tune as tune
 from .tables import read_table as read_table
 from .teacher import audit as audit
+from .updating import update as update
 
 __version__: str

@@ -13,7 +13,19 @@ from isopt.cli._app import app
 
 PACKAGE = Path(isopt.__file__).parent
 LAYERS = [
-    *("cli", "report", "study", "pareto", "updating", "selection", "scenarios", "represent", "exact", "neighbors", "deploy"),
+    *(
+        "cli",
+        "report",
+        "study",
+        "pareto",
+        "updating",
+        "selection",
+        "scenarios",
+        "represent",
+        "exact",
+        "neighbors",
+        "deploy",
+    ),
     *("validation", "pricing", "subsets", "colgen", "scoring", "teacher", "models", "solvers", "classifiers"),
     *("tables", "data", "metrics", "plots", "storage", "core"),
 ]

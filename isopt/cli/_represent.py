@@ -95,8 +95,8 @@ def represent(
 
     written = tables.write_rows(selector.sample_indices_, weights=selector.sample_weight_)
     if model is not None:
-        selector.save_model(tables.outputs["model"], reading=tables.table.recipe())
-        written.append(f"Saved the model to {tables.outputs['model']}")
+        selector.save_model(tables.outputs["model"], reading=tables.table.reading)
+        written.append(f"Wrote the model to {tables.outputs['model']}")
     if report is not None:
         from isopt.report import write_report
 

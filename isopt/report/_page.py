@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from isopt.core import Data
+from isopt.core import Data, IsoptError
 from isopt.pareto import Point
 from isopt.report import _appendix_tables, _error_tables, _errors, _model_tables, _record, _words
 from isopt.report._analyses import group_columns, judgements_of
@@ -16,6 +16,8 @@ from isopt.report._diagnose import Diagnostics
 from isopt.report._estimators import Unwrapped, adds_attributes, is_logistic
 from isopt.report._rendering import write_page
 from isopt.report._run import Run, run_of
+from isopt.report._weighted import write_weighted_report
+from isopt.represent import RepresentativeSelector
 from isopt.scoring import BASIS_WORDS
 from isopt.selection import name_of
 from isopt.storage import check_writable
@@ -24,8 +26,8 @@ from isopt.storage import check_writable
 def write_report(
     path: str | PathLike[str],
     selector: Any,
-    X: Data,
-    y: Data,
+    X: Data = None,
+    y: Data = None,
     *,
     X_test: Data = None,
     y_test: Data = None,
@@ -47,7 +49,7 @@ def write_report(
     Parameters
     ----------
     selector, X, y, X_test, y_test, sample_weight_test, groups, row_data, sample_weight, point
-        As for `diagnose`.
+        As for `diagnose`. A fitted `RepresentativeSelector` needs none of the others: its page shows its check.
     errors_by
         The columns, such as sex or region, for whose groups errors are shown. Either names of attributes, or a table
         with a line for each test row, or without test rows for each training row.
@@ -71,6 +73,11 @@ def write_report(
     ...     write_report(f"{folder}/iris.html", selector, X, y, title="Iris")
     """
     check_writable(Path(path).expanduser())
+    if isinstance(selector, RepresentativeSelector):
+        write_weighted_report(path, selector, title, notes, command)
+        return
+    if X is None:
+        raise IsoptError("This report needs the table that the rows were selected from: pass X and y.")
     test = {"X_test": X_test, "y_test": y_test, "sample_weight_test": sample_weight_test}
     per_row = {"groups": groups, "row_data": row_data, "sample_weight": sample_weight}
     run = run_of(selector, X, y, point=point, **test, **per_row)

@@ -32,8 +32,8 @@ def check(population: Population, sample: Units, totals: Totals, kept: Units, rn
 
     lines = totals.lines
     deviations = lines.deviation.where(lines.deviation > 0, np.inf)
-    means = totals.means_of(kept)
-    errors = abs(means - lines["mean"]) / deviations
+    excess = totals.errors_of(kept)
+    means, errors = lines["mean"] + excess, abs(excess) / deviations
     count_error = abs(rows.weights.sum() / population.weight - 1)
     errors.iloc[0] = count_error
     figures = pd.DataFrame(

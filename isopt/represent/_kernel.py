@@ -52,8 +52,9 @@ class Viewer:
         standardised = np.empty_like(ranks)
         for line, (j, known) in enumerate(self._sorted.items()):
             filled = np.nan_to_num(numbers[j], nan=known.mean())
-            steps = known[:: len(known) // 500 + 1]
-            ranks[line] = (steps.searchsorted(filled, "left") + steps.searchsorted(filled, "right")) / (2 * len(steps))
+            steps = known[:: len(known) // 250 + 1]
+            mid_ranks = (steps.searchsorted(steps) + np.arange(len(steps)) + 1) / (2 * len(steps))
+            ranks[line] = np.append(0, mid_ranks)[steps.searchsorted(filled, "right")]
             standardised[line] = np.clip((filled - known.mean()) / known.std(), -30, 30)
         codes = [np.nan_to_num(values[:, self._is_nominal].T, nan=-1), np.isnan(numbers[self._has_missing])]
         return Views(ranks, standardised, np.vstack(codes).astype(np.float32, order="C"))

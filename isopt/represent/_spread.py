@@ -18,7 +18,7 @@ from scipy.linalg import lu_factor, lu_solve
 
 from isopt.core import Bools, Clock, Floats, Ints
 
-_ROUNDS = 60
+_ROUNDS = 50
 _GIVE = 1e-10  # how far a total gives way per unit of its dual, so that the linear system is never singular
 _PRICED_CLOSELY = 400  # rows whose gain is worked out in each round, beyond those that are added
 _EXACT = 1e-8  # in standard deviations

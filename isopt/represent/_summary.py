@@ -9,6 +9,7 @@ import pandas as pd
 from isopt.represent._check import ALL_COLUMNS, EFFECTIVE_SIZE, MODEL_CHANGE, UNSEEN
 from isopt.represent._population import Population
 from isopt.represent._search import Request
+from isopt.represent._totals import RARE_LEVELS
 from isopt.represent._units import Units
 from isopt.subsets import binding_sentence
 
@@ -61,6 +62,8 @@ def summary(check: pd.DataFrame, facts: Facts) -> str:
         *_totals(check, facts),
         *_unseen(overall, facts),
     ]
+    if lumped := [column for column, statistic in check.index if statistic.endswith(RARE_LEVELS)]:
+        sentences.append(f"With more levels than kept rows, the rare levels count as one in: {_listed(lumped)}.")
     if facts.binding:
         sentences.append(binding_sentence(facts.binding))
     if facts.carried:

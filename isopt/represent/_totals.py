@@ -16,6 +16,8 @@ from isopt.represent._population import ColumnSummary, Population
 from isopt.represent._units import Units
 from isopt.represent._vertex import Equations
 
+RARE_LEVELS = "rare levels together"
+
 
 class Priority(IntEnum):
     """Totals are met in this order, for as long as the rows suffice."""
@@ -80,11 +82,13 @@ class Totals:
     def count_up_to(self, priority: Priority) -> int:
         return int((self.lines.priority <= priority).sum())
 
-    def means_of(self, units: Units) -> Floats:
-        """Each statistic's mean over these weighted units."""
-        rows = units.as_rows()
-        sums = sum(chunk.weights @ _of_rows(self._statistics, chunk) for chunk in rows.chunks())
-        return sums[self._order] / rows.weights.sum()
+    def errors_of(self, units: Units) -> Floats:
+        """By how much each statistic's mean over these weighted units exceeds its mean over the table."""
+        rows, means = units.as_rows(), self.lines["mean"].to_numpy()
+        sums = sum(
+            chunk.weights @ (_of_rows(self._statistics, chunk)[:, self._order] - means) for chunk in rows.chunks()
+        )
+        return sums / rows.weights.sum()
 
     def _equations(self, mean_size: float) -> Equations:
         means, deviations = self.lines["mean"].to_numpy(), self.lines["deviation"].to_numpy()
@@ -147,7 +151,7 @@ def _shares(j: int, column: ColumnSummary, priority: Priority, size: int) -> Sta
     n_others = len(column.level_shares) - len(shares)
     parts = {code: (f"share of {level}", share) for code, (level, share) in enumerate(shares.items())}
     if n_others:
-        parts[len(shares)] = f"share of {n_others:,} rare levels together", column.level_shares.sum() - shares.sum()
+        parts[len(shares)] = f"share of {n_others:,} {RARE_LEVELS}", column.level_shares.sum() - shares.sum()
     if column.has_missing:
         parts[-1] = "share missing", 1 - column.level_shares.sum()
 

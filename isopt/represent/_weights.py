@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from isopt.represent._vertex import master_data, polished
 from isopt.solvers import Solver
 
 _CHARGE = 1.0  # for the mean of the totals' squared errors, beside the squared discrepancy
-_CHARGES = (1, 1, 1, 10, 10, 100, 1e3, 1e4)  # its multiple in each round, where shares can move to meet the totals
+_CHARGES = (1, 1, 10, 100, 1e3, 1e4)  # its multiple in each round, where shares can move to meet the totals
 _COUNT_IMPORTANCE = 1_000.0
 _MAX_SWEEPS = 20
 _EXACT = 1e-7
@@ -49,24 +50,27 @@ def restricted_shares(
     discrepancy: Discrepancy, rows: Ints, bounds: ShareBounds, limits: LinearLimits, solver: Solver, clock: Clock
 ) -> Floats:
     """Shares within the bounds, for as many rows as these, which must be within the limits."""
-    shares = np.zeros(len(discrepancy.kernel))
+    equal = np.bincount(rows, minlength=len(discrepancy.kernel)) / len(rows)
+    with clock.stoppable():
+        for _ in range(_MAX_SWEEPS):
+            if not _swap_rows(discrepancy, equal, _charge(discrepancy, 1), limits):
+                break
+            clock.check()
     if bounds.least == bounds.most:
-        shares[rows] = bounds.least
-        with clock.stoppable():
-            for _ in range(_MAX_SWEEPS):
-                if not _swap_rows(discrepancy, shares, _charge(discrepancy, 1), limits):
-                    break
-                clock.check()
-        return shares
+        return equal
 
-    tried = [_calibrated(discrepancy, rows, bounds, solver)]
+    # Rows that do well with equal shares have the most room to move within tight bounds.
+    by_merit = partial(merit, discrepancy)
+    tried = [_calibrated(discrepancy, start, bounds, solver) for start in (rows, np.flatnonzero(equal))]
+    shares = min(tried, key=by_merit)
     with clock.stoppable():
         for multiple in _CHARGES:
             clock.check()
-            shares, charge = tried[-1].copy(), _charge(discrepancy, multiple)
-            _swap_rows(discrepancy, shares, charge, limits)
-            tried.append(_calibrated(discrepancy, np.flatnonzero(shares), bounds, solver))
-    return min(tried, key=lambda shares: merit(discrepancy, shares))
+            swapped = shares.copy()
+            _swap_rows(discrepancy, swapped, _charge(discrepancy, multiple), limits)
+            shares = _calibrated(discrepancy, np.flatnonzero(swapped), bounds, solver)
+            tried.append(shares)
+    return min(tried, key=by_merit)
 
 
 def whole_shares(discrepancy: Discrepancy, shares: Floats, one: float, bounds: ShareBounds) -> Floats:
