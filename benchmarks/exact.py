@@ -1,6 +1,7 @@
 """The exact formulations and the worked masters: python -m benchmarks.exact [--only PART ...] [--jobs N]
 
-The parts p-median, compact and large report times, and need an idle machine. Reach and accuracy have time limits too.
+The parts p-median, compact, large and constrained report times, and need an idle machine. Reach and accuracy have time
+limits too.
 With `--only page`, nothing is run. Writes benchmarks/results/exact.md, and keeps the section of a part without records.
 """
 
@@ -9,9 +10,13 @@ import re
 import time
 from collections.abc import Callable
 from itertools import product
+from pathlib import Path
+from runpy import run_path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyomo.core import BuildAction
 
 from benchmarks import exact_masters, p_median
 from benchmarks.datasets import split
@@ -21,9 +26,17 @@ from isopt.classifiers import KNearest, distance_matrix
 from isopt.colgen import Driver, Stopping
 from isopt.data._training import TrainingSet
 from isopt.exact import ExactSelector
+from isopt.models import Compact, PriceOut, medoids
 
 SECONDS = 60
 LARGE_TABLES = ("letter", "dry-bean")
+CONSTRAINED = (  # a table, its constraints, and the number of medoids
+    ("dry-bean", "must-keep", 20),
+    ("dry-bean", "quotas", 50),
+    ("adult", "quotas", 20),
+    ("letter", "budget", 50),
+)
+CONSTRAINED_SECONDS = 30
 SMOOTHED = ("pmed5", "pmed3", "pmed1")  # a plain run on a larger one takes many minutes
 ROUND_CAP = 3  # plain rounds, as a multiple of the smoothed ones
 REACH_ROUNDS = 2_000
@@ -98,6 +111,49 @@ def measure_large(name: str) -> list[dict]:
 
 def page_large(runs: pd.DataFrame) -> list[str]:
     return [f"50 medoids of 5,000 rows under HEOM, with {SECONDS} s.", markdown(runs.set_index("table"), 2)]
+
+
+def _constraints(kind: str, y: pd.Series, k: int) -> tuple[PriceOut, pd.DataFrame]:
+    """One of the examples in models/, with its row data."""
+    examples = Path(__file__).parents[1] / "models"
+    rng = np.random.default_rng(0)
+    facts = pd.DataFrame({"must_keep": rng.permutation(len(y)) < 3, "cost": rng.lognormal(0, 1, len(y))})
+    if kind == "must-keep":
+        return run_path(str(examples / "forced_rows.py"))["price_out"], facts
+    if kind == "quotas":
+        return run_path(str(examples / "class_quotas.py"))["class_quotas"]({}, (k // y.nunique(), None)), facts
+    return run_path(str(examples / "labelling_budget.py"))["labelling_budget"](0.4 * k), facts
+
+
+def _compact_medoids() -> Compact:
+    """An objective with a constant is left to the compact model. This one is too small to show in any figure."""
+    formulation = medoids()
+
+    def add_constant(instance: Any) -> None:
+        instance.total_distance.expr += 1e-9
+
+    formulation.model.add_constant = BuildAction(rule=add_constant)
+    return formulation
+
+
+def measure_constrained(name: str, kind: str, k: int, method: str) -> list[dict]:
+    _compile()
+    X, _, y, _ = split(name, 0, 3_000)
+    price_out, facts = _constraints(kind, y, k)
+    selector = ExactSelector(_compact_medoids() if method == "compact MIP" else "medoids", max_size=k, gap=0.01)
+    selector.set_params(price_out=price_out, time_limit=CONSTRAINED_SECONDS, random_state=0)
+    found = selector.fit(X, y, row_data=facts).certificate_
+    figures = {"objective": found.objective, "bound": found.bound, "gap, %": 100 * found.gap, "seconds": found.seconds}
+    return [{"table": name, "constraints": kind, "medoids": k, "method": method, **figures}]
+
+
+def page_constrained(runs: pd.DataFrame) -> list[str]:
+    method = (
+        f"3,000 rows under HEOM, until a gap of 1% or {CONSTRAINED_SECONDS} s. Three random rows must be kept, or each "
+        "class has at least its equal share of the medoids, or the medoids' log-normal costs may average 0.4 of the "
+        "median. The compact MIP is the one that takes variables of your own, on HiGHS."
+    )
+    return [method, markdown(runs.set_index(["table", "constraints", "medoids", "method"]), 2)]
 
 
 def _rounds(name: str, smoothing: float, heuristics: bool, most: int) -> tuple[int, float]:
@@ -196,6 +252,12 @@ PARTS: dict[str, Part] = {
     "p-median": ("OR-Library's p-median instances", measure_p_median, _instances, page_p_median),
     "compact": ("The compact MIP on the same instances", measure_compact, _instances, page_compact),
     "large": ("Medoids of a real table", measure_large, lambda: list(zip(LARGE_TABLES)), page_large),
+    "constrained": (
+        "Medoids under constraints",
+        measure_constrained,
+        lambda: [(*case, method) for method in ("branch-and-price", "compact MIP") for case in CONSTRAINED],
+        page_constrained,
+    ),
     "smoothing": ("Smoothing", measure_smoothing, lambda: list(zip(SMOOTHED)), page_smoothing),
     "reach": (
         "How far exact pricing reaches",

@@ -24,7 +24,7 @@ from isopt.cli._paths import check_picture, write_picture
 from isopt.cli._reporting import Reporter
 from isopt.cli._solvers import chosen_solver, solver_file
 from isopt.cli._tables import Tables, shows_progress
-from isopt.cli._user_code import blaming, definitions
+from isopt.cli._user_code import blaming
 from isopt.core import IsoptError
 
 
@@ -81,14 +81,14 @@ def exact(
     from isopt.exact import ExactSelector
 
     selector = ExactSelector(
-        formulation if own_model is None else _own_formulation(own_model),
+        formulation if own_model is None else _own_formulation(tables, own_model),
         distance=distance,
         solver=chosen_solver(solving),
         random_state=solving.seed,
         verbose=trace or shows_progress(),
         **given(max_size=max_size and number_or_text(max_size), radius=radius, gap=gap, time_limit=time_limit),
         **given(smoothing=smoothing, max_nodes=max_nodes),
-        **(definitions(constraints, "price_out") if constraints else {}),
+        **(tables.formulations(constraints, "price_out") if constraints else {}),
     )
     y = None if no_target or tables.table.y.dtype.kind == "f" else tables.table.y
     with blaming(*filter(None, code.values())), redirect_stdout(sys.stderr):
@@ -112,8 +112,8 @@ def exact(
         tables.print_text(f"{kept}\n{proof.summary()}", "\n".join(written))
 
 
-def _own_formulation(path: Path) -> Any:
-    defined = definitions(path, "formulation", "price_out")
+def _own_formulation(tables: Tables, path: Path) -> Any:
+    defined = tables.formulations(path, "formulation", "price_out")
     if "formulation" not in defined:
         raise IsoptError(f"{path} defines constraints and no 'formulation': give it as --constraints.")
     return defined["formulation"]

@@ -14,7 +14,9 @@ from scipy import sparse
 from isopt.colgen import PricingContext, RestrictedMaster
 from isopt.core import Array, Bools, Clock, Floats, Ints, compiled
 from isopt.data import Columns
-from isopt.exact._lagrangian import CLOSED, Centres, centre_worths
+from isopt.exact._centres import Centres
+from isopt.exact._constraints import CLOSED
+from isopt.exact._lagrangian import centre_values, dual_total
 from isopt.exact._neighbours import Neighbours
 from isopt.models import instantiate, medoids_master
 from isopt.solvers import Solver
@@ -72,12 +74,16 @@ class Clusters:
 
 
 class ClusterCost:
+    """The master's objective: a cluster costs its rows' distances to its centre."""
+
     def score(self, clusters: Clusters, clock: Clock) -> Floats:
         return clusters.costs
 
 
 @dataclass(frozen=True, eq=False)
 class NotClosed:
+    """A node admits the clusters of the centres that it has not closed."""
+
     centres: Centres
 
     def admits(self, clusters: Clusters) -> Bools:
@@ -85,6 +91,8 @@ class NotClosed:
 
 
 class MedoidMaster(RestrictedMaster):
+    """The linear program `isopt.models.medoids_master` at one node of the tree."""
+
     _model = medoids_master()
 
     def __init__(self, solver: Solver, centres: Centres) -> None:
@@ -113,24 +121,28 @@ class MedoidMaster(RestrictedMaster):
 
 
 class MedoidPricer:
+    """The exact pricer, which solves the Lagrangian subproblem at the master's duals."""
+
     def __init__(self, neighbours: Neighbours) -> None:
         self._neighbours = neighbours
 
     def price(self, context: PricingContext) -> Iterator[Clusters]:
-        """The best cluster of each of the k best centres, whose worths give the Lagrangian bound."""
+        """The best cluster of each of the k best centres, whose values give the Lagrangian bound."""
         duals = np.maximum(context.duals["served"], 0)
-        worths = centre_worths(self._neighbours.order, self._neighbours.costs, duals)
-        best = centres_of(context.problem).best(worths)
-        context.bound = duals.sum() + worths[best].sum()
+        values = centre_values(self._neighbours.order, self._neighbours.costs, duals)
+        best = centres_of(context.problem).best(values)
+        context.bound = dual_total(duals) + values[best].sum()
         yield Clusters.at_duals(best, self._neighbours, duals)
 
 
 def centres_of(problem: Any) -> Centres:
+    """The decisions of a node's `Problem`."""
     return problem.feasibility.centres
 
 
 @compiled
 def _taken(order: Ints, costs: Floats, duals: Floats, numbers: Ints, n_centres: int) -> tuple[Bools, Floats]:
+    """Which rows each numbered centre serves at these duals, and the sum of their costs."""
     taken = np.zeros((n_centres, len(order)), np.bool_)
     totals = np.zeros(n_centres)
     for i in range(len(order)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,27 +11,43 @@ from pyomo.core import ConcreteModel
 
 from isopt.core import Clock, Floats, Ints, IsoptError
 from isopt.data import TrainingSet
+from isopt.exact._constraints import RowConstraints
 from isopt.exact._neighbours import Neighbours, grain_of
-from isopt.exact._swaps import shaken, swapped
+from isopt.exact._swaps import perturbed, swapped
 
 Cut = tuple[int, int]  # a row, and a place in its list of neighbours
 
 VIOLATED = 1e-6
 _NEGLIGIBLE = 1e-9  # of the largest distance in a model
-_SHAKES = 2
+_PERTURBATIONS = 2
 _MAX_COVERINGS = 2_000_000  # pairs of a ball and a row in it
 
 
 class CompactProblem(ABC):
-    """`k` is the most rows to keep. `grain` is a number of which every objective is a multiple, or 0."""
+    """What row generation needs to know of one formulation on one table.
+
+    A row's share is its a_i in a solution of the linear relaxation.
+
+    Attributes
+    ----------
+    k
+        The most rows to keep.
+    names
+        Each row's index in the Pyomo model. It is its position in the user's table, which may have rows of weight 0.
+    grain
+        A number of which every objective is a multiple, or 0.
+    least_share
+        A repaired selection leaves out the rows with a smaller share where it can.
+    """
 
     grain = 0.0
-    reluctance = 0.0  # the least preference for which a row is worth keeping; at 0, any is
+    least_share = 0.0
 
-    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, names: Ints, k: int) -> None:
         self.neighbours = neighbours
         self.data = data
         self.k = k
+        self.names = names
         self.weights = np.ones(len(data)) if data.weights is None else data.weights
 
     @abstractmethod
@@ -49,49 +65,60 @@ class CompactProblem(ABC):
     def model_data(self, cuts: Collection[Cut], ceiling: float | None) -> dict[str, Any]:
         """The data of the model with these cuts, beyond those that all models have.
 
-        With a `ceiling`, which no cost of a good solution reaches, they may be a relaxation's that is better scaled.
+        No good solution pays a cost as large as `ceiling`. Given one, larger costs may be lowered to it, which gives a
+        relaxation that is better scaled.
         """
+
+    def by_name(self, values: Iterable[Any]) -> dict[int, Any]:
+        """A value for each row, as the data of a Pyomo parameter."""
+        return dict(zip(self.names.tolist(), values, strict=True))
 
     @property
     def is_never_negative(self) -> bool:
+        """Whether 0 is a bound on the objective."""
         return True
 
     def first_cuts(self) -> list[Cut]:
+        """The cuts with which the first program starts."""
         return []
 
     def cuts_at(self, shares: Floats, solved: ConcreteModel | None) -> list[Cut]:
-        """The cuts that this solution violates, or without one, those that set the objective at these shares."""
+        """The cuts that a solved instance violates. Without an instance, those that are tight at these shares."""
         return []
 
 
 def best_by_swaps(
-    neighbours: Neighbours, k: int, shares: Floats, n_shakes: int, clock: Clock, rng: np.random.Generator
+    neighbours: Neighbours, k: int, shares: Floats, n_perturbations: int, clock: Clock, rng: np.random.Generator
 ) -> Ints:
-    """k rows that pay little: a local optimum near the largest shares, shaken a few times."""
-    best = swapped(neighbours, np.lexsort((rng.random(len(shares)), -shares))[:k], clock)
-    for _ in range(n_shakes):
+    """k rows that pay little: a local optimum near the largest shares, perturbed a few times."""
+    any_k_rows = RowConstraints.none(len(shares), k)
+    best = swapped(neighbours, np.lexsort((rng.random(len(shares)), -shares))[:k], any_k_rows, clock)
+    for _ in range(n_perturbations):
         if clock.reason:
             break
-        rival = swapped(neighbours, shaken(best, len(shares), rng), clock)
+        rival = swapped(neighbours, perturbed(best, len(shares), rng), any_k_rows, clock)
         if neighbours.paid(rival).sum() <= neighbours.paid(best).sum():
             best = rival
     return best
 
 
 def values_of(variables: Any) -> Floats:
+    """The values of an indexed Pyomo variable, with 0 where the solver gave none."""
     return np.array([variable.value or 0.0 for variable in variables.values()])
 
 
 class Medoids(CompactProblem):
-    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
-        super().__init__(neighbours, data, k)
+    """Medoids with variables or objective terms of the user's own, which the fast solver cannot take."""
+
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, names: Ints, k: int) -> None:
+        super().__init__(neighbours, data, names, k)
         self.grain = grain_of(neighbours.costs)
 
     def terms(self, rows: Ints) -> Floats:
         return self.neighbours.paid(rows)
 
     def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
-        return best_by_swaps(self.neighbours, self.k, shares, _SHAKES, clock, rng)
+        return best_by_swaps(self.neighbours, self.k, shares, _PERTURBATIONS, clock, rng)
 
     def model_data(self, cuts: Collection[Cut], ceiling: float | None) -> dict[str, Any]:
         """Distances above the ceiling count as the ceiling, and those that vanish beside the largest count as 0."""
@@ -103,10 +130,10 @@ class Medoids(CompactProblem):
         radius = {}
         nearer = {}
         for i, place in cuts:
-            name = (i, int(order[i, place]))
+            name = (int(self.names[i]), int(self.names[order[i, place]]))
             distances = np.minimum(costs[i, : place + 1], ceiling or np.inf)
             *within, radius[name] = np.where(distances < floor, 0.0, distances).tolist()
-            nearer[name] = list(zip(order[i, :place].tolist(), within, strict=True))
+            nearer[name] = list(zip(self.names[order[i, :place]].tolist(), within, strict=True))
         return {"cuts": list(radius), "radius": radius, "nearer": nearer}
 
     def cuts_at(self, shares: Floats, solved: ConcreteModel | None) -> list[Cut]:
@@ -123,10 +150,12 @@ class Medoids(CompactProblem):
 
 
 class Cover(CompactProblem):
-    reluctance = 0.05
+    """Covering each class with balls. The model is small enough to write whole, so it has no cuts."""
 
-    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int, radius: float | None) -> None:
-        super().__init__(neighbours, data, k)
+    least_share = 0.05
+
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, names: Ints, k: int, radius: float | None) -> None:
+        super().__init__(neighbours, data, names, k)
         self.radius = self._usual_margin() if radius is None else float(radius)
         self._fee = 1 / len(data)
         self.grain = self._fee * grain_of(self.weights)
@@ -160,9 +189,9 @@ class Cover(CompactProblem):
     def model_data(self, cuts: Collection[Cut], ceiling: float | None) -> dict[str, Any]:
         covering = np.split(self._centres, np.searchsorted(self._rows, np.arange(1, len(self.data))))
         return {
-            "row_weight": dict(enumerate(self.weights.tolist())),
-            "covering": {i: centres.tolist() for i, centres in enumerate(covering)},
-            "strays": dict(enumerate(self._strays.tolist())),
+            "row_weight": self.by_name(self.weights.tolist()),
+            "covering": self.by_name(self.names[centres].tolist() for centres in covering),
+            "strays": self.by_name(self._strays.tolist()),
             "fee": self._fee,
         }
 
@@ -173,7 +202,7 @@ class Cover(CompactProblem):
         return weights
 
     def _usual_margin(self) -> float:
-        """The median distance from a row to its nearest enemy, leaving out those at no distance."""
+        """The median distance from a row to the nearest of another class, leaving out those at no distance."""
         labels = self.data.labels
         places = [(labels[order] != label).argmax() for order, label in zip(self.neighbours.order, labels, strict=True)]
         margins = self.neighbours.costs[np.arange(len(labels)), places]

@@ -1,4 +1,8 @@
-"""The two compact problems about one nearest neighbour's errors, whose cuts say that a friend must come first."""
+"""The two compact problems about one nearest neighbour's errors.
+
+A row's friends are the rows of its class, and its enemies are the others. A cut is for a row and one of its enemies: if
+that enemy is kept, then a nearer friend is kept too, or the row is misclassified.
+"""
 
 from __future__ import annotations
 
@@ -15,21 +19,25 @@ from isopt.exact._compact import VIOLATED, CompactProblem, Cut, best_by_swaps, v
 from isopt.exact._neighbours import Neighbours, grain_of
 
 _FIRST_CUTS = 12_000  # all cuts are written at once if there are no more
-_SHAKES = 30
+_PERTURBATIONS = 30
 _CONDENSINGS = 2
 
 
 class _FriendsFirst(CompactProblem):
-    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
-        super().__init__(neighbours, data, k)
+    """The cuts that both problems share."""
+
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, names: Ints, k: int) -> None:
+        super().__init__(neighbours, data, names, k)
         self._is_enemy = np.array(
             [data.labels[order] != label for order, label in zip(neighbours.order, data.labels, strict=True)]
         )
 
     def model_data(self, cuts: Collection[Cut], ceiling: float | None) -> dict[str, Any]:
-        order = self.neighbours.order
-        friends = {(i, int(order[i, place])): order[i, :place][~self._is_enemy[i, :place]] for i, place in cuts}
-        return {"cuts": list(friends), "nearer_friends": {name: rows.tolist() for name, rows in friends.items()}}
+        friends = {}
+        for i, place in cuts:
+            nearest = self.names[self.neighbours.order[i, : place + 1]]
+            friends[int(self.names[i]), int(nearest[-1])] = nearest[~self._is_enemy[i, : place + 1]].tolist()
+        return {"cuts": list(friends), "nearer_friends": friends}
 
     def first_cuts(self) -> list[Cut]:
         """All of them on a small table, and else each row's nearest enemy."""
@@ -38,6 +46,7 @@ class _FriendsFirst(CompactProblem):
         return [(i, int(is_enemy.argmax())) for i, is_enemy in enumerate(self._is_enemy) if is_enemy.any()]
 
     def _cuts_above(self, shares: Floats, allowed: Floats) -> list[Cut]:
+        """Each row's most violated cut, if it is violated by more than is allowed for that row."""
         places, excesses = _strongest_enemies(self.neighbours.order, self._is_enemy, shares)
         rows = np.flatnonzero(excesses > allowed + VIOLATED)
         return list(zip(rows.tolist(), places[rows].tolist(), strict=True))
@@ -47,14 +56,16 @@ class _FriendsFirst(CompactProblem):
 
 
 class NearestNeighbor(_FriendsFirst):
-    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
-        super().__init__(neighbours, data, k)
+    """The fewest training errors. It replaces the neighbours' costs, so that swaps count errors."""
+
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, names: Ints, k: int) -> None:
+        super().__init__(neighbours, data, names, k)
         self.prices: Floats = np.zeros(len(data))
         self.grain = grain_of(self.weights)
-        np.multiply(self._is_enemy, self.weights[:, None], out=neighbours.costs)  # the distances are done with
+        np.multiply(self._is_enemy, self.weights[:, None], out=neighbours.costs)
 
     def charge(self, prices: Floats) -> None:
-        """Make each kept row cost so many errors."""
+        """Add a price, counted in errors, for keeping each row."""
         self.prices = prices
         self.grain *= grain_of(prices)
 
@@ -66,8 +77,8 @@ class NearestNeighbor(_FriendsFirst):
         return np.concatenate([self.weights[self._wrong(rows)], self.prices[rows]])
 
     def guess(self, shares: Floats, clock: Clock, rng: np.random.Generator) -> Ints:
-        """The best rows by swaps, without those that do not pay."""
-        rows = best_by_swaps(self.neighbours, self.k, shares - self.prices, _SHAKES, clock, rng)
+        """The best rows by swaps, less each row that saves no more than its price."""
+        rows = best_by_swaps(self.neighbours, self.k, shares - self.prices, _PERTURBATIONS, clock, rng)
         objective = self.objective(rows)
         with clock.stoppable():
             for row in rows[np.argsort(-self.prices[rows], kind="stable")]:
@@ -79,9 +90,9 @@ class NearestNeighbor(_FriendsFirst):
 
     def model_data(self, cuts: Collection[Cut], ceiling: float | None) -> dict[str, Any]:
         return super().model_data(cuts, ceiling) | {
-            "row_weight": dict(enumerate(self.weights.tolist())),
-            "row_price": dict(enumerate(self.prices.tolist())),
-            "class_of": dict(enumerate(self.data.y.tolist())),
+            "row_weight": self.by_name(self.weights.tolist()),
+            "row_price": self.by_name(self.prices.tolist()),
+            "class_of": self.by_name(self.data.y.tolist()),
         }
 
     def cuts_at(self, shares: Floats, solved: ConcreteModel | None) -> list[Cut]:
@@ -89,16 +100,18 @@ class NearestNeighbor(_FriendsFirst):
 
 
 class Consistent(_FriendsFirst):
+    """The fewest rows that make no training error."""
+
     grain = 1.0
 
-    def __init__(self, neighbours: Neighbours, data: TrainingSet, k: int) -> None:
-        super().__init__(neighbours, data, k)
+    def __init__(self, neighbours: Neighbours, data: TrainingSet, names: Ints, k: int) -> None:
+        super().__init__(neighbours, data, names, k)
         for i in np.flatnonzero(self._is_enemy[:, 0]):
             twin = neighbours.order[i, 0]
             if np.array_equal(neighbours.order[i], neighbours.order[twin]):
                 raise InfeasibleError(
-                    f"The rows at positions {twin} and {i} have the same neighbours but different classes, so no "
-                    "subset classifies both: drop one, or use the formulation 'nearest-neighbor'."
+                    f"The rows at positions {names[twin]} and {names[i]} have the same neighbours but different "
+                    "classes, so no subset classifies both: drop one, or use the formulation 'nearest-neighbor'."
                 )
 
     def terms(self, rows: Ints) -> Floats:

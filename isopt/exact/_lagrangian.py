@@ -1,67 +1,27 @@
-"""The Lagrangian relaxation of medoids: what each centre is worth at given duals, and the bound that follows."""
+"""The Lagrangian relaxation of medoids, and the subgradient steps that raise its bound.
+
+The constraints "every row is served" are relaxed with duals u. A centre l then serves the rows with d_il < u_i, and has
+the value v_l = sum_i min(d_il - u_i, 0). For any u, sum u plus the values of the best centres is a lower bound.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from isopt.core import Array, Clock, Floats, Ints, compiled
+from isopt.exact._centres import Centres
+from isopt.exact._constraints import CLOSED, OPEN
 from isopt.exact._neighbours import Neighbours
 
-CLOSED = -1
-FREE = 0
-OPEN = 1
 _MEMORY = 0.9  # the share of the last direction in the next
 _PATIENCE = 10  # steps without a better bound, after which the step shrinks
 
 
-@dataclass(frozen=True, eq=False)
-class Centres:
-    """Which rows must be centres at a node of the tree, and which must not."""
-
-    k: int
-    states: Array  # CLOSED, FREE or OPEN, for each row
-
-    @cached_property
-    def open(self) -> Ints:
-        return np.flatnonzero(self.states == OPEN)
-
-    @cached_property
-    def free(self) -> Ints:
-        return np.flatnonzero(self.states == FREE)
-
-    @property
-    def n_wanted(self) -> int:
-        """How many of the free rows become centres."""
-        return self.k - len(self.open)
-
-    @property
-    def is_decided(self) -> bool:
-        return self.n_wanted in (0, len(self.free))
-
-    def deciding(self, rows: Ints | int, state: int) -> Centres:
-        states = self.states.copy()
-        states[rows] = state
-        return Centres(self.k, states)
-
-    def best(self, worths: Floats) -> Ints:
-        """The open centres, and the free ones of least worth."""
-        if not self.n_wanted:
-            return self.open
-        wanted = np.argpartition(worths[self.free], self.n_wanted - 1)[: self.n_wanted]
-        return np.concatenate([self.open, self.free[wanted]])
-
-    def fixed(self, duals: Floats, worths: Floats, to_beat: float) -> Centres:
-        """Reduced-cost fixing: decide each row whose other choice would lift the bound above `to_beat`."""
-        by_worth = self.free[np.argsort(worths[self.free])]
-        taken = by_worth[: self.n_wanted]
-        left = by_worth[self.n_wanted :]
-        room = to_beat - duals.sum() - worths[self.open].sum() - worths[taken].sum()
-        too_dear = left[worths[left] - worths[taken[-1]] > room]
-        too_good = taken[worths[left[0]] - worths[taken] > room]
-        return self.deciding(too_dear, CLOSED).deciding(too_good, OPEN)
+def dual_total(duals: Floats) -> float:
+    """The duals' part of the bound, less what rounding may add where a huge dual and a centre's value cancel."""
+    return float(duals.sum() * (1 - 1e-14))
 
 
 @dataclass
@@ -91,15 +51,15 @@ class Ascent:
         idle = 0
         for _ in range(n_steps):
             clock.check()
-            worths = _pair_worths(starts, rows, costs, trial)
-            chosen = self.centres.best(worths)
-            bound = trial.sum() + worths[chosen].sum()
-            unserved = _unserved(starts, rows, costs, trial, chosen)
+            values = _pair_values(starts, rows, costs, trial)
+            relaxed = self.centres.relaxed(values)
+            bound = dual_total(trial) + relaxed.bound
+            unserved = _unserved(starts, rows, costs, trial, relaxed.centres, relaxed.shares)
 
             memory = _MEMORY if self.bound > -np.inf else 0.0
             direction += (1 - memory) * (unserved - direction)
             self.shares *= memory
-            self.shares[chosen] += 1 - memory
+            self.shares[relaxed.centres] += (1 - memory) * relaxed.shares
             idle += 1
             if bound > self.bound:
                 self.bound = bound
@@ -116,22 +76,24 @@ class Ascent:
 
 
 @compiled
-def centre_worths(order: Ints, costs: Floats, duals: Floats) -> Floats:
-    """v_l = sum_i min(d_il - u_i, 0), for every centre l."""
-    worths = np.zeros(len(order))
+def centre_values(order: Ints, costs: Floats, duals: Floats) -> Floats:
+    """The value v_l of every centre."""
+    values = np.zeros(len(order))
     for i in range(len(order)):
         for place in range(len(order)):
             if costs[i, place] >= duals[i]:
                 break
-            worths[order[i, place]] += costs[i, place] - duals[i]
-    return worths
+            values[order[i, place]] += costs[i, place] - duals[i]
+    return values
 
 
 @compiled
 def _near_pairs(order: Ints, costs: Floats, duals: Floats, states: Array) -> tuple[Ints, Ints, Floats, Floats]:
-    """By centre, the rows that it may serve while each dual stays under its ceiling, with their costs.
+    """List the pairs of a centre and a row that can matter in the next steps, so that a step need not read all pairs.
 
-    A ceiling lies some centres beyond the present dual, and never beyond an open centre.
+    Each row's dual gets a ceiling, which lies some centres beyond its present value, and never beyond an open centre.
+    Only nearer centres can then serve the row. Gives where each centre's pairs start, their rows and their costs, and
+    the ceilings.
     """
     n_rows = len(order)
     ends = np.zeros(n_rows, np.int64)
@@ -166,22 +128,23 @@ def _near_pairs(order: Ints, costs: Floats, duals: Floats, states: Array) -> tup
 
 
 @compiled
-def _pair_worths(starts: Ints, rows: Ints, costs: Floats, duals: Floats) -> Floats:
-    worths = np.empty(len(duals))
+def _pair_values(starts: Ints, rows: Ints, costs: Floats, duals: Floats) -> Floats:
+    """The same as `centre_values`, from the lists of `_near_pairs`."""
+    values = np.empty(len(duals))
     for centre in range(len(duals)):
-        worth = 0.0
+        value = 0.0
         for pair in range(np.uint64(starts[centre]), np.uint64(starts[centre + 1])):
             saving = costs[pair] - duals[rows[pair]]
-            worth += saving - abs(saving)  # twice min(saving, 0), without a branch
-        worths[centre] = worth / 2
-    return worths
+            value += saving - abs(saving)  # twice min(saving, 0), without a branch
+        values[centre] = value / 2
+    return values
 
 
 @compiled
-def _unserved(starts: Ints, rows: Ints, costs: Floats, duals: Floats, chosen: Ints) -> Floats:
-    """The subgradient: 1 less the number of chosen centres that take each row."""
+def _unserved(starts: Ints, rows: Ints, costs: Floats, duals: Floats, chosen: Ints, shares: Floats) -> Floats:
+    """The subgradient: 1 less the shares of the chosen centres that serve each row."""
     unserved = np.ones(len(duals))
-    for centre in chosen:
+    for centre, share in zip(chosen, shares):  # noqa: B905 (Numba has no strict zip)
         for pair in range(starts[centre], starts[centre + 1]):
-            unserved[rows[pair]] -= costs[pair] < duals[rows[pair]]
+            unserved[rows[pair]] -= share * (costs[pair] < duals[rows[pair]])
     return unserved

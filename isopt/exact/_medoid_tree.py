@@ -9,11 +9,13 @@ import numpy as np
 
 from isopt.colgen import Bound, BranchAndPrice, Certifier, ColumnStore, Driver, Problem, Step, Stopping
 from isopt.core import Clock, Floats, Ints
+from isopt.exact._centres import Centres, ConstrainedCentres
 from isopt.exact._clusters import ClusterCost, Clusters, MedoidMaster, MedoidPricer, NotClosed, centres_of
-from isopt.exact._lagrangian import CLOSED, OPEN, Ascent, Centres, centre_worths
+from isopt.exact._constraints import CLOSED, OPEN, RowConstraints
+from isopt.exact._lagrangian import Ascent, centre_values, dual_total
 from isopt.exact._neighbours import Neighbours, grain_of
-from isopt.exact._swaps import shaken, swapped
-from isopt.solvers import Solver
+from isopt.exact._swaps import perturbed, swapped
+from isopt.solvers import Solver, solve_checked
 
 _ROOT_ROUNDS = 3  # after the ascent, the master has little to add
 _ROOT_CLIMBS = 30
@@ -21,6 +23,8 @@ _NODE_CLIMBS = 4
 _CLIMB_STEPS = 50
 _NODE_STEP = 0.5
 _STALL = 0.05  # of the way to the incumbent: a climb that gains less is a node's last
+_ROUNDING_GAP = 0.02  # of the integer program that rounds the centres' shares
+_ROUNDING_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
@@ -33,40 +37,57 @@ class Effort:
     max_nodes: int | None = None
 
 
-class Branch(NamedTuple):
+class CentreDecision(NamedTuple):
+    """One branch of the tree: this row is a centre, or it is not."""
+
     centre: int
     is_open: bool
 
 
 def medoid_tree(
-    neighbours: Neighbours, k: int, effort: Effort, solver: Solver, clock: Clock, rng: np.random.Generator
+    neighbours: Neighbours,
+    constraints: RowConstraints,
+    feasible: Ints | None,
+    effort: Effort,
+    solver: Solver,
+    clock: Clock,
+    rng: np.random.Generator,
 ) -> tuple[BranchAndPrice, MedoidBrancher]:
+    """The search at its root. Constraints with a matrix need the heuristics, and some `feasible` rows to start from."""
     n_rows = len(neighbours)
-    root = _problem(Centres(k, np.zeros(n_rows, np.int8)), solver, ())
+    k, states = constraints.k, constraints.states
+    brancher: MedoidBrancher
+    centres: Centres
+    if constraints.has_matrix:
+        assert feasible is not None
+        centres = ConstrainedCentres(k, states, constraints)
+        brancher = ConstrainedBrancher(neighbours, constraints, feasible, effort.gap)
+    else:
+        centres = Centres(k, states)
+        start = centres.best(-1.0 * neighbours.mask(rng.choice(n_rows, k, replace=False)))
+        brancher = (FastBrancher if effort.heuristics else MedoidBrancher)(neighbours, constraints, start, effort.gap)
+
+    root = _problem(centres, solver, ())
     stopping = Stopping(_ROOT_ROUNDS if effort.heuristics else 1_000_000, gap=max(effort.gap, Certifier.ROUNDING))
     store = ColumnStore(Clusters.none(n_rows))
     driver = Driver(root, store, MedoidPricer(neighbours), stopping, smoothing=effort.smoothing, clock=clock, rng=rng)
-
-    grain = grain_of(neighbours.costs)
-    start = np.sort(rng.choice(n_rows, k, replace=False))
-    brancher = (FastBrancher if effort.heuristics else MedoidBrancher)(neighbours, start, grain, effort.gap)
-    tree = BranchAndPrice(driver, brancher, gap=effort.gap, max_nodes=effort.max_nodes)
-    return tree, brancher
+    return BranchAndPrice(driver, brancher, gap=effort.gap, max_nodes=effort.max_nodes), brancher
 
 
-def _problem(centres: Centres, solver: Solver, branching: tuple[Branch, ...]) -> Problem:
+def _problem(centres: Centres, solver: Solver, branching: tuple[CentreDecision, ...]) -> Problem:
     return Problem(ClusterCost(), NotClosed(centres), MedoidMaster(solver, centres), "min", branching)
 
 
 class MedoidBrancher:
     """The textbook's way: solve each node's linear program, round it, and branch on its most fractional centre."""
 
-    def __init__(self, neighbours: Neighbours, rows: Ints, grain: float, gap: float) -> None:
+    def __init__(self, neighbours: Neighbours, constraints: RowConstraints, rows: Ints, gap: float) -> None:
         self._neighbours = neighbours
-        self._grain = grain
+        self._constraints = constraints
+        self._grain = grain_of(neighbours.costs)
         self._gap = gap
-        self.certifier = Certifier("min", neighbours.paid, grain=grain, bound=0.0)
-        self.certifier.offer(rows)
+        self.certifier = Certifier("min", self._terms, grain=self._grain, bound=0.0)
+        self._offer(rows)
 
     @property
     def incumbent(self) -> float:
@@ -97,18 +118,19 @@ class MedoidBrancher:
         return self._children(driver, centres, shares)
 
     def _children(self, driver: Driver, centres: Centres, shares: Floats) -> list[Problem]:
-        if centres.is_decided:
-            self._offer(centres.best(-shares))
+        """Open and close the free centre whose share is nearest to a half. A child with one solution is just tried."""
+        if centres.only_choice is not None:
+            self._offer(centres.only_choice)
             return self._exhausted(driver)
         centre = int(centres.free[np.argmin(abs(shares[centres.free] - 0.5))])
         problem = driver.problem
         children = []
         for state in (OPEN, CLOSED):
             child = centres.deciding(centre, state)
-            if child.is_decided:
-                self._offer(child.best(-shares))
+            if child.only_choice is not None:
+                self._offer(child.only_choice)
             else:
-                branching = (*problem.branching, Branch(centre, state == OPEN))
+                branching = (*problem.branching, CentreDecision(centre, state == OPEN))
                 children.append(_problem(child, problem.master.solver, branching))
         return children or self._exhausted(driver)
 
@@ -119,6 +141,9 @@ class MedoidBrancher:
 
     def _offer(self, rows: Ints) -> None:
         self.certifier.offer(np.sort(rows))
+
+    def _terms(self, rows: Ints) -> Floats | None:
+        return self._neighbours.paid(rows) if self._constraints.allow(rows) else None
 
 
 class FastBrancher(MedoidBrancher):
@@ -133,9 +158,9 @@ class FastBrancher(MedoidBrancher):
         neighbours = self._neighbours
         centres = centres_of(driver.problem)
         if driver.bound is None:
-            self._offer(swapped(neighbours, self.rows, driver.clock))
+            self._improve(self.rows, driver)
             self._ascend(driver, Ascent(neighbours, centres, neighbours.paid(self.rows)), _ROOT_CLIMBS)
-            super().prepare(driver)
+            self._prepare_master(driver)
         else:
             self._ascend(driver, Ascent(neighbours, centres, driver.bound.duals["served"], _NODE_STEP), _NODE_CLIMBS)
             driver.stop_reason = "bounded"
@@ -143,9 +168,10 @@ class FastBrancher(MedoidBrancher):
     def split(self, driver: Driver) -> list[Problem]:
         assert driver.bound is not None
         centres = centres_of(driver.problem)
-        if not centres.is_decided:
+        if centres.only_choice is None:
             duals = np.maximum(driver.bound.duals["served"], 0)
-            centres = centres.fixed(duals, self._worths(duals), self._to_beat)
+            values = centre_values(self._neighbours.order, self._neighbours.costs, duals)
+            centres = centres.fixed(values, self._to_beat - dual_total(duals))
         return self._children(driver, centres, self._shares)
 
     @property
@@ -157,7 +183,6 @@ class FastBrancher(MedoidBrancher):
     def _ascend(self, driver: Driver, ascent: Ascent, n_climbs: int) -> None:
         """Climb until the node is beaten or the bound stalls. Its likeliest centres are a start for swaps."""
         is_root = driver.bound is None
-        n_rows = len(self._neighbours)
         for _ in range(n_climbs):
             before = ascent.bound
             ascent.climb(self.incumbent, _CLIMB_STEPS, self._to_beat, driver.clock)
@@ -167,11 +192,40 @@ class FastBrancher(MedoidBrancher):
                 return
             has_stalled = ascent.bound - before < _STALL * (self._to_beat - ascent.bound) / (10 if is_root else 1)
             if is_root or has_stalled:
-                likeliest = ascent.centres.best(-ascent.shares)
-                start = likeliest if is_root or driver.rng.random() < 0.5 else shaken(self.rows, n_rows, driver.rng)
-                self._offer(swapped(self._neighbours, start, driver.clock))
+                if is_root or driver.rng.random() < 0.5:
+                    start = self._rounded(ascent.shares, ascent.centres, driver)
+                else:
+                    nearby = self._neighbours.mask(perturbed(self.rows, len(self._neighbours), driver.rng))
+                    start = self._rounded(
+                        nearby.astype(float), Centres(self._constraints.k, self._constraints.states), driver
+                    )
+                self._improve(start, driver)
             if has_stalled or ascent.bound >= (1 - self._gap) * self.incumbent:
                 return
 
-    def _worths(self, duals: Floats) -> Floats:
-        return centre_worths(self._neighbours.order, self._neighbours.costs, duals)
+    def _improve(self, rows: Ints, driver: Driver) -> None:
+        self._offer(swapped(self._neighbours, rows, self._constraints, driver.clock))
+
+    def _rounded(self, shares: Floats, centres: Centres, driver: Driver) -> Ints:
+        """Feasible rows with large shares."""
+        return centres.best(-shares)
+
+    def _prepare_master(self, driver: Driver) -> None:
+        super().prepare(driver)
+
+
+class ConstrainedBrancher(FastBrancher):
+    """The same search under quotas and budgets. The master has no rows for them, so not even the root solves it."""
+
+    def _rounded(self, shares: Floats, centres: Centres, driver: Driver) -> Ints:
+        """A small integer program chooses among the rows with a share and the incumbent's, which keep it feasible."""
+        candidates = np.union1d(np.flatnonzero(shares > 1e-3), self.rows)
+        program = self._constraints.program(candidates, -np.maximum(shares[candidates], 0.01))
+        clock = Clock(driver.clock.solver_limit(_ROUNDING_SECONDS))
+        x = solve_checked(driver.problem.master.solver, program, clock, _ROUNDING_GAP).x
+        if clock.reason == "interrupted":
+            raise KeyboardInterrupt
+        return self.rows if x is None else candidates[x > 0.5]
+
+    def _prepare_master(self, driver: Driver) -> None:
+        driver.stop_reason = "bounded"

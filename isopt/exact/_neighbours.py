@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from isopt.classifiers import distance_matrix, distance_named
-from isopt.core import Array, Bools, Clock, Floats, Ints, IsoptError, compiled
+from isopt.core import Array, Bools, Clock, Data, Floats, Ints, IsoptError, compiled
 from isopt.data import TrainingSet
 
 MAX_ROWS = 10_000  # a pair of rows takes 10 bytes, so these take 1 GB
@@ -29,9 +31,10 @@ class Neighbours:
     def of(
         cls, data: TrainingSet, distance: str, clock: Clock, estimator: Any = None, with_its_ties: bool = False
     ) -> Neighbours:
-        """The costs are the distances. Of equal ones the earlier row comes first.
+        """Sort each row's distances, which become the costs. Of equally near rows the earlier one comes first.
 
-        They have the scales of the `estimator`, a `KNearest`, and if asked, count as equal just where it does so.
+        The columns are scaled as the `estimator`, a `KNearest`, scales them. `with_its_ties` makes two distances count
+        as equal exactly where that estimator counts them so.
         """
         n_rows = len(data)
         check_size(n_rows)
@@ -56,6 +59,7 @@ class Neighbours:
         return len(self.order)
 
     def mask(self, rows: Ints) -> Bools:
+        """Whether each row is one of these."""
         kept = np.zeros(len(self), bool)
         kept[rows] = True
         return kept
@@ -79,11 +83,55 @@ def grain_of(costs: Floats) -> float:
 
 
 def check_size(n_rows: int) -> None:
+    """Refuse a table whose pairs of rows would not fit in memory."""
     if n_rows > MAX_ROWS:
         raise IsoptError(
             f"An exact formulation holds every pair of rows in memory and takes at most {MAX_ROWS:,} rows, not "
             f"{n_rows:,}: use a sample, or ColumnGenerationSelector."
         )
+
+
+def whole_and_aligned(X: Data) -> Data:
+    """Precomputed distances with every pair present, and with labelled columns in the order of the rows."""
+    if sparse.issparse(X) and X.shape[0] == X.shape[1]:
+        pairs = X.tocsr().tocoo()
+        if np.count_nonzero(pairs.row != pairs.col) < X.shape[0] * (X.shape[0] - 1):
+            raise IsoptError(
+                "This sparse matrix leaves pairs out, which would count as distance 0: pass a dense one, with a large "
+                "distance for pairs that are out of reach."
+            )
+    if not isinstance(X, pd.DataFrame) or X.shape[0] != X.shape[1]:
+        return X
+    rows, columns = (pd.Index([str(label).strip() for label in axis]) for axis in X.axes)
+    if not columns.is_unique:
+        if not rows.equals(columns) and set(rows) == set(columns):
+            raise IsoptError(
+                "The distances repeat a label, and their columns are in another order than their rows: "
+                "make the labels unique, or pass X.to_numpy() to pair them by position."
+            )
+        return X
+    positions = columns.get_indexer(rows)
+    if rows.is_unique and (positions >= 0).all():
+        return X.iloc[:, positions]
+    is_labelled = not any(axis.equals(pd.RangeIndex(len(X))) for axis in X.axes)
+    if is_labelled and ((positions >= 0) & (positions != np.arange(len(X)))).any():
+        raise IsoptError(
+            "The rows and the columns of the distances share some labels, in another order, but not all: "
+            "give both the same labels, or pass X.to_numpy() to pair them by position."
+        )
+    return X
+
+
+def check_precomputed(data: TrainingSet) -> None:
+    """Refuse a table that is no matrix of distances."""
+    n_rows, n_columns = data.X.shape
+    if n_rows != n_columns:
+        raise IsoptError(
+            f"With distance='precomputed', X must be a square matrix of distances, not {n_rows:,} x {n_columns:,}: "
+            "pass that, or name a distance."
+        )
+    if data.schema.n_levels.any() or not (data.values >= 0).all():
+        raise IsoptError("Precomputed distances must be numbers of at least 0, with none missing (NaN): correct X.")
 
 
 def _measure(data: TrainingSet, distance: str, estimator: Any) -> Callable[[slice], Floats]:
@@ -99,7 +147,10 @@ def _measure(data: TrainingSet, distance: str, estimator: Any) -> Callable[[slic
 
 
 def _sorted_positions(distances: Floats, bits: int) -> Array:
-    """Sorting whole numbers that end in the positions is stable, and several times faster than `argsort`."""
+    """A stable `argsort` of each line, only several times faster.
+
+    Each distance's last `bits` are replaced by its position, and the results are sorted as whole numbers.
+    """
     unit = 1 << bits
     keys = (np.ascontiguousarray(distances).view(np.int64) + unit // 2) & -unit
     keys |= np.arange(distances.shape[1])
@@ -109,7 +160,7 @@ def _sorted_positions(distances: Floats, bits: int) -> Array:
 
 @compiled
 def first_places(order: Ints, kept: Bools) -> Ints:
-    """At least one row must be kept."""
+    """Where in each list the first kept row stands. At least one row must be kept."""
     places = np.zeros(len(order), np.int64)
     for i in range(len(order)):
         while not kept[order[i, places[i]]]:

@@ -11,15 +11,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from isopt.classifiers import KNearest
 from isopt.core import Clock, IsoptError
 from isopt.data import Columns
 from isopt.exact._friends import NearestNeighbor
 from isopt.exact._neighbours import Neighbours, check_size
-from isopt.exact._program import Program
+from isopt.exact._program import CompactProgram
 from isopt.exact._row_generation import RowGeneration
-from isopt.models import nearest_neighbor
-from isopt.subsets import SubsetContext, SubsetProblem
+from isopt.subsets import SubsetContext, SubsetProblem, UserMaster
 
 _IMPROVING = 1e-6
 
@@ -37,7 +38,7 @@ class NearestNeighborPricer:
                 "pricer='nearest-neighbor' is exact only for KNearest(1) with accuracy, score_on='training' and no "
                 "weights: set those, or use another pricer."
             )
-        if problem.master.is_custom:
+        if isinstance(problem.master, UserMaster):
             raise IsoptError("pricer='nearest-neighbor' is for the built-in masters: use one, or another pricer.")
         check_size(problem.n_rows)
         if len(objective.reference.labels) < problem.n_rows:
@@ -48,11 +49,13 @@ class NearestNeighborPricer:
         problem = context.problem
         rules = problem.feasibility
         n_rows = context.n_rows
-        fewest_errors = NearestNeighbor(self._neighbours, problem.objective.data, problem.widest_column)
+        fewest_errors = NearestNeighbor(
+            self._neighbours, problem.objective.data, np.arange(n_rows), problem.widest_column
+        )
         fewest_errors.charge(n_rows * context.row_prices)
         is_constrained = rules.is_custom or rules.floors.any()
         constraints = (lambda: rules.constraints(as_selection=False)) if is_constrained else None
-        program = Program(fewest_errors, nearest_neighbor(), constraints, rules.solver)
+        program = CompactProgram(fewest_errors, "nearest-neighbor", rules.solver, constraints)
         search = RowGeneration(program, 0.0, context.clock, context.rng)
 
         for line in search:

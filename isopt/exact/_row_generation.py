@@ -7,19 +7,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 from pyomo.core import ConcreteModel, Constraint, TransformationFactory
 
 from isopt.colgen import Certificate, Certifier, Progress
-from isopt.core import Clock, Floats, InfeasibleError, Ints, SolverError
+from isopt.core import Clock, Floats, Ints, SolverError
 from isopt.exact._compact import Cut, values_of
-from isopt.exact._program import Program, objective_in
+from isopt.exact._program import CompactProgram, objective_in
 from isopt.solvers import LinearModel, solve_checked
 from isopt.subsets import SOLVER_SECONDS
 
-_PATIENCE = 2  # linear programs
-_STALL = 0.05  # of the gap
+_PATIENCE = 2  # Integer programs begin once this many linear ones in a row ...
+_STALL = 0.05  # ... have closed less than this share of the gap.
 _NEW_TERMS = 400_000  # that one round's cuts may add, so that building a model stays short
 _CEILING = 10  # times the best rows' own objective: a larger cost, such as one for "out of reach", counts as that
 
@@ -27,7 +28,7 @@ _CEILING = 10  # times the best rows' own objective: a larger cost, such as one 
 class RowGeneration:
     """Iterate over it for its `Progress`. `rows` is the best selection so far, and `incumbent` its objective."""
 
-    def __init__(self, program: Program, gap: float, clock: Clock, rng: np.random.Generator) -> None:
+    def __init__(self, program: CompactProgram, gap: float, clock: Clock, rng: np.random.Generator) -> None:
         self._program = program
         self._problem = program.problem
         self._gap = gap
@@ -37,7 +38,11 @@ class RowGeneration:
         is_never_negative = not program.is_extended and self._problem.is_never_negative
         self._bound = 0.0 if is_never_negative else -math.inf
         self._certifier = Certifier(
-            "min", program.terms, grain=self._grain, constant=program.constant, tolerance=Certifier.SOLVER_TOLERANCE
+            "min",
+            attrgetter("terms"),
+            grain=self._grain,
+            constant=program.constant,
+            tolerance=Certifier.SOLVER_TOLERANCE,
         )
         self._has_wide_costs = False  # whether those of the last program were more than a solver can tell apart
         self._objectives: dict[bytes, float] = {}
@@ -51,7 +56,12 @@ class RowGeneration:
 
     @property
     def rows(self) -> Ints:
-        return np.empty(0, np.int64) if self._certifier.solution is None else self._certifier.solution
+        return np.empty(0, np.int64) if self._certifier.solution is None else self._certifier.solution.rows
+
+    @property
+    def instance(self) -> ConcreteModel:
+        """The instance that holds the values of the user's variables at those rows."""
+        return self._certifier.solution.instance
 
     def __iter__(self) -> Iterator[Progress]:
         while (line := next(self._lines, None)) is not None:
@@ -136,10 +146,9 @@ class RowGeneration:
         return self.incumbent - margin
 
     def _take_infeasible(self, cutoff: float) -> None:
+        """An infeasible program shows that nothing beats the cutoff or, with no rows in hand, that there are none."""
         if self.incumbent == math.inf:
-            raise InfeasibleError(
-                "No selection satisfies the formulation within max_size and your constraints: relax one of them."
-            )
+            raise self._program.conflict(self._cuts)
         if cutoff < math.inf and not self._has_wide_costs:
             self._bound = max(self._bound, cutoff)
         self._give_up()
@@ -153,26 +162,29 @@ class RowGeneration:
             self._stop_reason = "cost-range" if self._has_wide_costs else "solver-limit"
 
     def _add_cuts(self, shares: Floats, solved: ConcreteModel | None) -> bool:
+        """Add the cuts that this point violates, and say whether any is new."""
         new = [cut for cut in self._problem.cuts_at(shares, solved) if cut not in self._cuts]
         self._cuts.update(dict.fromkeys(_shortest(new)))
         return bool(new)
 
     def _offer_near(self, shares: Floats) -> None:
-        """A heuristic's rows, which know nothing of the user's constraints, or the nearest that satisfy them."""
+        """Offer a heuristic's rows. It knows nothing of the user's constraints, so the solver may repair them."""
         guess = self._problem.guess(shares, self._clock, self._rng)
         if self._program.is_custom and self.incumbent < math.inf:
             self._clock.check()
         if self._offer(guess) == math.inf and self._program.is_custom:
             is_guessed = self._problem.neighbours.mask(guess)
-            gains = shares + 0.1 * is_guessed + 0.01 * self._rng.random(len(shares)) - self._problem.reluctance
+            gains = shares + 0.1 * is_guessed + 0.01 * self._rng.random(len(shares)) - self._problem.least_share
             seconds = SOLVER_SECONDS if self.incumbent == math.inf else self._clock.solver_limit(SOLVER_SECONDS)
             self._offer(self._program.nearest_feasible(gains, seconds))
 
     def _offer(self, rows: Ints) -> float:
+        """Keep these rows if they are the best. Gives their objective, which is infinite if they are infeasible."""
         rows = np.unique(rows).astype(np.int64)
         key = rows.tobytes()
         if key not in self._objectives:
-            self._objectives[key] = self._certifier.offer(rows)
+            checked = self._program.check(rows)
+            self._objectives[key] = math.inf if checked is None else self._certifier.offer(checked)
         return self._objectives[key]
 
     def _record(self, master: float = math.nan) -> Progress:
@@ -180,6 +192,6 @@ class RowGeneration:
 
 
 def _shortest(cuts: list[Cut]) -> list[Cut]:
-    """As many as one round may add. A cut has at most a term for each place before its own."""
+    """The shortest cuts, as many as one round may add. A cut has at most one term for each nearer row."""
     by_place = sorted(cuts, key=lambda cut: cut[1])
     return by_place[: np.searchsorted(np.cumsum([place for _, place in by_place]), _NEW_TERMS) + 1]

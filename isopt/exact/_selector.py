@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 import sys
 from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Real
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from isopt.classifiers import DISTANCES, KNearest, KNearestRegressor
+from isopt.colgen import Certificate
 from isopt.core import (
     Clock,
     Data,
@@ -31,11 +33,14 @@ from isopt.core import (
 from isopt.data import Sampler, TrainingSet, has_fractions, looks_numeric, take_rows
 from isopt.deploy import Model, model_of
 from isopt.exact._medoid_tree import Effort
-from isopt.exact._neighbours import check_size
-from isopt.exact._search import FORMULATIONS, ExactSearch, Task
+from isopt.exact._neighbours import check_precomputed, check_size, whole_and_aligned
+from isopt.exact._program import FORMULATIONS
+from isopt.exact._search import ExactSearch, ExactTask
+from isopt.exact._solution import ConstrainedCertificate
 from isopt.models import Compact
 from isopt.scoring import Learner
-from isopt.solvers import get_solver
+from isopt.solvers import Solver, get_solver
+from isopt.subsets import Gain, Slack, binding_constraints, constraint_costs
 
 _DISTANCES = (*DISTANCES, "precomputed")
 _LOG_SECONDS = 1.0  # between the log lines of nodes that have no round
@@ -69,7 +74,7 @@ class ExactSelector(Sampler):
         The relative gap, and the seconds, at which the search stops. With `time_limit=None` it may take very long.
     smoothing, heuristics, max_nodes
         For the branch-and-price of medoids: how far the duals move towards the best bound's, whether swaps and
-        subgradient steps help, and the most nodes. With constraints, medoids are a compact model like the others.
+        subgradient steps help, and the most nodes.
     solver, random_state
         As in `ColumnGenerationSelector`.
     verbose
@@ -85,6 +90,21 @@ class ExactSelector(Sampler):
         One nearest neighbour, fitted on those rows. There is none without y, or with precomputed distances.
     radius_
         The radius that "cover" used, and else None.
+    assignment_
+        For each row, the position of its medoid: the nearest kept row, unless a variable of your own assigns the rows.
+        It is -1 for a row of weight 0, and for one that your variable splits between medoids.
+    variables_
+        The values of the variables that you added, by name: a series for an indexed one, and else a number.
+
+    Examples
+    --------
+    >>> from isopt import ExactSelector
+    >>> X = [[0], [1], [2], [10], [11], [12]]
+    >>> selector = ExactSelector("medoids", max_size=2, distance="euclidean", random_state=0).fit(X)
+    >>> selector.assignment_.tolist()
+    [1, 1, 1, 4, 4, 4]
+    >>> selector.certificate_.summary()
+    'The objective 4 is proven optimal.'
     """
 
     def __init__(
@@ -129,15 +149,20 @@ class ExactSelector(Sampler):
     ) -> Self:
         """Choose the rows to keep. A weight scales a row's term in the objective, and formulations read `row_data`."""
         with termination_as_interrupt(), threadpool_limits(1):
-            search, data, learner = self._start(X, y, groups, row_data, sample_weight)
+            run, learner = self._prepare(X, y, groups, row_data, sample_weight)
+            search = run.start()
             with suppress(KeyboardInterrupt):  # between two lines of the search, which catches it elsewhere
-                self._run(search)
+                self._follow(search)
         self.certificate_ = search.certificate()
+        self.assignment_, self.variables_, slacks = search.solution()
+        if binding := binding_constraints(slacks):
+            self.certificate_ = ConstrainedCertificate(**vars(self.certificate_), binding_constraints=binding)
+        self._constraint_costs = _ConstraintCosts(run if slacks else None, slacks, self.certificate_)
         validate_data(self, X, skip_check_array=True)
         self.sample_indices_ = search.selection()
-        self.sample_weight_ = take_rows(data.weights, self.sample_indices_)
+        self.sample_weight_ = take_rows(run.data.weights, self.sample_indices_)
         self.radius_ = search.radius
-        self._data = None if learner is None else data
+        self._data = None if learner is None else run.data
         self._target = getattr(y, "name", None)
         if learner is not None:
             self.estimator_ = learner.fit(self.sample_indices_)
@@ -161,7 +186,17 @@ class ExactSelector(Sampler):
         self, X: Data, y: Data = None, *, row_data: pd.DataFrame | None = None, sample_weight: Data = None
     ) -> ExactSearch:
         """The search that `fit` would run, to step through. Its `time_limit` runs from now."""
-        return self._start(X, y, None, row_data, sample_weight)[0]
+        return self._prepare(X, y, None, row_data, sample_weight)[0].start()
+
+    @property
+    def constraint_costs_(self) -> pd.DataFrame:
+        """A line for each of your constraints, with its least `slack` and its `cost`. Computed on first use.
+
+        The cost is how far the objective falls without the constraint, which takes a search within `time_limit` for
+        each. The columns are headed "proven" if every search proved its optimum, and else "estimated".
+        """
+        check_is_fitted(self, "certificate_")
+        return self._constraint_costs.table
 
     @property
     def classifier(self) -> KNearest:
@@ -185,6 +220,10 @@ class ExactSelector(Sampler):
         """Write the kept rows' model as JSON, for `isopt.load_model`."""
         self.to_model(reading=reading, row_ids=row_ids).save_model(path)
 
+    def __dir__(self) -> list[str]:
+        """scikit-learn reads every member to display an estimator, which must not start further searches."""
+        return [name for name in super().__dir__() if name != "constraint_costs_"]
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -197,13 +236,11 @@ class ExactSelector(Sampler):
     def _name(self) -> Any:
         return self.formulation.name if isinstance(self.formulation, Compact) else self.formulation
 
-    def _start(
+    def _prepare(
         self, X: Data, y: Data, groups: Data, row_data: Data, sample_weight: Data
-    ) -> tuple[ExactSearch, TrainingSet, Learner | None]:
+    ) -> tuple[_Run, Learner | None]:
         self._check_parameters()
-        clock = Clock(self.time_limit)
         solver = self.solver if hasattr(self.solver, "solve") else get_solver(self.solver)
-        rng = np.random.default_rng(as_seed(self.random_state))
         data = self._training_set(X, y, groups, row_data, sample_weight)
         learner = None
         if y is not None and self.distance != "precomputed":
@@ -212,11 +249,12 @@ class ExactSelector(Sampler):
 
         extended = self.formulation if isinstance(self.formulation, Compact) else None
         estimator = None if learner is None else learner.base
-        task = Task(self._name, extended, self._size(data), self.distance, self.radius, self.price_out, estimator)
+        task = ExactTask(self._name, extended, self._size(data), self.distance, self.radius, self.price_out, estimator)
         effort = Effort(self.gap, self.smoothing, self.heuristics, self.max_nodes)
-        return ExactSearch(data, task, effort, solver, clock, rng), data, learner
+        return _Run(data, task, effort, solver, self.time_limit, as_seed(self.random_state)), learner
 
-    def _run(self, search: ExactSearch) -> None:
+    def _follow(self, search: ExactSearch) -> None:
+        """Run the search to its end, and log it if asked."""
         shown = None
         for line in search:
             is_due = shown is None or line.round > shown.round or line.seconds > shown.seconds + _LOG_SECONDS
@@ -252,13 +290,13 @@ class ExactSelector(Sampler):
         if is_numeric and not is_medoids:
             raise IsoptError(f"The target is continuous, and {self._name!r} needs classes: bin it, or use 'medoids'.")
         if self.distance == "precomputed":
-            X = _whole_and_aligned(X)
+            X = whole_and_aligned(X)
         data = TrainingSet.of(X, y, groups, row_data, sample_weight, is_numeric)
         check_size(len(data))
         if not is_medoids:
             data.require_two_classes()
         if self.distance == "precomputed":
-            _check_precomputed(data)
+            check_precomputed(data)
         return data
 
     def _size(self, data: TrainingSet) -> int:
@@ -267,38 +305,41 @@ class ExactSelector(Sampler):
         return row_count(self.max_size, len(data))
 
 
-def _whole_and_aligned(X: Data) -> Data:
-    """Precomputed distances with every pair present, and with labelled columns in the order of the rows."""
-    if sparse.issparse(X) and X.shape[0] == X.shape[1]:
-        pairs = X.tocsr().tocoo()
-        if np.count_nonzero(pairs.row != pairs.col) < X.shape[0] * (X.shape[0] - 1):
-            raise IsoptError(
-                "This sparse matrix leaves pairs out, which would count as distance 0: pass a dense one, with a large "
-                "distance for pairs that are out of reach."
-            )
-    if not isinstance(X, pd.DataFrame) or X.shape[0] != X.shape[1]:
-        return X
-    rows, columns = (pd.Index([str(label).strip() for label in axis]) for axis in X.axes)
-    if not columns.is_unique:
-        return X
-    positions = columns.get_indexer(rows)
-    if rows.is_unique and (positions >= 0).all():
-        return X.iloc[:, positions]
-    is_labelled = not any(axis.equals(pd.RangeIndex(len(X))) for axis in X.axes)
-    if is_labelled and ((positions >= 0) & (positions != np.arange(len(X)))).any():
-        raise IsoptError(
-            "The rows and the columns of the distances share some labels, in another order, but not all: "
-            "give both the same labels, or pass X.to_numpy() to pair them by position."
-        )
-    return X
+@dataclass(frozen=True, eq=False)
+class _Run:
+    """All that it takes to start a search. It can be pickled, so that a fitted selector can search again."""
+
+    data: TrainingSet
+    task: ExactTask
+    effort: Effort
+    solver: Solver
+    time_limit: float | None
+    seed: int
+
+    def start(self) -> ExactSearch:
+        rng = np.random.default_rng(self.seed)
+        return ExactSearch(self.data, self.task, self.effort, self.solver, Clock(self.time_limit), rng)
 
 
-def _check_precomputed(data: TrainingSet) -> None:
-    n_rows, n_columns = data.X.shape
-    if n_rows != n_columns:
-        raise IsoptError(
-            f"With distance='precomputed', X must be a square matrix of distances, not {n_rows:,} x {n_columns:,}: "
-            "pass that, or name a distance."
-        )
-    if data.schema.n_levels.any() or not (data.values >= 0).all():
-        raise IsoptError("Precomputed distances must be numbers of at least 0, with none missing (NaN): mend X.")
+@dataclass(frozen=True, eq=False)
+class _ConstraintCosts:
+    """Searches again without each of the user's constraints, when the table is first asked for."""
+
+    run: _Run | None  # None without constraints, so that the table need not be kept
+    slacks: dict[str, Slack]
+    found: Certificate
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        with threadpool_limits(1):
+            return constraint_costs(self.slacks, self._gain_without)
+
+    def _gain_without(self, constraint: str) -> Gain:
+        assert self.run is not None
+        search = replace(self.run, task=self.run.task.without(constraint)).start()
+        for _ in search:
+            pass
+        other = search.certificate()
+        if other.stop_reason == "interrupted":
+            raise KeyboardInterrupt
+        return Gain(self.found.objective - other.objective, self.found.is_optimal and other.is_optimal)

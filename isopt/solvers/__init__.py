@@ -7,6 +7,7 @@ from isopt.solvers._matrix import LinearModel, LinearRows, MatrixForm, linear_ro
 from isopt.solvers._parametric import Basis, ParametricProgram, typical_size
 from isopt.solvers._protocol import Outcome, Proof, Solver, UnboundedError, one_at_a_time
 from isopt.solvers._pyomo import PyomoSolver
+from isopt.solvers._repeated import RepeatedProgram
 from isopt.solvers._writing import WritingSolver
 
 __all__ = ["Outcome", "Proof", "PyomoSolver", "Solver", "WritingSolver", "get_solver"]

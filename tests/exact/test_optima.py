@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from isopt import InfeasibleError, models
 from isopt.exact import ExactSelector
-from isopt.exact._search import FORMULATIONS
+from isopt.exact._program import FORMULATIONS
 from tests.exact.brute_force import errors, objective, optimum, subsets
 from tests.solvers.support import every_solver, example, installed
 

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from isopt import ExactSelector, IsoptError, models
-from isopt.exact._search import FORMULATIONS
+from isopt.exact._program import FORMULATIONS
 from tests.exact.brute_force import objective, optimum
 from tests.solvers.support import every_solver, installed
 
@@ -95,17 +95,18 @@ def test_no_certificate_is_false_against_brute_force(name):
 def test_a_huge_distance_that_no_good_solution_pays_does_not_hinder_the_proof(name, out_of_reach):
     distances = plane(0, 24)
     distances[distances > 0.6] = out_of_reach
-    selector = ExactSelector(max_size=3, distance="precomputed", price_out=keeping_row_5(), solver=installed(name))
-    certificate = selector.set_params(random_state=0).fit(distances).certificate_
+    compact = with_constant("medoids", 1e-12)  # any change to the objective takes the compact model
+    selector = ExactSelector(compact, max_size=3, distance="precomputed", price_out=keeping_row_5(), random_state=0)
+    certificate = selector.set_params(solver=installed(name)).fit(distances).certificate_
     assert certificate.is_optimal
     assert certificate.objective == pytest.approx(optimum("medoids", distances, None, 3, lambda rows: 5 in rows))
 
 
-@pytest.mark.parametrize("price_out", [None, keeping_row_5()], ids=["tree", "compact"])
-def test_a_huge_distance_that_every_solution_pays_leaves_no_proof_and_says_why(price_out):
+@pytest.mark.parametrize("formulation", ["medoids", with_constant("medoids", 1e-12)], ids=["tree", "compact"])
+def test_a_huge_distance_that_every_solution_pays_leaves_no_proof_and_says_why(formulation):
     distances = plane(2, 14)
     distances[0] = 1e12
-    selector = ExactSelector(max_size=3, distance="precomputed", price_out=price_out, random_state=0)
+    selector = ExactSelector(formulation, max_size=3, distance="precomputed", random_state=0)
     certificate = selector.fit(distances).certificate_
     assert certificate.bound <= optimum("medoids", distances, None, 3)
     assert certificate.stop_reason == "cost-range" and "so wide a range" in certificate.summary()
@@ -119,6 +120,8 @@ def test_labelled_distances_are_paired_by_their_labels():
     assert objective("medoids", distances, None, selector.fit(frame).sample_indices_) == pytest.approx(best)
     with pytest.raises(IsoptError, match="another order"):
         selector.fit(frame.set_axis([*map(str, range(1, N_ROWS)), "other"]))
+    with pytest.raises(IsoptError, match="repeat a label"):
+        selector.fit(pd.DataFrame(distances[:3, :3], index=list("aab"), columns=list("baa")))
 
 
 def test_a_sparse_matrix_must_hold_every_pair():
