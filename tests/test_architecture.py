@@ -47,6 +47,10 @@ def test_imports_point_down():
     assert [(package, name) for package, used, name in imports() if LAYERS.index(used) < LAYERS.index(package)] == []
 
 
+def test_packages_import_from_each_others_interfaces():
+    assert [(package, name) for package, _, name in imports() if "._" in name] == []
+
+
 def test_the_driver_knows_no_classifier():
     assert {used for package, used, _ in imports() if package == "colgen"}.isdisjoint({"classifiers", "scoring"})
 

@@ -1,7 +1,13 @@
 import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from isopt import ColumnGenerationSelector, DropSelector, EditedNeighborsSelector, SelectedClassifier
+from isopt import (
+    ColumnGenerationSelector,
+    DropSelector,
+    EditedNeighborsSelector,
+    RepresentativeSelector,
+    SelectedClassifier,
+)
 from isopt.classifiers._registry import LEARNERS, uses_neighbors
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*class")
@@ -20,6 +26,8 @@ def expected_failures(estimator):
     return {}
 
 
-@parametrize_with_checks([*ESTIMATORS, QUICK, SelectedClassifier(QUICK)], expected_failed_checks=expected_failures)
+@parametrize_with_checks(
+    [*ESTIMATORS, QUICK, SelectedClassifier(QUICK), RepresentativeSelector()], expected_failed_checks=expected_failures
+)
 def test_scikit_learn_conventions_hold(estimator, check):
     check(estimator)
