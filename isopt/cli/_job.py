@@ -108,7 +108,7 @@ class Job(Tables):
     def working(self) -> Iterator[None]:
         """A block for the search itself. What Pyomo or a user's file prints there goes to standard error."""
         with (
-            _on_cluster(self._running.scheduler),
+            on_cluster(self._running.scheduler),
             blaming(*filter(None, self._code.values())),
             redirect_stdout(sys.stderr),
         ):
@@ -155,7 +155,7 @@ class Job(Tables):
 
 
 @contextmanager
-def _on_cluster(address: str | None) -> Iterator[None]:
+def on_cluster(address: str | None) -> Iterator[None]:
     """A block in which joblib sends its work to the Dask scheduler at this address, if there is one."""
     if address is None:
         yield

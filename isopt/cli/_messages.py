@@ -13,6 +13,7 @@ _FLAGS = {name: "--" + name.replace("_", "-") for name in _OPTIONS} | {
     **{"random_state": "--seed", "n_jobs": "--jobs", "n_splits": "--splits", "test_size": "--test-size"},
     **{"folds": "--folds", "choose_by": "--choose-by", "method": "--method", "tolerance": "--within"},
     **{"sample_weight": "--weights", "max_nodes": "--max-nodes", "gap": "--gap", "radius": "--radius"},
+    **{"min_weight": "--min-weight", "max_weight": "--max-weight"},
 }
 _PHRASES = {
     " or False (--no-header)": " or --no-header",
