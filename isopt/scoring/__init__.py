@@ -10,5 +10,3 @@ from isopt.scoring._predictions import Predictions, score_model
 from isopt.scoring._reference import BASIS_WORDS, Reference, check_basis, make_reference, representative_order
 from isopt.scoring._responses import response_of
 from isopt.scoring._targets import EvaluationTargets
-
-Truth = EvaluationTargets
