@@ -14,10 +14,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist, pdist
 from sklearn.cluster import KMeans
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
 from sklearn.model_selection import train_test_split
 
 from benchmarks import records
@@ -78,8 +77,10 @@ def herding(table: pd.DataFrame, size: int, seed: int) -> Weighted:
     """Kernel herding for the energy distance, and then three sweeps of swaps."""
     values = one_hot(table)
     pool = np.random.default_rng(seed).permutation(len(values))[:4_000]
-    to_table = np.concatenate([cdist(values[part], values).mean(axis=1) for part in np.array_split(pool, 20)])
-    among = cdist(values[pool], values[pool])
+    to_table = np.concatenate(
+        [euclidean_distances(values[part], values).mean(axis=1) for part in np.array_split(pool, 20)]
+    )
+    among = euclidean_distances(values[pool], values[pool])
     rows: list[int] = []
     to_kept = np.zeros(len(pool))
     for step in range(4 * size):
@@ -99,12 +100,9 @@ def thinning(table: pd.DataFrame, size: int, seed: int) -> Weighted:
     values = one_hot(table)
     halvings = int(np.log2(len(values) / size))
     pool = np.random.default_rng(seed).permutation(len(values))[: size * 2**halvings]
-    width = np.median(pdist(values[pool[:1_000]], "sqeuclidean"))
-
-    def kernel(one: np.ndarray, others: np.ndarray) -> np.ndarray:
-        return np.exp(-((others - one) ** 2).sum(axis=1) / width)
-
-    return equally(pool[kt.thin(values[pool], halvings, kernel, kernel, seed=seed)])
+    squared = euclidean_distances(values[pool], squared=True)
+    kernel = np.exp(-squared / np.median(squared[:1_000, :1_000]))
+    return equally(pool[kt.thin_K(kernel, kernel, halvings, seed=seed)])
 
 
 RIVALS = {"stratified": stratified, "k-means rows": k_means, "kernel herding": herding, "kernel thinning": thinning}

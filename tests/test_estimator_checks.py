@@ -23,6 +23,8 @@ def expected_failures(estimator):
     if isinstance(estimator, SelectedClassifier):
         reason = "a selection keeps a weighted row whole, and may keep only some copies of a repeated one"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    if isinstance(estimator, RepresentativeSelector):
+        return {"check_dtype_object": "a column of other objects is carried along unmatched, and not refused"}
     return {}
 
 

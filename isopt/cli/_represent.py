@@ -26,7 +26,7 @@ from isopt.cli._options import (
 )
 from isopt.cli._solvers import chosen_solver, solver_file
 from isopt.cli._tables import Tables, shows_progress
-from isopt.cli._user_code import blaming, definitions
+from isopt.cli._user_code import blaming
 from isopt.core import IsoptError
 
 
@@ -88,7 +88,7 @@ def represent(
         **given(max_size=max_size and number_or_text(max_size), min_weight=min_weight, max_weight=max_weight),
         **given(totals=[*listed(total), *within_groups] or None, quantiles=quantiles or None),
         **given(learner=learner, time_limit=time_limit),
-        **(definitions(constraints, "price_out") if constraints else {}),
+        **(tables.formulations(constraints, "price_out") if constraints else {}),
     )
     with blaming(*filter(None, code.values())), redirect_stdout(sys.stderr):
         selector.fit(X, y, **tables.per_row)
