@@ -298,7 +298,7 @@ def measure_parquet() -> list[dict]:
             arguments = [f"{folder}/table.parquet", "--max-size", "200", "--output", f"{folder}/kept.csv"]
             printed = subprocess.check_output([*command, *arguments], text=True)
             figures = {"seconds": time.perf_counter() - start, "GB": int(printed.split()[-1]) * 1024 / 1e9}
-            lines.append({"million rows": millions, **figures, "exact": "Exact: all" in printed})
+            lines.append({"million rows": millions, **figures, "exact": "Exact: the row count" in printed})
     return lines
 
 

@@ -21,6 +21,7 @@ from .pareto import pareto_front as pareto_front
 from .report import diagnose as diagnose
 from .report import write_report as write_report
 from .represent import RepresentativeSelector as RepresentativeSelector
+from .scenarios import ScenarioSelector as ScenarioSelector
 from .scoring import score_columns as score_columns
 from .selection import ColumnGenerationSelector as ColumnGenerationSelector
 from .selection import SelectedClassifier as SelectedClassifier

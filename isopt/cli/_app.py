@@ -17,6 +17,7 @@ from isopt.cli._messages import in_shell_words, print_error
 from isopt.cli._options import with_option_groups
 from isopt.cli._predict import export, predict
 from isopt.cli._represent import represent
+from isopt.cli._scenarios import scenarios
 from isopt.cli._select import select
 from isopt.cli._solvers import solvers
 from isopt.cli._studies import evaluate, tune
@@ -27,7 +28,21 @@ _MISTAKE = 2
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-for _command in (demo, select, represent, predict, update, export, audit, front, evaluate, tune, exact, solvers):
+for _command in (
+    demo,
+    select,
+    represent,
+    scenarios,
+    predict,
+    update,
+    export,
+    audit,
+    front,
+    evaluate,
+    tune,
+    exact,
+    solvers,
+):
     app.command()(with_option_groups(_command))
 
 

@@ -73,7 +73,7 @@ class WeightedSearch:
         pool = self._pool(feasible)
         vertex, equations = self._vertex(pool, forced)
         if is_plain and request.max_size is None and self.totals.count_up_to(Priority.MODEL) > 1:
-            return vertex.with_weights(vertex.weights * population.unit_weight)
+            return self._weighted(vertex, vertex.weights)
 
         self.report("Matching the distribution", 1, 3)
         usual = max(2 * len(vertex), min(math.isqrt(population.n_units), USUAL_SIZE)) + len(feasible)
@@ -229,6 +229,7 @@ class WeightedSearch:
         if self.request.weights == "whole":
             return kept.with_weights(weights.round())
         weights *= self.population.weight / (weights @ kept.sizes)
+        weights = np.array([float(f"{weight:.13g}") for weight in weights])  # so that 1.9999999999999936 reads as 2
         return kept.with_weights(weights.clip(*self._weight_range()))
 
 

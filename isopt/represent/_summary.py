@@ -90,7 +90,7 @@ def _totals(check: pd.DataFrame, facts: Facts) -> list[str]:
     lines = check[check.table.notna() & check.error.notna()]
     missed = lines[~lines.is_exact]
     if missed.empty:
-        return [f"Exact: all {len(lines):,} of the table's count, means, shares and named totals."]
+        return [f"Exact: the row count, and all {len(lines) - 1:,} means, shares and totals."]
     (column, statistic), worst = missed.error.idxmax(), missed.error.max()
     columns = list(missed.index.unique("column"))
     sentences = [
