@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from isopt.classifiers import LocalSearch, SearchTask
 from isopt.core import Clock, Floats, Ints
@@ -13,8 +14,7 @@ from isopt.data import Columns
 from isopt.pricing._exchange import exchanges
 from isopt.pricing._neighbourhood import Neighbourhood, local_search_of, thinned_out
 from isopt.pricing._price_out import Sizes
-from isopt.pricing._side_constraints import LagrangeMultipliers
-from isopt.subsets import SubsetContext
+from isopt.subsets import TOLERANCE, SideConstraints, SubsetContext, typical_coefficients
 
 _FIRST_CHANGES = 2  # one swap
 _STEPS = 12  # taken here in a round, where the learner's own search cannot be used
@@ -26,6 +26,10 @@ _EXCHANGE_COLUMNS = 200  # tried on their true scores in a round, where the move
 _TINY_ROWS = 40  # up to here, one row changes a model too much for its move gain to guide the search alone
 _TINY_EXCHANGE_COLUMNS = 1_000
 _WORTH_REPEATING = 0.002  # the gain, in the master's units, after which the learner searches again at equal prices
+_CLOSE_ENOUGH = 0.001  # to the column that ignores the user's constraints, in the same units
+_MOST_KINDS = 200  # in a column whose rows are swapped within their kinds
+_FIRST_PRICE = 1e-3  # that a multiplier puts on a typical row of its constraint, in the master's units
+_FIRST_FACTOR = 4.0  # by which a multiplier grows or shrinks, until it turns back
 
 
 @dataclass(frozen=True)
@@ -41,8 +45,8 @@ class LocalSearchPricer:
     """Each round solves the price-out model around the best column, then lets the learner search on from there.
 
     The learner's local search keeps to the size limit, the class floors and forced rows. It cannot see a user's other
-    constraints, so they are relaxed with Lagrange multipliers. If its result is infeasible, the price-out model
-    repairs it, and this class goes on with feasible swaps.
+    constraints, so they are relaxed with Lagrange multipliers. An infeasible result is repaired, and the learner
+    improves that by swapping rows that the constraints cannot tell apart. This class then goes on with feasible moves.
     """
 
     def __init__(self, limits: LocalSearchLimits) -> None:
@@ -50,7 +54,7 @@ class LocalSearchPricer:
         self._max_changes = _FIRST_CHANGES
         self._n_known = 0
         self._settled_at: Floats | None = None  # the prices at which the learner's search has no more to give
-        self._is_obstructed = False  # whether the user's constraints refuse what the learner finds
+        self._side: SideConstraints | None = None  # set once the user's constraints refuse what the learner finds
 
     def price(self, context: SubsetContext) -> Iterator[Columns]:
         room = self._limits.max_columns
@@ -76,7 +80,7 @@ class LocalSearchPricer:
             yield optimum
         if learner.can_improve and (is_fresh_start or self._is_worth_searching(task)):
             yield from self._learners_search(learner, context, best, task, from_nothing=is_fresh_start)
-        if len(best.rows) and (self._is_obstructed or not learner.can_improve):
+        if len(best.rows) and (self._side is not None or not learner.can_improve):
             yield from self._steps(context, best, task)
         yield from _within_master(context, task)
         if context.problem.feasibility.needs_solver:
@@ -99,7 +103,7 @@ class LocalSearchPricer:
         )
 
     def _around(self, context: SubsetContext, rows: Ints, task: SearchTask) -> Neighbourhood:
-        return Neighbourhood(context, rows, task, self._limits.max_candidates)
+        return Neighbourhood(context, rows, task, self._limits.max_candidates, self._side)
 
     def _solve(self, around: Neighbourhood, best: _BestColumn) -> Columns:
         """Solve the model in a trust region, which widens while its optima improve and narrows when one does not."""
@@ -109,35 +113,49 @@ class LocalSearchPricer:
 
     def _is_worth_searching(self, task: SearchTask) -> bool:
         is_settled = self._settled_at is not None and np.allclose(self._settled_at, task.prices, rtol=0.01, atol=0)
-        return not (is_settled or self._is_obstructed)
+        return not is_settled and self._side is None
 
     def _learners_search(
         self, learner: LocalSearch, context: SubsetContext, best: _BestColumn, task: SearchTask, *, from_nothing: bool
     ) -> Iterator[Columns]:
         before = best.net_score
         start = np.empty(0, int) if from_nothing else best.rows
-        constraints = context.problem.feasibility.user_constraints
+        found = yield from _improve(learner, start, task, context, best)
+        if context.problem.feasibility.is_custom and not context.feasible(found).all():
+            self._side = context.problem.feasibility.side_constraints
+            yield from self._relaxed_searches(learner, context, best, task, start, found)
+        if best.net_score - before < _WORTH_REPEATING * context.problem.master.unit:
+            self._settled_at = task.prices
+
+    def _relaxed_searches(
+        self,
+        learner: LocalSearch,
+        context: SubsetContext,
+        best: _BestColumn,
+        task: SearchTask,
+        start: Ints,
+        found: Columns,
+    ) -> Iterator[Columns]:
+        """Repair the infeasible column `found`, and search again under multipliers until a feasible one rivals it."""
+        rules = context.problem.feasibility
+        side = rules.side_constraints
         unit = context.problem.master.unit
-        multipliers = None if constraints is None else LagrangeMultipliers(*constraints.upper_limits(), unit)
-        relaxed = task
-        for _ in range(_RELAXED_SEARCHES):
-            found = Columns.of([], context.n_rows)
-            for rows in _checkpoints(learner.improve(start, relaxed, context.rng), context.clock):
-                found = Columns.of([rows], context.n_rows)
-                best.offer(found)
-                yield found
-            if multipliers is None or not len(found):
-                break
+        [good_enough] = context.score(found) - found.total(task.prices) - _CLOSE_ENOUGH * unit
+        multipliers = LagrangeMultipliers(side.matrix, side.limits, unit)
+        for searches_left in reversed(range(_RELAXED_SEARCHES)):
             if not context.feasible(found)[0]:
-                self._is_obstructed = True
                 repaired = self._around(context, found[0], task).nearest_feasible()
                 best.offer(repaired)
                 yield repaired
-            if not multipliers.adjust(found[0]):
-                break
+                may_swap = len(repaired) and not rules.needs_solver
+                if may_swap and (swapping := _swapping_task(repaired[0], side.kinds, task)):
+                    yield from _improve(learner, repaired[0], swapping, context, best)
+            if best.net_score >= good_enough or not searches_left or not multipliers.adjust(found[0]):
+                return
             relaxed = replace(task, prices=task.prices + multipliers.prices)
-        if best.net_score - before < _WORTH_REPEATING * unit:
-            self._settled_at = task.prices
+            found = yield from _improve(learner, start, relaxed, context, best)
+            if not len(found):
+                return
 
     def _steps(self, context: SubsetContext, best: _BestColumn, task: SearchTask) -> Iterator[Columns]:
         needs_solver = context.problem.feasibility.needs_solver
@@ -149,6 +167,32 @@ class LocalSearchPricer:
                 nearby = around.exchanges(_STEP_COLUMNS)
                 best.offer(nearby)
                 yield nearby
+
+
+def _improve(
+    learner: LocalSearch, start: Ints, task: SearchTask, context: SubsetContext, best: _BestColumn
+) -> Generator[Columns, None, Columns]:
+    """Yield columns along the learner's search, offering each to `best`, and return the last, if there is one."""
+    found = Columns.of([], context.n_rows)
+    for rows in _checkpoints(learner.improve(start, task, context.rng), context.clock):
+        found = Columns.of([rows], context.n_rows)
+        best.offer(found)
+        yield found
+    return found
+
+
+def _swapping_task(rows: Ints, kinds: Ints, task: SearchTask) -> SearchTask | None:
+    """The task of keeping as many rows of each kind as these rows have, or None if that leaves nothing to search.
+
+    The kinds become the strata, and their floors add up to the size limit. So every column on the way is feasible.
+    """
+    kept_kinds, counts = np.unique(kinds[rows], return_counts=True)
+    is_of_kept_kind = np.isin(kinds, kept_kinds)
+    candidates = task.candidates[is_of_kept_kind[task.candidates]]
+    if len(kept_kinds) > _MOST_KINDS or np.isin(candidates, rows).all():
+        return None
+    strata = np.where(is_of_kept_kind, np.searchsorted(kept_kinds, kinds), 0)
+    return replace(task, candidates=candidates, strata=strata, floors=counts, max_size=len(rows))
 
 
 def _within_master(context: SubsetContext, task: SearchTask) -> Iterator[Columns]:
@@ -202,3 +246,33 @@ class _BestColumn:
             self.rows = columns[leader]
             self.net_score = float(net_scores[leader])
         return bool(len(better))
+
+
+class LagrangeMultipliers:
+    """A multiplier for each constraint of `matrix @ a <= limits`, found by bisection on a logarithmic scale."""
+
+    def __init__(self, matrix: sparse.csr_array, limits: Floats, unit: float) -> None:
+        self._matrix = matrix
+        self._limits = limits
+        self._first = _FIRST_PRICE * unit / typical_coefficients(matrix)
+        self._multipliers = np.zeros(len(limits))
+        self._factors = np.full(len(limits), _FIRST_FACTOR)
+        self._was_broken = np.zeros(len(limits), bool)
+
+    @property
+    def prices(self) -> Floats:
+        """What the multipliers charge for each row."""
+        return self._matrix.T @ self._multipliers
+
+    def adjust(self, rows: Ints) -> bool:
+        """Raise the multipliers of constraints that these rows break, and lower the others. Says if any moved."""
+        excess = self._matrix[:, rows].sum(axis=1) - self._limits
+        is_broken = excess > TOLERANCE
+        is_positive = self._multipliers > 0
+        has_room = is_positive & (excess < -TOLERANCE)
+        has_turned = is_positive & (is_broken != self._was_broken)
+        self._factors[has_turned] = np.sqrt(self._factors[has_turned])
+        self._multipliers[is_broken] = np.where(is_positive, self._multipliers * self._factors, self._first)[is_broken]
+        self._multipliers[has_room] /= self._factors[has_room]
+        self._was_broken = is_broken
+        return bool(is_broken.any() or has_room.any())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from pyomo.core import ConcreteModel
@@ -11,7 +11,7 @@ from isopt.classifiers import LocalSearch, SearchTask
 from isopt.core import Floats, Ints
 from isopt.data import Columns
 from isopt.pricing._price_out import scaled
-from isopt.subsets import SOLVER_SECONDS, Anchor, SubsetContext, SubsetProblem, Trace, chosen_rows
+from isopt.subsets import SOLVER_SECONDS, Anchor, SideConstraints, SubsetContext, SubsetProblem, Trace, chosen_rows
 
 _CANDIDATES = 100
 _MODEL_ROWS = 300  # beyond these, the most valuable rows of the column stay fixed
@@ -26,16 +26,30 @@ class Neighbourhood:
     A row's move gain is the score that it adds to the anchor, and its net gain is that less its price. A nearby
     column's reduced cost is about the anchor's, plus the net gains of the rows that enter, less those of the rows
     that leave. That holds while few rows change.
+
+    Given the user's `side` constraints, it draws candidates of every kind, and repairs columns that break them.
     """
 
-    def __init__(self, context: SubsetContext, anchor: Ints, task: SearchTask, most_rows: int) -> None:
+    def __init__(
+        self,
+        context: SubsetContext,
+        anchor: Ints,
+        task: SearchTask,
+        most_rows: int,
+        side: SideConstraints | None = None,
+    ) -> None:
         self._context = context
         self._rules = context.problem.feasibility
         self._task = task
         self._anchor = anchor
         self._most_rows = min(most_rows, _MODEL_ROWS)
         n_drawn = min(_CANDIDATES, len(task.candidates), max(most_rows // 2, 1))
-        drawn = context.rng.choice(task.candidates, n_drawn, replace=False)
+        if side is None:
+            drawn = context.rng.choice(task.candidates, n_drawn, replace=False)
+        else:
+            if not context.feasible(Columns.of([anchor], context.n_rows))[0]:
+                n_drawn += len(anchor)  # its repair may have to replace most of it
+            drawn = side.sample(task.candidates, n_drawn, context.rng)
         candidates = np.setdiff1d(drawn, anchor)
         self._rows = np.concatenate([anchor, candidates])
         gains = local_search_of(context.problem).move_gains(anchor, candidates)
@@ -43,21 +57,31 @@ class Neighbourhood:
         self._net_gains = self._gains - task.prices[self._rows]
         self._prices = task.prices / context.problem.master.unit  # as the model counts them
         self._instance: ConcreteModel | None = None
+        self._is_in_anchor = np.arange(len(self._rows)) < len(anchor)
+        self._repair = None if side is None else side.repair_among(self._rows, self._net_gains, task.max_size)
 
     def optimum(self, max_changes: int) -> Columns:
         """The Pyomo model's best column within so many changes of the anchor, or no column."""
         return self._solve(self._gains, max_changes)
 
     def nearest_feasible(self) -> Columns:
-        """The column that gives up least to meet the user's constraints, which the anchor breaks."""
-        is_inside = np.arange(len(self._rows)) < len(self._anchor)
+        """A column that gives up little to meet the user's constraints, which the anchor breaks.
+
+        The greedy repair comes first, since it keeps the size. The model's optimum would rather drop rows.
+        """
+        if len(repaired := self._repaired([np.empty(0, int)])):
+            return repaired
+        is_inside = self._is_in_anchor
         reluctance = max(float(np.abs(self._net_gains).mean()), _LEAST_GAIN * self._context.problem.master.unit)
         enter_last = self._net_gains - self._net_gains[~is_inside].max(initial=0) - reluctance
         gains = np.where(is_inside, np.maximum(self._net_gains, 0) + reluctance, enter_last)
         return self._solve(gains + self._task.prices[self._rows], max_changes=None)
 
     def exchanges(self, count: int) -> Columns:
-        """Feasible columns that drop, add or swap one row, drawn mostly from the changes of greatest net gain."""
+        """Feasible columns that drop, add or swap one row, drawn mostly from the changes of greatest net gain.
+
+        An equality may refuse every such change, so as many again are followed by a repair that moves further rows.
+        """
         size = len(self._anchor)
         leaving = self._favoured(np.flatnonzero(~self._task.required[self._anchor]), -self._net_gains, count)
         entering = self._favoured(np.arange(size, len(self._rows)), self._net_gains, count)
@@ -71,7 +95,11 @@ class Neighbourhood:
 
         columns = Columns.of((changed(*change) for change in changes if change.max() >= 0), self._context.n_rows)
         columns = columns.take(columns.sizes <= self._task.max_size)
-        return columns.take(self._context.feasible(columns)).take(slice(count))
+        feasible = columns.take(self._context.feasible(columns)).take(slice(count))
+        if self._repair is None:
+            return feasible
+        promising = self._context.rng.permutation(changes[: 3 * count])[:count]
+        return Columns.join(feasible, self._repaired(promising))
 
     def trace(self) -> Trace:
         context = self._context
@@ -83,6 +111,17 @@ class Neighbourhood:
         [at_anchor] = context.reduced_costs(Columns.of([self._anchor], context.n_rows))
         constant = at_anchor - weights[self._anchor].sum()
         return Trace(ranks, weights, constant, self._task.max_size, price_out=self._instance)
+
+    def _repaired(self, changes: Iterable[Ints]) -> Columns:
+        """The feasible columns that the greedy repair reaches after each change, which it may not undo."""
+        found = []
+        for change in changes:
+            is_changed = np.isin(np.arange(len(self._rows)), change)
+            is_locked = is_changed | self._task.required[self._rows]
+            if self._repair and (is_kept := self._repair(self._is_in_anchor ^ is_changed, is_locked)) is not None:
+                found.append(self._rows[is_kept])
+        columns = Columns.of(found, self._context.n_rows)
+        return columns.take(self._context.feasible(columns))
 
     def _favoured(self, positions: Ints, merits: Floats, count: int) -> Ints:
         """Draws from these positions and "no row", with chances that fall with the rank of their merit."""

@@ -16,6 +16,7 @@ from isopt.subsets._diagnosis import (
 from isopt.subsets._initial import Backward, ForwardBackward, Ladder, RandomColumns, RandomLikeBest, seed_master
 from isopt.subsets._master import SubsetMaster
 from isopt.subsets._problem import SubsetProblem, make_master
+from isopt.subsets._repair import SideConstraints, typical_coefficients
 from isopt.subsets._reweighting import Committee, ReweightingMaster
 from isopt.subsets._round import HISTORY_COLUMNS, Round, history_line, round_of
 from isopt.subsets._rules import Anchor, Limits, Rules, chosen_rows

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +15,13 @@ from isopt.data import Columns, TrainingSet
 from isopt.models import OWN_CONSTRAINTS, PriceOut, instantiate, price_out_problem
 from isopt.solvers import Solver
 from isopt.subsets._diagnosis import Slack, added_constraints, conflict_error, replace_objective, slacks_of
+from isopt.subsets._repair import SideConstraints
 from isopt.subsets._sampling import best_rows
 from isopt.subsets._user_constraints import SOLVER_SECONDS, UserConstraints, fix, objective_term
 
 _SOLVER_CHECKS = 40  # columns checked at a time against constraints that have variables of their own
-_SOLVER_REPAIRS = 12
+_REPAIRS = 12  # of a batch of columns that break the user's constraints
+_REPAIR_CANDIDATES = 200  # rows that may enter in one, beyond as many as the column has
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,12 @@ class Rules:
         """Whether the user changed the price-out objective."""
         return self.has_other_term or bool(self.row_term.any())
 
+    @cached_property
+    def side_constraints(self) -> SideConstraints:
+        """Those of the user's constraints that are on several rows and have no variable of their own."""
+        assert self.user_constraints is not None
+        return SideConstraints(*self.user_constraints.upper_limits(), self._data.strata, self.floors)
+
     def fixing(self, values: Mapping[Any, float]) -> Rules:
         """These rules with some of the user's own variables fixed, each given by its name and index."""
         return Rules(self._data, replace(self._limits, fixed=values), self.solver, self._clock)
@@ -184,9 +193,9 @@ class Rules:
         broken = columns.take(~allowed)
         feasible = Columns.join(columns.take(allowed), self.repaired_directly(broken, rng, any_size=any_size))
         if self.is_custom and len(feasible) < len(columns) / 2:
-            spread = np.unique(np.linspace(0, len(broken) - 1, _SOLVER_REPAIRS).astype(int))
-            solved = Columns.of(self._repaired_in_time(broken.take(spread), rng), columns.n_rows)
-            feasible = Columns.join(feasible, solved)
+            spread = np.unique(np.linspace(0, len(broken) - 1, _REPAIRS).astype(int))
+            repaired = Columns.of(self._repaired_in_time(broken.take(spread), rng), columns.n_rows)
+            feasible = Columns.join(feasible, repaired)
         return feasible
 
     def repaired_directly(self, columns: Columns, rng: np.random.Generator, *, any_size: bool = False) -> Columns:
@@ -196,12 +205,14 @@ class Rules:
         return fitted.take(self.allow(fitted, any_size=any_size))
 
     def nearest_feasible(self, rows: Ints, rng: np.random.Generator, seconds: float = SOLVER_SECONDS) -> Ints:
-        """A feasible column that differs from these rows in as few places as the solver can manage.
+        """A feasible column near these rows: by a greedy repair, or else the nearest that the solver finds.
 
         It is empty if the solver was given less than its usual time, and found none in that.
         """
         if not self.is_custom:
             return self._within_limits(rows, self.max_size, rng)
+        if not self.needs_solver and len(repaired := self._greedily_repaired(rows, rng)):
+            return repaired
         gains = rng.uniform(-1.2, -0.8, len(self._data))
         gains[rows] *= -1
         instance = self.whole_instance(gains)
@@ -247,6 +258,16 @@ class Rules:
             f"min_per_class={self._limits.min_per_class}": instance.class_floor,
         }
         return conflict_error(instance, self.solver, added_constraints(instance, OWN_CONSTRAINTS), settings)
+
+    def _greedily_repaired(self, rows: Ints, rng: np.random.Generator) -> Ints:
+        """A feasible column that swaps some of these rows for random others, or no rows if none was found."""
+        rows = self._within_limits(rows, self.column_cap, rng)
+        others = np.setdiff1d(np.flatnonzero(~self.banned), rows)
+        movable = np.append(rows, self.side_constraints.sample(others, _REPAIR_CANDIDATES + len(rows), rng))
+        repair = self.side_constraints.repair_among(movable, rng.random(len(movable)), self.column_cap)
+        is_kept = repair(np.arange(len(movable)) < len(rows), self.required[movable]) if repair else None
+        repaired = Columns.of([rows[:0] if is_kept is None else movable[is_kept]], len(self._data))
+        return repaired[0] if self.allow(repaired)[0] else rows[:0]
 
     def _repaired_in_time(self, columns: Columns, rng: np.random.Generator) -> Iterator[Ints]:
         for rows in columns:

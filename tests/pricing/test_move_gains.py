@@ -163,3 +163,23 @@ def test_a_class_of_weight_zero_gets_no_row():
     labels = np.where(np.arange(N_ROWS) == 3, 9, y)
     done = selector(max_size=10).fit(X, labels, sample_weight=labels != 9)
     assert 3 not in done.sample_indices_
+
+
+@pytest.mark.parametrize(
+    ("price_out", "holds"),
+    [
+        (example("models/equal_groups.py", "equal_groups")(), lambda kept: np.ptp(kept.group.value_counts()) == 0),
+        (
+            constrained(lambda m: sum(m.cost[i] * m.a[i] for i in m.instances) == 150),
+            lambda kept: kept.cost.sum() == 150,
+        ),
+    ],
+    ids=["equal groups", "exact cost"],
+)
+def test_an_equality_that_has_nothing_to_do_with_the_classes_costs_little(price_out, holds):
+    X, y, facts = stripes()
+    facts["group"] = np.random.default_rng(1).choice(4, len(X), p=[0.55, 0.2, 0.15, 0.1])
+    free = selector(max_size=40).fit(X, y)
+    done = selector(price_out=price_out, max_size=40).fit(X, y, row_data=facts)
+    assert holds(facts.iloc[done.sample_indices_])
+    assert done.result_.search_score > free.result_.search_score - 0.03
