@@ -13,6 +13,7 @@ from isopt.subsets._diagnosis import TOLERANCE
 _BREADTH = 100  # the rows that a step considers for leaving, and for entering
 _CELLS = 1 << 20  # of rows x constraints, and of swaps x constraints in a step
 _LEEWAY = 0.25  # the share of the greatest progress towards feasibility that a step may give up for gain
+_DEAD_ENDS = 20  # after which a repair gives up
 
 
 class SideConstraints:
@@ -45,12 +46,12 @@ class SideConstraints:
     def repair_among(self, rows: Ints, gains: Floats, max_size: int) -> GreedyRepair | None:
         """A repair of the columns that are made of these rows, unless too many constraints are in play."""
         by_class = self._classes[rows] == np.arange(len(self._floors))[:, None]
-        matrix = sparse.csr_array(sparse.vstack([self.matrix[:, rows], np.ones((1, len(rows))), -1.0 * by_class]))
-        limits = np.concatenate([self.limits, [max_size], -self._floors])
+        matrix = sparse.csr_array(sparse.vstack([self.matrix[:, rows], -1.0 * by_class]))
+        limits = np.concatenate([self.limits, -self._floors])
         can_fail = np.flatnonzero(matrix.maximum(0).sum(axis=1) > limits + TOLERANCE)
         if len(can_fail) * len(rows) > _CELLS:
             return None
-        return GreedyRepair(matrix[can_fail], limits[can_fail], gains, self.kinds[rows])
+        return GreedyRepair(matrix[can_fail], limits[can_fail], max_size, gains, self.kinds[rows])
 
 
 class GreedyRepair:
@@ -59,44 +60,57 @@ class GreedyRepair:
     Rows are given by their positions among the columns of `matrix`. `kinds` is equal for rows whose columns are.
     """
 
-    def __init__(self, matrix: sparse.csr_array, limits: Floats, gains: Floats, kinds: Ints) -> None:
+    def __init__(self, matrix: sparse.csr_array, limits: Floats, max_size: int, gains: Floats, kinds: Ints) -> None:
         typical = typical_coefficients(matrix)
         # The last row stands for no row, so that an addition or a removal is a swap with it.
         self._coefficients = np.pad(matrix.toarray().T / typical, [(0, 1), (0, 0)])
         self._limits = (limits + TOLERANCE / 2) / typical
         self._gains = np.append(gains, 0.0)
+        self._max_size = max_size
         self._kinds = kinds
         self._best_first = np.argsort(-gains, kind="stable")
         self._breadth = min(math.isqrt(_CELLS // max(len(limits), 1)), _BREADTH)
 
     def __call__(self, is_kept: Bools, is_locked: Bools) -> Bools | None:
-        """Which rows are kept once the column is feasible, or None if no move brings it nearer. Locked rows stay."""
+        """Which rows are kept once the column is feasible, or None if it gives up. Locked rows do not move.
+
+        Each step lowers the violation, the sum of squared excesses. Where no step does, the column must lose a row for
+        good: four equal groups cannot have 43 rows, or 42 or 41.
+        """
         is_kept = np.append(is_kept, False)
         excess = is_kept @ self._coefficients - self._limits
-        while violation := _violation(excess):
-            leaving = self._one_of_each_kind(self._best_first[::-1], is_kept[:-1] & ~is_locked)
-            entering = self._one_of_each_kind(self._best_first, ~is_kept[:-1] & ~is_locked)
+        max_size = self._max_size
+        dead_ends = 0
+        while (violation := _violation(excess)) or is_kept.sum() > max_size:
+            room = max_size - is_kept.sum()
+            leaving = self._one_of_each_kind(self._best_first[::-1], is_kept[:-1] & ~is_locked, or_none=room > 0)
+            entering = self._one_of_each_kind(self._best_first, ~is_kept[:-1] & ~is_locked & (room >= 0), or_none=True)
+            if not len(leaving) or dead_ends > _DEAD_ENDS:
+                return None
             after = excess - self._coefficients[leaving, None] + self._coefficients[entering]
             violations = _violation(after)
             least = violations.min()
-            if least > violation * (1 - 1e-9):
-                return None
-            is_good_enough = violations <= (least and least + _LEEWAY * (violation - least))
-            gains = np.where(is_good_enough, self._gains[entering] - self._gains[leaving, None], -np.inf)
-            out, into = np.unravel_index(gains.argmax(), gains.shape)
-            is_kept[[leaving[out], entering[into]]] = False, True
+            if room >= 0 and least > violation * (1 - 1e-6):
+                max_size = is_kept.sum() - 1
+                dead_ends += 1
+                continue
+            good_enough = least + _LEEWAY * max(violation - least, 0) if least else 0.0
+            gains = self._gains[entering] - self._gains[leaving, None]
+            out, into = np.unravel_index(np.where(violations <= good_enough, gains, -np.inf).argmax(), gains.shape)
+            is_kept[leaving[out]] = False
+            is_kept[entering[into]] = entering[into] >= 0
             excess = after[out, into]
         return is_kept[:-1]
 
-    def _one_of_each_kind(self, order: Ints, may_move: Bools) -> Ints:
-        """The first row of each kind in this order that may move, and then no row."""
+    def _one_of_each_kind(self, order: Ints, may_move: Bools, or_none: bool) -> Ints:
+        """The first row of each kind in this order that may move, and then, if asked, -1 for no row."""
         order = order[may_move[order]]
         _, firsts = np.unique(self._kinds[order], return_index=True)
-        return np.append(order[np.sort(firsts)[: self._breadth]], -1)
+        rows = order[np.sort(firsts)[: self._breadth]]
+        return np.append(rows, -1) if or_none else rows
 
 
 def _violation(excess: Floats) -> Floats:
-    """The sum of squared excesses over the last axis, which is 0 only where every constraint holds."""
     return (np.maximum(excess, 0) ** 2).sum(axis=-1)
 
 

@@ -113,8 +113,8 @@ def test_under_a_users_constraint_it_beats_the_best_of_many_random_columns():
     assert done.result_.training_score > score_columns(KNearest(1), X, y, random).max()
 
 
-def test_a_learner_without_marginal_values_is_told_so():
-    with pytest.raises(IsoptError, match="Only the built-in learners"):
+def test_a_learner_without_a_local_search_is_told_so():
+    with pytest.raises(IsoptError, match="needs a learner with a local search"):
         selector(GaussianNB(), pricer="marginal").fit(X, y)
 
 

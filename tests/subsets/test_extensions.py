@@ -149,10 +149,10 @@ def test_variables_of_the_users_own_work_on_every_solver(name):
 
 
 def test_a_column_constraint_does_not_bind_the_union():
-    price_out = replace(worked("labelling_budget", 5), column_only=("within_budget",))
+    price_out = replace(worked("labelling_budget", 2), column_only=("within_budget",))
     done, rounds = fitted(price_out=price_out, master="packing", n_initial=12)
-    assert all((one.columns.total(FACTS.cost) <= 5).all() for one in rounds)
-    assert FACTS.cost.iloc[done.sample_indices_].sum() > 5
+    assert all((one.columns.total(FACTS.cost) <= 2).all() for one in rounds)
+    assert FACTS.cost.iloc[done.sample_indices_].sum() > 2
 
 
 @pytest.mark.parametrize("variant", [*VARIANTS, {"preset": "guided", "score_on": "training", "guard": True}])

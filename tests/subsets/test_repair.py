@@ -26,9 +26,21 @@ def test_unequal_groups_are_evened_out_by_swapping_the_worst_rows_for_the_best()
     assert ROWS[kept].tolist() == [2, 3, 4, 5, 10, 11]
 
 
+@pytest.mark.parametrize("n_groups", [2, 3, 4, 7, 10])
+def test_groups_are_evened_out_under_any_size_limit_and_few_rows_are_lost(n_groups):
+    rng = np.random.default_rng(0)
+    rows = np.arange(300)
+    members = rows % n_groups == np.arange(n_groups)[:, None]
+    lines = (members[:, None] * 1.0 - members).reshape(-1, len(rows))
+    side = SideConstraints(sparse.csr_array(lines), np.zeros(len(lines)), 0 * rows, np.zeros(1))
+    for size in range(30, 41):
+        kept = side.repair_among(rows, rng.normal(size=300), size)(rng.permutation(rows) < size, rows < 0)
+        assert (members @ kept.astype(int)).tolist() == [size // n_groups] * n_groups
+
+
 def test_a_locked_row_stays_and_the_others_move_around_it():
-    kept = equal_groups()(np.isin(ROWS, [0, 1, 4, 8]), ROWS < 2)
-    assert ROWS[kept].tolist() == [0, 1, 4, 7, 8, 11]
+    kept = equal_groups()(ROWS < 6, ROWS < 2)
+    assert ROWS[kept].tolist() == [0, 1, 4, 5, 10, 11]
 
 
 def test_a_repair_gives_up_where_no_column_is_feasible():
