@@ -5,7 +5,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
-from isopt.cli._cluster import on_cluster
+from isopt.cli._job import on_cluster
 from isopt.cli._options import AllRows, Json, Output, Reading, Running, given, listed, number_or_text, own
 from isopt.cli._paths import check_picture, write_picture
 from isopt.cli._solvers import chosen_solver, solver_file

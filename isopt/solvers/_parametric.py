@@ -109,7 +109,7 @@ class ParametricProgram:
             *(matrix.indptr, matrix.indices, matrix.data, np.zeros(n_columns, np.int32)),
         )
         if basis is not None:
-            highs.setBasis(basis.native)
+            highs.setBasis(basis.native)  # HiGHS passes over a basis of another shape.
         highs.run()
         return highs
 
