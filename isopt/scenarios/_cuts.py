@@ -33,6 +33,7 @@ _MOST_GROUPS, _LEAST_GROUPS = 50, 4
 _GROUPED_BY = 8  # The slopes at this many of the latest plans decide the groups.
 _MOST_CUTS = 800  # They keep the master quick, and within the free licences of Gurobi and CPLEX.
 _CUTS_PER_VARIABLE = 75  # A plan with many variables needs more.
+_STEP = 0.4  # The share of the way from the best plan to the master's. Whole steps zigzag.
 _FEASIBILITY_CUTS = 5  # Of each plan, from the scenarios that are furthest from being served.
 
 
@@ -112,6 +113,14 @@ class Cuts:
             near = solve_checked(solver, within(master, centre - radius, centre + radius), clock, gap).x
             plan = plan if near is None else near[:n_shared]
         return bound, None if plan is None else np.clip(plan, self.lower, self.upper)
+
+    def steps_towards(self, plan: Floats) -> list[Floats]:
+        """The plans to price next. Only its own cuts rule out an integer plan, so such a one is priced too."""
+        best = self.best
+        if best.unserved:
+            return [plan]
+        on_the_way = best.plan + _STEP * (plan - best.plan)
+        return [plan, on_the_way] if (plan != best.plan)[self.is_integer].any() else [on_the_way]
 
     def _master(self) -> MatrixForm:
         """The problem at the head of this file. Its columns are the plan, and then each group's cost."""

@@ -29,7 +29,6 @@ _PATIENCE, _PATIENCE_TO_GROW = 10, 2  # The rounds without a gain after which th
 _GAIN = 0.1  # It is a gain to close this share of the gap.
 _CHOOSE_EVERY = 5  # Scenarios are chosen at least once in this many rounds.
 _MOST_ROUNDS = 200
-_STEP = 0.4  # The share of the way from the best plan to the master's. Whole steps zigzag.
 _RISE = 3e-3  # The extra cost that the choice attends to, as a share of the cost.
 _TILT, _HARMLESS = 1e-6, 1e-5  # The shares of the cost that break a tie, and within which tied plans are as good.
 
@@ -224,11 +223,8 @@ class Search:
         self._clock.check()
         if plan is None or self._is_within_gap or self._doubt < min(self._loss / 20, self._gap * self._cuts.cost_unit):
             return
-        best = self._cuts.best
-        if best.unserved or (plan != best.plan)[self._cuts.is_integer].any():
-            self._price(plan)
-        if not best.unserved:
-            self._price(best.plan + _STEP * (plan - best.plan))
+        for step in self._cuts.steps_towards(plan):
+            self._price(step)
 
     def _solve(self, model: MatrixForm, selection: Selection) -> tuple[Floats, float]:
         """An optimal solution of a small model, and the solver's bound on its objective."""
