@@ -11,6 +11,7 @@ from isopt.colgen._master import MasterSolution, RestrictedMaster, objective_of,
 from isopt.colgen._pricer import Pricer, PricingContext
 from isopt.colgen._problem import Batch, Problem
 from isopt.colgen._store import ColumnStore
+from isopt.colgen.decomposition import Decomposition, DecompositionRound, decompose
 from isopt.data import Columns
 
 __all__ = [
@@ -25,6 +26,8 @@ __all__ = [
     "Columns",
     "Combination",
     "Committee",
+    "Decomposition",
+    "DecompositionRound",
     "Driver",
     "FullMaster",
     "GuardReport",
@@ -48,6 +51,7 @@ __all__ = [
     "Stopping",
     "SubsetContext",
     "Trace",
+    "decompose",
     "solve_full_master",
 ]
 

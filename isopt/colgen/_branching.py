@@ -112,10 +112,10 @@ class BranchAndPrice:
             while True:
                 try:
                     yield from self._solve_node()
+                    line = self._close_node()
                 except UnfinishedMasterError:
                     self._stop_reason = "solver-limit"
                     return
-                line = self._close_node()
                 self._stop_reason = self._reason_to_stop()
                 if self.driver.age == 0 or self._stop_reason == "gap":
                     yield line

@@ -22,6 +22,7 @@ _ENDINGS = {
     "interrupted": "an interruption",
     "max-nodes": "max_nodes",
     "solver-limit": "a limit of the solver's own",
+    "stalled": "a stall, for the last rounds gained too little",
     "unsolved-node": "a node that could be neither solved nor split",
     "cost-range": "the tolerances, which cannot tell costs of so wide a range apart: narrow the range for a proof",
     "contradiction": "a bound that a checked solution disproved, so that no bound is trusted: try another solver",
@@ -56,8 +57,8 @@ class Certificate:
     gap
         Their difference as a share of the objective.
     stop_reason
-        "optimal", "gap", "time-limit", "interrupted", "max-nodes", "solver-limit", "unsolved-node", "cost-range"
-        or "contradiction". `summary()` explains each.
+        "optimal", "gap", "time-limit", "interrupted", "max-nodes", "solver-limit", "stalled", "unsolved-node",
+        "cost-range" or "contradiction". `summary()` explains each.
     history
         A line for each `Progress` of the search.
     """
@@ -118,8 +119,9 @@ class Certifier:
         A number of which every solution's objective is a multiple, so that bounds can be rounded, or 0.
     bound
         One that is known beforehand.
-    constant
-        The objective's constant. It is added to what is reported, and is in none of the values that are given here.
+    constant, unit
+        A value v that is given here is reported as `constant + unit * v`. So a search may leave out the objective's
+        constant and scale its costs, and with a negative unit, minimise where the user maximises.
     tolerance
         The share of the terms' size within which a bound has met the objective. Bounds that rest on a solver's
         tolerances need `SOLVER_TOLERANCE`.
@@ -145,6 +147,7 @@ class Certifier:
         grain: float = 0.0,
         bound: float | None = None,
         constant: float = 0.0,
+        unit: float = 1.0,
         tolerance: float = ROUNDING,
         least_cost: float = 0.0,
     ) -> None:
@@ -152,6 +155,7 @@ class Certifier:
         self.round = 0
         self.node = 1
         self.constant = constant
+        self._unit = unit
         self._sign = 1 if sense == "max" else -1
         self._evaluate = evaluate
         self._grain = grain
@@ -189,7 +193,7 @@ class Certifier:
         """Whether nothing within this bound is better than the best solution, as far as the tolerances can tell."""
         if self._sign * bound == -math.inf:
             return True
-        return self._sign * (self._rounded(bound) - self.objective) <= self._best.allowance
+        return self._sign * (self.rounded(bound) - self.objective) <= self._best.allowance
 
     def is_within(self, gap: float) -> bool:
         """Whether the search may end: the last line has this gap, or the least that the tolerances allow."""
@@ -200,15 +204,16 @@ class Certifier:
         if self._sign * bound < self._sign * self._bound:
             self._bound = bound
         objective = self.objective
-        proven = self._rounded(self._bound)
+        proven = self.rounded(self._bound)
         if self._is_disproved:
             proven = self._sign * math.inf
         elif self.rules_out(proven) and math.isfinite(objective):
             proven = objective if self._best.can_be_proven else objective + self._sign * self._best.allowance
-        room = relative_gap(objective + self.constant, proven + self.constant, self._sign)
-        gap = 0.0 if proven == objective else max(room, 1e-16)  # a large constant may swallow the difference
-        values = (float(number + self.constant) for number in (master, objective, proven))
-        self.lines.append(Progress(self.round, self.node, seconds, *values, gap))  # type: ignore[call-arg]
+        is_proven = proven == objective
+        master, objective, proven = (float(self.constant + self._unit * v) for v in (master, objective, proven))
+        room = relative_gap(objective, proven, self._sign if self._unit > 0 else -self._sign)
+        gap = 0.0 if is_proven else max(room, 1e-16)  # a large constant may swallow the difference
+        self.lines.append(Progress(self.round, self.node, seconds, master, objective, proven, gap))
         return self.lines[-1]
 
     def certificate(self, stop_reason: str) -> Certificate:
@@ -224,7 +229,7 @@ class Certifier:
         """Whether the best solution beats the bound by more than any tolerance explains."""
         return self._sign * (self.objective - self._bound) > 1000 * self._best.allowance + 1e-3 * self._grain > 0
 
-    def _rounded(self, bound: float) -> float:
+    def rounded(self, bound: float) -> float:
         """The first value within this bound that a solution can have."""
         if not self._grain or math.isinf(bound):
             return bound

@@ -29,6 +29,7 @@ class MasterSolution:
     unit: float = field(default=1.0, repr=False)  # the cost that the solver saw as 1, which sets its tolerances
 
     def has_duals_of(self, other: MasterSolution) -> bool:
+        """Whether the two have the same duals, but for rounding."""
         return all(np.allclose(duals, other.duals[name], rtol=0, atol=1e-9) for name, duals in self.duals.items())
 
 

@@ -8,10 +8,9 @@ more than the tolerances allow, the bound is lowered by what they may hide.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from isopt.core import Clock, Floats, SolverError
 from isopt.solvers._highs import Highs
@@ -109,45 +108,40 @@ def _solve(
 
 def _scaled(form: MatrixForm) -> tuple[MatrixForm, Floats, float]:
     """The scaled program, the size of each variable, and the unit of cost. A well-scaled program stays as it is."""
-    row_logs, column_logs = _log_sizes(form)
-    sizes = 2.0**column_logs
-    largest = abs(form.costs * sizes).max()
-    logs = np.concatenate([row_logs, column_logs])
-    if logs.min() >= -2 and logs.max() <= 10 and (largest == 0 or 1 <= largest <= 1e6):
-        least = abs(form.costs[form.costs != 0]).min(initial=1.0)
-        if least >= 1e-2:
-            return form, np.ones(len(sizes)), 1.0
-    unit = power_of_two(largest) / _LARGEST_COST if largest else 1.0
-    shrink = 2.0**-row_logs
-    matrix = sparse.csr_array(sparse.diags_array(shrink) @ form.matrix @ sparse.diags_array(sizes))
-    rows = {"matrix": matrix, "row_lower": form.row_lower * shrink, "row_upper": form.row_upper * shrink}
-    columns = {"costs": form.costs * sizes / unit, "lower": form.lower / sizes, "upper": form.upper / sizes}
-    return replace(form, **rows, **columns), sizes, unit
+    row_sizes, sizes = natural_sizes(form)
+    costs = abs(form.costs[form.costs != 0])
+    all_sizes = np.concatenate([row_sizes, sizes])
+    has_plain_costs = not len(costs) or (costs.min() >= 1e-2 and 1 <= costs.max() <= 1e6)
+    if has_plain_costs and all_sizes.min() >= 0.25 and all_sizes.max() <= 1024:
+        return form, np.ones(len(sizes)), 1.0
+    unit = power_of_two(abs(form.costs * sizes).max()) / _LARGEST_COST if len(costs) else 1.0
+    return form.in_units(row_sizes, sizes, unit), sizes, unit
 
 
-def _log_sizes(form: MatrixForm) -> tuple[Floats, Floats]:
-    """The binary logarithms of the sizes of the rows and the variables, by Curtis and Reid's geometric scaling.
+def natural_sizes(form: MatrixForm) -> tuple[Floats, Floats]:
+    """The sizes of the rows and of the variables, as powers of two, by Curtis and Reid's geometric scaling.
 
     A row's limit counts as one more of its terms. Integer variables and shares from 0 to 1 keep the size 1.
     """
     n_rows, n_columns = form.matrix.shape
     limits = np.where(np.isfinite(form.row_lower), form.row_lower, np.nan_to_num(form.row_upper, posinf=0.0))
-    terms = sparse.hstack([form.matrix, sparse.csr_array(limits[:, None])]).tocoo()
-    terms.eliminate_zeros()
-    logs = np.log2(abs(terms.data))
-    in_row = np.maximum(np.bincount(terms.row, minlength=n_rows), 1)
-    in_column = np.maximum(np.bincount(terms.col, minlength=n_columns + 1), 1)
+    values = np.append(form.matrix.data, limits)
+    rows = np.append(np.repeat(np.arange(n_rows), np.diff(form.matrix.indptr)), np.arange(n_rows))[values != 0]
+    columns = np.append(form.matrix.indices, np.full(n_rows, n_columns))[values != 0]
+    logs = np.log2(abs(values[values != 0]))
+    in_row = np.maximum(np.bincount(rows, minlength=n_rows), 1)
+    in_column = np.maximum(np.bincount(columns, minlength=n_columns + 1), 1)
     is_scalable = np.append(~form.is_integer & ((form.lower != 0) | (form.upper != 1)), False)
     column_logs = np.zeros(n_columns + 1)
     for _ in range(_SCALING_PASSES if is_scalable.any() else 0):
-        row_logs = np.bincount(terms.row, logs + column_logs[terms.col], n_rows) / in_row
-        column_logs = is_scalable * np.bincount(terms.col, row_logs[terms.row] - logs, n_columns + 1) / in_column
+        row_logs = np.bincount(rows, logs + column_logs[columns], n_rows) / in_row
+        column_logs = is_scalable * np.bincount(columns, row_logs[rows] - logs, n_columns + 1) / in_column
 
     # A variable that no row compares with anything takes the size at which its cost is like the others'.
-    is_alone = is_scalable & (np.bincount(terms.col, in_row[terms.row] > 1, n_columns + 1) == 0)
+    is_alone = is_scalable & (np.bincount(columns, in_row[rows] > 1, n_columns + 1) == 0)
     costs = np.append(abs(form.costs), 0.0)
     if len(others := (costs * 2**column_logs)[~is_alone & (costs > 0)]):
         is_alone &= costs > 0
         column_logs[is_alone] = np.log2(np.median(others) / costs[is_alone])
-    row_logs = np.bincount(terms.row, logs + column_logs[terms.col], n_rows) / in_row
-    return row_logs.round(), column_logs[:-1].round()
+    row_logs = np.bincount(rows, logs + column_logs[columns], n_rows) / in_row
+    return 2 ** row_logs.round(), 2 ** column_logs[:-1].round()

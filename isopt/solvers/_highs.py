@@ -20,6 +20,8 @@ from isopt.solvers._matrix import LinearModel, MatrixForm
 from isopt.solvers._protocol import Outcome, Proof, UnboundedError, one_at_a_time, proof_of
 
 _INTERIOR_POINT_FROM = 50_000  # non-zeros; large packing programs are too degenerate for the simplex method
+_SMALL = 2_000  # non-zeros, below which the following heuristic takes longer than the search that it should help
+_JUMP = "mip_heuristic_run_feasibility_jump"
 _Status = highspy.HighsModelStatus
 _LIMITS = (
     _Status.kTimeLimit,
@@ -122,6 +124,8 @@ class Highs:
         """A long search runs in a thread, so that Ctrl-C can end it and keep its results. Says whether it did."""
         self._set(highs, {"presolve": self.options.get("presolve", "on")})
         self._set(highs, {"mip_rel_gap": max(proof.gap, highs.getOptions().mip_rel_gap)})
+        if highs.getNumNz() < _SMALL and _JUMP not in self.options:
+            highs.setOptionValue(_JUMP, False)  # Older versions have no such heuristic, and pass over this.
         highs.HandleUserInterrupt = True
         is_interrupted = False
         highs.startSolve()

@@ -12,7 +12,7 @@ from pyomo.core.expr import LinearExpression
 from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
-from isopt.core import Bools, Floats, IsoptError
+from isopt.core import Bools, Floats, Ints, IsoptError
 
 
 @dataclass(frozen=True)
@@ -68,22 +68,33 @@ class MatrixForm:
     upper: Floats
     is_integer: Bools
 
-    def instance(self) -> ConcreteModel:
-        """The same program in Pyomo, with the variables `x` and the constraints `rows`."""
+    def instance(self, variables: Sequence[Any] | None = None, rows: Sequence[Any] | None = None) -> ConcreteModel:
+        """The same program in Pyomo. `x` and `rows` are indexed by these names, or else by position."""
+        variables = range(len(self.costs)) if variables is None else variables
+        rows = range(len(self.row_lower)) if rows is None else rows
         model = ConcreteModel()
-        model.x = Var(
-            range(len(self.costs)),
-            domain=lambda m, j: Integers if self.is_integer[j] else Reals,
-            bounds=lambda m, j: (finite(self.lower[j]), finite(self.upper[j])),
-        )
+        model.x = Var(variables)
         x = list(model.x.values())
+        for variable, lower, upper, is_integer in zip(x, self.lower, self.upper, self.is_integer, strict=True):
+            variable.domain = Integers if is_integer else Reals
+            variable.bounds = _finite(lower), _finite(upper)
         model.cost = Objective(expr=LinearExpression(linear_coefs=self.costs.tolist(), linear_vars=x))
-
-        @model.Constraint(range(len(self.row_lower)))
-        def rows(m: Any, i: int) -> Any:
-            return row_relation(self.matrix, i, x, self.row_lower[i], self.row_upper[i])
-
+        positions = {name: i for i, name in enumerate(rows)}
+        model.rows = Constraint(rows, rule=lambda m, name: self._relation(positions[name], x))
         return model
+
+    def part(self, rows: Ints, columns: Ints) -> MatrixForm:
+        """The program of these rows and variables alone."""
+        matrix = self.matrix[rows][:, columns].sorted_indices()
+        of_columns = (self.lower[columns], self.upper[columns], self.is_integer[columns])
+        return MatrixForm(self.costs[columns], matrix, self.row_lower[rows], self.row_upper[rows], *of_columns)
+
+    def in_units(self, row_sizes: Floats, sizes: Floats, unit: float) -> MatrixForm:
+        """The same program, with each row, each variable and the cost measured in these units."""
+        matrix = self.matrix.copy()
+        matrix.data *= sizes[matrix.indices] / np.repeat(row_sizes, np.diff(matrix.indptr))
+        of_rows = (matrix, self.row_lower / row_sizes, self.row_upper / row_sizes)
+        return MatrixForm(self.costs * sizes / unit, *of_rows, self.lower / sizes, self.upper / sizes, self.is_integer)
 
     def is_feasible(self, x: Floats) -> bool:
         """Whether x meets every bound and row, up to a small share of the size of that row's terms.
@@ -97,6 +108,16 @@ class MatrixForm:
         meets_rows = (activity >= self.row_lower - allowed) & (activity <= self.row_upper + allowed)
         meets_bounds = (x >= self.lower - errors) & (x <= self.upper + errors)
         return bool(meets_rows.all() and meets_bounds.all() and (x == x.round())[self.is_integer].all())
+
+    def _relation(self, i: int, x: list[Any]) -> Any:
+        """Row i between its limits, as a Pyomo rule returns it. A row without terms or limits is skipped."""
+        entries = slice(self.matrix.indptr[i], self.matrix.indptr[i + 1])
+        used = [x[j] for j in self.matrix.indices[entries]]
+        lower, upper = _finite(self.row_lower[i]), _finite(self.row_upper[i])
+        if not used or (lower is None and upper is None):
+            return Constraint.Skip
+        body = LinearExpression(linear_coefs=self.matrix.data[entries].tolist(), linear_vars=used)
+        return body == lower if lower == upper else (lower, body, upper)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,16 +151,6 @@ class LinearModel:
             variable.set_value(value, skip_validation=True)
 
 
-def row_relation(matrix: sparse.csr_array, i: int, variables: Sequence[Any], lower: float, upper: float) -> Any:
-    """Row i of the matrix between its limits, as a Pyomo rule returns it. A row without terms or limits is skipped."""
-    entries = slice(matrix.indptr[i], matrix.indptr[i + 1])
-    used = [variables[j] for j in matrix.indices[entries]]
-    if not used or (np.isinf(lower) and np.isinf(upper)):
-        return Constraint.Skip
-    body = LinearExpression(linear_coefs=matrix.data[entries].tolist(), linear_vars=used)
-    return body == float(lower) if lower == upper else (finite(lower), body, finite(upper))
-
-
-def finite(limit: float) -> float | None:
+def _finite(limit: float) -> float | None:
     """A limit as Pyomo takes it, with None for an infinite one."""
     return float(limit) if np.isfinite(limit) else None

@@ -52,6 +52,7 @@ class PyomoSolver:
 
     @one_at_a_time
     def available(self) -> bool:
+        """Whether Pyomo finds this solver."""
         with LoggingIntercept(module="pyomo"):
             return bool(SolverFactory(self.name).available(exception_flag=False))
 
