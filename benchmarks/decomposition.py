@@ -9,6 +9,7 @@ import math
 import runpy
 import time
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ SEEDS_FOR_HIGHS = SEEDS[:2]  # it mostly runs to its time limit
 DECOMPOSE, HIGHS = "decompose", "HiGHS"
 
 
-def _example(name: str):
+def _example(name: str) -> Callable[..., pyo.ConcreteModel]:
     return runpy.run_path(str(Path(__file__).parents[1] / "models" / f"{name}.py"))[name]
 
 
@@ -79,7 +80,8 @@ def measure(family: str, instance: str | int, method: str) -> list[dict]:
         objective = math.inf if solved.x is None else form.costs @ solved.x
         bound = np.ceil(solved.bound - 1e-6)
     seconds = time.perf_counter() - start
-    return [dict(family=family, instance=instance, method=method, objective=objective, bound=bound, seconds=seconds)]
+    case = {"family": family, "instance": instance, "method": method}
+    return [case | {"objective": objective, "bound": bound, "seconds": seconds}]
 
 
 def cases() -> list[tuple]:
@@ -107,7 +109,7 @@ def page(runs: pd.DataFrame) -> list[str]:
     runs = runs.assign(name=np.where(is_cutting, runs.family + ", seed " + runs.instance.astype(str), runs.instance))
     paragraphs = [
         "# Decomposition beside HiGHS",
-        "Made by `python -m benchmarks.decomposition`. Both get the same Pyomo model from `models/`, with their default "
+        "Made by `python -m benchmarks.decomposition`. Both get the same Pyomo model from `models/`, with default "
         f"settings, a gap of 0 and {SECONDS} seconds, one after the other on an idle machine. The times include "
         "reading the model, and leave out isopt's one-time compiling. A best value that equals its bound is proven.",
     ]

@@ -63,12 +63,12 @@ def solve_checked(
     bound = -math.inf if proof.bound is None or outcome == "infeasible" else proof.bound
     if x is not None:
         if outcome == "optimal" and proof.bound is None:
-            bound = scaled.costs @ x
+            bound = float(scaled.costs @ x)
         x = np.where(scaled.is_integer | (abs(x - x.round()) < 1e-9), x.round(), x)
         if not scaled.is_feasible(x):
             x = None
         elif bound > scaled.costs @ x - 1e-9 * (abs(scaled.costs) @ abs(x) + costs.max(initial=0.0)):
-            bound = scaled.costs @ x  # the two differ by rounding alone
+            bound = float(scaled.costs @ x)  # the two differ by rounding alone
     if has_wide_costs:
         bound -= 2e-7 * abs(bound) + 1e-8 * costs.max()
     outcome = "unfinished" if outcome == "infeasible" else outcome

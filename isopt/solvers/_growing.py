@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import highspy
 import numpy as np
 from pyomo.core import Suffix
@@ -25,7 +27,7 @@ class GrowingProgram:
         self._solver = solver
         self._columns = sparse.csr_array((0, n_rows))
         self._costs_and_bounds = np.empty((3, 0))
-        self._row_limits = (np.zeros(n_rows), np.zeros(n_rows))
+        self._row_limits: tuple[Floats, Floats] = (np.zeros(n_rows), np.zeros(n_rows))
 
     def add_columns(self, costs: Floats, columns: sparse.csr_array) -> None:
         """Append variables of at least 0. `columns` has a line of coefficients for each."""
@@ -61,7 +63,7 @@ class GrowingProgram:
 
 class _WarmProgram(GrowingProgram):
     def __init__(self, solver: Highs, n_rows: int) -> None:
-        self._highs = solver.configured(None, "simplex")
+        self._highs: Any = solver.configured(None, "simplex")
         self._own_limit = self._highs.getOptions().time_limit
         if "simplex_strategy" not in solver.options:
             self._highs.setOptionValue("simplex_strategy", 0)  # primal after new columns, and dual after new bounds

@@ -150,7 +150,7 @@ class Highs:
 
 def relaxation(form: MatrixForm, direction: int = 1, constant: float = 0.0) -> highspy.HighsLp:
     """The program without its integrality, as HiGHS takes it."""
-    program = highspy.HighsLp()
+    program: Any = highspy.HighsLp()
     program.num_row_, program.num_col_ = form.matrix.shape
     program.sense_ = highspy.ObjSense.kMaximize if direction < 0 else highspy.ObjSense.kMinimize
     program.col_cost_ = direction * form.costs

@@ -94,9 +94,8 @@ class ColumnPool:
         start = self._starts[number]
         end = start + len(variables)
         if number + 2 > len(self.groups):
-            self.groups, self.costs, self._starts = (
-                np.resize(array, 2 * number + 4) for array in (self.groups, self.costs, self._starts)
-            )
+            self.groups, self.costs = np.resize(self.groups, 2 * number + 4), np.resize(self.costs, 2 * number + 4)
+            self._starts = np.resize(self._starts, 2 * number + 4)
         if end > len(self._values):
             self._variables, self._values = np.resize(self._variables, 2 * end), np.resize(self._values, 2 * end)
         self.groups[number] = group

@@ -18,8 +18,9 @@ from isopt.colgen._driver import Driver
 from isopt.colgen.decomposition._master import BlockMaster, Shares
 from isopt.colgen.decomposition._node import Node, tightened
 from isopt.colgen.decomposition._pricing import BlockPricer, master_of
-from isopt.colgen.decomposition._structure import USUAL_COST
+from isopt.colgen.decomposition._structure import USUAL_COST, Structure
 from isopt.core import Floats, Ints
+from isopt.solvers import MatrixForm
 
 WHOLE = 1e-6  # a value this near to a whole number counts as one
 
@@ -204,6 +205,27 @@ def _settling(master: BlockMaster, numbers: Ints) -> Node:
     counts = node.counts - np.bincount(pool.groups[numbers], minlength=len(node.counts))
     form = replace(node.form, row_lower=node.form.row_lower - used, row_upper=node.form.row_upper - used)
     settled = (*node.settled, *numbers.tolist())
-    return Node(
-        tightened(form, structure.copies(counts)), counts, settled, node.settled_cost + pool.costs[numbers].sum()
-    )
+    form = _without_surplus(tightened(form, structure.copies(counts)), structure, counts)
+    return Node(form, counts, settled, node.settled_cost + pool.costs[numbers].sum())
+
+
+def _without_surplus(form: MatrixForm, structure: Structure, counts: Ints) -> MatrixForm:
+    """Let no block supply more than is still needed, where supplying less would do no harm.
+
+    Otherwise half a roll with two pieces could stand in for the last piece, and the dive would end a roll over.
+    """
+    entries = form.matrix.tocoo()
+    rows, columns = entries.row, entries.col
+    copies = structure.copies(counts)[columns]
+    needed = np.zeros(len(form.costs))
+    for sign, limits in ((1, form.row_lower), (-1, form.row_upper)):
+        values = sign * entries.data
+        worst = np.where(values > 0, form.lower[columns], form.upper[columns])
+        least = np.bincount(rows, copies * values * np.where(copies, worst, 0), len(limits))
+        helps = (values > 0) & np.isfinite(limits[rows])
+        missing = sign * limits[rows[helps]] - least[rows[helps]]
+        np.maximum.at(needed, columns[helps], np.ceil(missing / values[helps] - WHOLE))
+    can_fall = structure.can_fall & np.isfinite(form.lower)
+    upper = form.upper.copy()
+    upper[can_fall] = np.minimum(upper[can_fall], form.lower[can_fall] + needed[can_fall])
+    return replace(form, upper=upper)

@@ -11,6 +11,7 @@ The artificial variables make it feasible on any columns, as long as each group 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -142,7 +143,8 @@ class SharedProgram:
         lower = np.concatenate([node.form.lower[own], np.zeros(n_artificial + len(self._numbers))])
         column_upper = np.where(master.admits(Numbers(self._numbers)), np.inf, 0.0)
         upper = np.concatenate([node.form.upper[own], np.full(n_artificial, np.inf), column_upper])
-        limits = (np.append(side[self._rows], node.counts) for side in (node.form.row_lower, node.form.row_upper))
+        counts = node.counts.astype(float)
+        limits = (np.append(side[self._rows], counts) for side in (node.form.row_lower, node.form.row_upper))
         program.change(self._costs(master), lower, upper, *limits)
 
     def _costs(self, master: BlockMaster) -> Floats:
@@ -240,13 +242,15 @@ class BlockMaster(RestrictedMaster):
         compact, own = structure.compact, structure.own_span
         rows = np.flatnonzero(np.isfinite(form.row_lower) | np.isfinite(form.row_upper))
         linking, convexity = self.coefficients(columns).values()
-        artificial = sparse.eye_array(len(rows))
-        upper_part = sparse.hstack([linking.T[rows], form.matrix[rows][:, own], artificial, -artificial], format="csr")
+        may_be_short, may_be_over = np.isfinite(form.row_lower[rows]), np.isfinite(form.row_upper[rows])
+        each = sparse.eye_array(len(rows), format="csr")
+        artificial = sparse.hstack([each[:, may_be_short], -each[:, may_be_over]])
+        upper_part = sparse.hstack([linking.T[rows], form.matrix[rows][:, own], artificial], format="csr")
         lower_part = sparse.csr_array(convexity.T)
         lower_part.resize((len(structure.groups), upper_part.shape[1]))
 
         def by_variable(of_columns: Any, of_own: Floats, of_artificial: float) -> Floats:
-            ends = np.full(len(columns), of_columns), np.full(2 * len(rows), of_artificial)
+            ends = np.full(len(columns), of_columns), np.full(artificial.shape[1], of_artificial)
             return np.concatenate([ends[0], of_own, ends[1]])
 
         scaled = MatrixForm(
@@ -260,7 +264,8 @@ class BlockMaster(RestrictedMaster):
         )
         row_names = np.array(structure.row_names(), dtype=object)[rows].tolist()
         names = [f"share_{number}" for number in columns.numbers] + structure.variable_names(own)
-        names += [f"{side}_{name}" for side in ("short", "over") for name in row_names]
+        names += [f"short_{name}" for name in compress(row_names, may_be_short)]
+        names += [f"over_{name}" for name in compress(row_names, may_be_over)]
         row_sizes = np.append(structure.row_sizes[rows], np.ones(len(structure.groups)))
         sizes = by_variable(1.0, compact.sizes[structure.variables[own]], 1.0)
         row_names += [f"convexity_{group.name}" for group in structure.groups]

@@ -54,7 +54,8 @@ class DecompositionRound:
         """By the name of each linking constraint, what one more unit of its right-hand side adds to the master."""
         structure = self._structure
         duals = self._context.solution.duals["linking"] * structure.compact.unit / structure.row_sizes
-        return pd.Series(duals + 0.0, structure.row_names(), name="dual").iloc[: len(structure.rows)]
+        is_shown = (np.arange(len(duals)) < len(structure.rows)) | (duals != 0)  # the others are branches on totals
+        return pd.Series(duals + 0.0, structure.row_names(), name="dual")[is_shown]
 
     @cached_property
     def columns(self) -> pd.DataFrame:

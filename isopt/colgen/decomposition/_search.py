@@ -77,7 +77,7 @@ class BlockSearch:
         duals = _relaxation_duals(self.structure, request.clock)
         costs = abs(self.structure.linking.costs)
         penalty = 10 * max(abs(duals).max(initial=0.0), np.median(costs[costs > 0]) if costs.any() else USUAL_COST)
-        root = BlockMaster(SharedProgram(self.structure, self._pool, self._solver), penalty).problem()
+        root = BlockMaster(SharedProgram(self.structure, self._pool, self._solver), float(penalty)).problem()
         store, stopping = ColumnStore(NO_COLUMNS), Stopping(max_rounds=sys.maxsize)
         driver, second_driver = (
             Driver(root, store, self._pricer, stopping, smoothing=self._smoothing, clock=request.clock)

@@ -13,6 +13,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from pyomo.core import Block, ConcreteModel, Constraint, Objective, Suffix, Var,
 from pyomo.core.base.component import ActiveComponent
 from scipy import sparse
 
-from isopt.core import Clock, Floats, Ints, IsoptError
+from isopt.core import Bools, Clock, Floats, Ints, IsoptError
 from isopt.solvers import (
     LinearModel,
     MatrixForm,
@@ -163,7 +164,7 @@ class CompactModel:
         if one_sided.any() and can_fall_forever(one_sided):
             is_suspect = has_no_top | has_no_bottom
         for j in np.flatnonzero(is_suspect):
-            if any(can_fall_forever(sign * np.eye(1, len(one_sided), j)[0]) for sign in (-1, 1)):
+            if any(can_fall_forever(sign * np.eye(1, len(one_sided), int(j))[0]) for sign in (-1, 1)):
                 name = self.model.variables[group.blocks[0].variables[j]].name
                 raise IsoptError(f"The block {group.name} is unbounded, since nothing in it limits {name}: bound that.")
 
@@ -216,6 +217,18 @@ class Structure:
     def has_identical_blocks(self) -> bool:
         return bool((self.counts > 1).any())
 
+    @cached_property
+    def can_fall(self) -> Bools:
+        """The integer variables of blocks whose lowering costs nothing, and breaks no row of their block."""
+        can_fall = self.linking.is_integer & (self.linking.costs >= 0) & (self.group_of != MASTER)
+        for group in self.groups:
+            entries = group.form.matrix.tocoo()
+            in_the_way = np.where(
+                entries.data > 0, group.form.row_lower[entries.row], group.form.row_upper[entries.row]
+            )
+            can_fall[group.span.start + entries.col[np.isfinite(in_the_way)]] = False
+        return can_fall
+
     def copies(self, counts: Ints) -> Ints:
         """For each variable, its group's count, or 1 for the master's own."""
         return np.append(counts, 1)[self.group_of]
@@ -234,7 +247,7 @@ class Structure:
         start = 0
         for block in self.compact.blocks:
             own, links = form.part(block.rows, block.variables), by_variable[block.variables]
-            arrays = [own.costs, own.lower, own.upper, own.is_integer, own.row_lower, own.row_upper]
+            arrays: list[Any] = [own.costs, own.lower, own.upper, own.is_integer, own.row_lower, own.row_upper]
             arrays += [part for matrix in (own.matrix, links) for part in (matrix.indptr, matrix.indices, matrix.data)]
             key = tuple((array + 0.0).tobytes() for array in arrays) if merge else block
             if key not in groups:
@@ -264,7 +277,7 @@ def _block_components(instance: Any, blocks: Any) -> list[Any]:
     """The members of an indexed Block, of a single one, or of a list of either."""
     if getattr(instance, "ctype", None) is not Block or instance.is_indexed() or not instance.is_constructed():
         raise IsoptError("decompose needs a concrete Pyomo model: call create_instance() on an abstract one first.")
-    members = []
+    members: list[Any] = []
     for given in blocks if isinstance(blocks, list | tuple) else [blocks]:
         if getattr(given, "ctype", None) is not Block or given is instance or given.model() is not instance.model():
             name = getattr(given, "name", given)

@@ -74,6 +74,7 @@ def test_a_round_shows_duals_and_reduced_costs_in_the_users_names_units_and_sens
             sign * 1000 * best.values.get("used", 0) - worth
         )
     last = rounds[-1]
+    assert model.rolls_used() == sign * 45_000 + 7
     assert last.master_objective == pytest.approx(last.duals @ [9, 61, 39, 21] + 7)
     assert last.master_objective == pytest.approx(last.columns.share @ last.columns.cost + 7)
     assert all(text in str(last) for text in ("order[45]", "pieces[36] = 2", "bound"))
