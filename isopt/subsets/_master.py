@@ -49,7 +49,6 @@ class SubsetMaster(RestrictedMaster):
     """
 
     greedy_candidates = 2_000  # the best known columns that each step of a greedy union tries
-    is_custom = False
 
     def __init__(
         self,

@@ -92,8 +92,6 @@ class MasterObjective:
 class UserMaster(SubsetMaster):
     """A master with a user's constraints, which also bind the final combination and so may refuse a column."""
 
-    is_custom = True
-
     def __init__(
         self,
         master: Master,
