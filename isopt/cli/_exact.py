@@ -106,10 +106,24 @@ def exact(
 
         names = ("objective", "bound", "gap", "is_optimal", "stop_reason", "seconds", "history")
         content = {"formulation": formulation, "sample_indices": rows} | {name: getattr(proof, name) for name in names}
+        content |= {"assignment": selector.assignment_, "variables": _by_full_name(selector.variables_)}
         tables.print_json(to_json("certificate", content))
     else:
         kept = f"Kept {len(rows):,} of {len(tables.table.X):,} rows."
         tables.print_text(f"{kept}\n{proof.summary()}", "\n".join(written))
+
+
+def _by_full_name(variables: dict[str, Any]) -> dict[str, float]:
+    """Each value under a name such as "x[5,4]", since JSON has no other keys than text."""
+    values = {}
+    for name, variable in variables.items():
+        if isinstance(variable, float):
+            values[name] = variable
+            continue
+        for index, value in variable.items():
+            parts = index if isinstance(index, tuple) else (index,)
+            values[f"{name}[{','.join(map(str, parts))}]"] = value
+    return values
 
 
 def _own_formulation(tables: Tables, path: Path) -> Any:

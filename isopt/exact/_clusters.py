@@ -14,9 +14,8 @@ from scipy import sparse
 from isopt.colgen import PricingContext, RestrictedMaster
 from isopt.core import Array, Bools, Clock, Floats, Ints, compiled
 from isopt.data import Columns
-from isopt.exact._centres import Centres
 from isopt.exact._constraints import CLOSED
-from isopt.exact._lagrangian import centre_values, dual_total
+from isopt.exact._lagrangian import Centres, centre_values, dual_total
 from isopt.exact._neighbours import Neighbours
 from isopt.models import instantiate, medoids_master
 from isopt.solvers import Solver

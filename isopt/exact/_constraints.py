@@ -58,7 +58,7 @@ class RowConstraints:
         states[rows[(lowest > coefficients) | (highest < coefficients)]] = CLOSED
 
         counts_all = (matrix == 1).sum(axis=1) == n_rows
-        most = min(k, np.count_nonzero(states != CLOSED), form.row_upper[counts_all].min(initial=k))
+        most = form.row_upper[counts_all].min(initial=min(k, int(np.count_nonzero(states != CLOSED))))
         k = math.floor(most * (1 + ROUNDING))
 
         forced = matrix @ (states == OPEN)

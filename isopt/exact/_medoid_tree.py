@@ -9,20 +9,19 @@ import numpy as np
 
 from isopt.colgen import Bound, BranchAndPrice, Certifier, ColumnStore, Driver, Problem, Step, Stopping
 from isopt.core import Clock, Floats, Ints
-from isopt.exact._centres import Centres, ConstrainedCentres
 from isopt.exact._clusters import ClusterCost, Clusters, MedoidMaster, MedoidPricer, NotClosed, centres_of
 from isopt.exact._constraints import CLOSED, OPEN, RowConstraints
-from isopt.exact._lagrangian import Ascent, centre_values, dual_total
+from isopt.exact._lagrangian import Ascent, Centres, ConstrainedCentres, centre_values, dual_total
 from isopt.exact._neighbours import Neighbours, grain_of
 from isopt.exact._swaps import perturbed, swapped
 from isopt.solvers import Solver, solve_checked
 
 _ROOT_ROUNDS = 3  # after the ascent, the master has little to add
-_ROOT_CLIMBS = 30
+_ROOT_CLIMBS = 30  # A climb is a batch of subgradient steps.
 _NODE_CLIMBS = 4
 _CLIMB_STEPS = 50
-_NODE_STEP = 0.5
-_STALL = 0.05  # of the way to the incumbent: a climb that gains less is a node's last
+_NODE_STEP = 0.5  # the first step size below the root
+_STALL = 0.05  # A node ends with a climb that closes less than this share of its gap.
 _ROUNDING_GAP = 0.02  # of the integer program that rounds the centres' shares
 _ROUNDING_SECONDS = 2.0
 
@@ -181,7 +180,7 @@ class FastBrancher(MedoidBrancher):
         return self.incumbent - max(self._grain - 1e-5 - noise, noise / 2)
 
     def _ascend(self, driver: Driver, ascent: Ascent, n_climbs: int) -> None:
-        """Climb until the node is beaten or the bound stalls. Its likeliest centres are a start for swaps."""
+        """Raise the bound until the node is ruled out or the bound stalls, and try swaps from new starts."""
         is_root = driver.bound is None
         for _ in range(n_climbs):
             before = ascent.bound
@@ -192,16 +191,17 @@ class FastBrancher(MedoidBrancher):
                 return
             has_stalled = ascent.bound - before < _STALL * (self._to_beat - ascent.bound) / (10 if is_root else 1)
             if is_root or has_stalled:
-                if is_root or driver.rng.random() < 0.5:
-                    start = self._rounded(ascent.shares, ascent.centres, driver)
-                else:
-                    nearby = self._neighbours.mask(perturbed(self.rows, len(self._neighbours), driver.rng))
-                    start = self._rounded(
-                        nearby.astype(float), Centres(self._constraints.k, self._constraints.states), driver
-                    )
-                self._improve(start, driver)
+                self._improve(self._new_start(ascent, driver, may_perturb=not is_root), driver)
             if has_stalled or ascent.bound >= (1 - self._gap) * self.incumbent:
                 return
+
+    def _new_start(self, ascent: Ascent, driver: Driver, may_perturb: bool) -> Ints:
+        """The node's likeliest centres or, half of the time, the incumbent with a few rows exchanged."""
+        if not may_perturb or driver.rng.random() < 0.5:
+            return self._rounded(ascent.shares, ascent.centres, driver)
+        nearby = self._neighbours.mask(perturbed(self.rows, len(self._neighbours), driver.rng))
+        root = Centres(self._constraints.k, self._constraints.states)
+        return self._rounded(nearby.astype(float), root, driver)
 
     def _improve(self, rows: Ints, driver: Driver) -> None:
         self._offer(swapped(self._neighbours, rows, self._constraints, driver.clock))

@@ -14,8 +14,8 @@ from isopt.core import Clock, Ints, IsoptError
 from isopt.data import TrainingSet
 from isopt.exact._compact import CompactProblem, Cover, Medoids
 from isopt.exact._constraints import RowConstraints, program_on_rows
-from isopt.exact._friends import Consistent, NearestNeighbor
 from isopt.exact._medoid_tree import Effort, MedoidBrancher, medoid_tree
+from isopt.exact._nearest_neighbor import Consistent, NearestNeighbor
 from isopt.exact._neighbours import Neighbours
 from isopt.exact._program import CompactProgram, Extension
 from isopt.exact._row_generation import RowGeneration

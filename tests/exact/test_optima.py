@@ -12,6 +12,8 @@ from scipy.spatial.distance import cdist
 
 from isopt import InfeasibleError, models
 from isopt.exact import ExactSelector
+from isopt.exact._compact import Cover, Medoids
+from isopt.exact._nearest_neighbor import Consistent, NearestNeighbor
 from isopt.exact._program import FORMULATIONS
 from tests.exact.brute_force import errors, objective, optimum, subsets
 from tests.solvers.support import every_solver, example, installed
@@ -43,8 +45,8 @@ def assert_proves(selector, distances, y, best, **more):
 @pytest.fixture
 def poor_guesses(monkeypatch):
     """The heuristics would find every small optimum, and leave the models nothing to do but confirm it."""
-    for kind in ("_compact.Medoids", "_compact.Cover", "_friends.Consistent", "_friends.NearestNeighbor"):
-        monkeypatch.setattr(f"isopt.exact.{kind}.guess", lambda *_: np.array([0]))
+    for kind in (Medoids, Cover, Consistent, NearestNeighbor):
+        monkeypatch.setattr(kind, "guess", lambda *_: np.array([0]))
 
 
 @every_solver

@@ -11,7 +11,6 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from isopt import ExactSelector, InfeasibleError, IsoptError, SelectedClassifier, diagnose, evaluate, load_model, models
-from isopt.core._clock import Clock
 from isopt.solvers import get_solver
 from tests.exact.brute_force import objective, optimum
 from tests.solvers.support import blobs, example, installed
@@ -66,38 +65,48 @@ def test_the_log_and_the_plot_show_both_bounds(capsys):
     assert drawn["Best solution"].tolist() == certificate.history.objective.tolist()
 
 
-@pytest.mark.parametrize("reason", ["time-limit", "interrupted"])
+class PressesCtrlC:
+    """A solver whose user loses patience with the first linear program."""
+
+    def solve(self, instance, time_limit=None):
+        if not any(variable.is_integer() for variable in instance.component_data_objects(pyo.Var)):
+            raise KeyboardInterrupt
+        return get_solver("highs").solve(instance, time_limit)
+
+
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"heuristics": False}, {"formulation": "nearest-neighbor"}, {"formulation": "cover"}],
-    ids=str,
+    [
+        {},
+        {"heuristics": False},
+        {"price_out": example("models/class_quotas.py", "class_quotas")({0: (2, 2)})},
+        {"formulation": "nearest-neighbor"},
+        {"formulation": "cover"},
+    ],
+    ids=["medoids", "textbook", "quota", "nearest-neighbor", "cover"],
 )
-def test_a_search_that_is_cut_short_anywhere_gives_a_true_certificate(settings, reason, monkeypatch):
+def test_a_search_that_is_cut_short_anywhere_gives_a_true_certificate(settings):
     distances = np.random.default_rng(5).integers(1, 30, (11, 11)).astype(float)
     y = np.arange(11) % 2
     selector = ExactSelector(max_size=3, distance="precomputed", random_state=0, **settings)
-    best = selector.fit(distances, y).certificate_.objective
-    assert best == pytest.approx(optimum(selector.formulation, distances, y, 3, radius=selector.radius_))
-    check = Clock.check
-    reasons = set()
-    for last in (0, 1, 3, 10, 40, 150):
-        counted = iter(range(10**6))
+    search = selector.start(distances, y)
+    endings = [(search.selection(), search.certificate()) for _ in search]
+    for change, reason in [({"time_limit": 1e-9}, "time-limit"), ({"solver": PressesCtrlC()}, "interrupted")]:
+        stopped = clone(selector).set_params(**change).fit(distances, y)
+        assert stopped.certificate_.stop_reason == reason or (
+            reason == "interrupted" and stopped.certificate_.is_optimal
+        )
+        endings.append((stopped.sample_indices_, stopped.certificate_))
 
-        def ending(clock, counted=counted, last=last):
-            if next(counted) == last:
-                if reason == "interrupted":
-                    raise KeyboardInterrupt
-                clock.reason = reason
-            check(clock)
+    def allows(rows):
+        return "price_out" not in settings or (y[rows] == 0).sum() == 2
 
-        monkeypatch.setattr(Clock, "check", ending)
-        certificate = selector.fit(distances, y).certificate_
-        attained = objective(selector.formulation, distances, y, selector.sample_indices_, selector.radius_)
-        assert certificate.bound - 1e-9 <= best <= certificate.objective + 1e-9
+    best = optimum(selector.formulation, distances, y, 3, allows, radius=search.radius)
+    for rows, certificate in endings:
+        attained = objective(selector.formulation, distances, y, rows, search.radius)
+        assert allows(rows) and certificate.bound - 1e-9 <= best <= certificate.objective + 1e-9
         assert certificate.objective == pytest.approx(attained)
         assert certificate.gap == pytest.approx((attained - certificate.bound) / attained)
-        reasons.add(certificate.stop_reason)
-    assert reason in reasons and reasons <= {reason, "optimal"}
 
 
 @pytest.mark.parametrize(
