@@ -251,14 +251,11 @@ def _is_short_float(dtype: Any) -> bool:
 
 
 def _numbers(name: str, column: pd.Series) -> Floats:
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = pd.Series(np.asarray(column))
-    if column.dtype == object:
-        column = column.infer_objects()
-    if column.notna().any():
+    if column.dtype.kind not in "fiu":
+        if column.isna().all():
+            return np.full(len(column), np.nan)
+        column = pd.Series(np.asarray(column)).infer_objects()  # This finds the type of categories and of objects.
         _refuse_times(name, column)
-    elif column.dtype.kind != "f":
-        return np.full(len(column), np.nan)
     try:
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
     except (TypeError, ValueError) as error:
@@ -271,6 +268,6 @@ def _numbers(name: str, column: pd.Series) -> Floats:
 def _positions(name: str, column: pd.Series, levels: tuple[Hashable, ...]) -> Floats:
     codes, found = pd.factorize(column)
     positions = match_levels(found.tolist(), levels)
-    if len(found) and (positions < 0).all():  # Dates can be the levels of a `category` column.
+    if len(found) and positions.max() < 0:  # Dates can be the levels of a `category` column.
         _refuse_times(name, found)
     return np.append(np.where(positions < 0, np.nan, positions), np.nan)[codes]

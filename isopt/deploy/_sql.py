@@ -42,10 +42,10 @@ def to_sql(parts: ModelParts, table: str, dialect: str) -> str:
         raise IsoptError(f"The table must be given by its name, not as {type(table).__name__} {str(table)[:20]!r}.")
     if parts.calibrated is not None and len(parts.classes) > _MOST_CLASSES:
         raise IsoptError(f"SQL is limited to {_MOST_CLASSES} classes: group them, or use isopt predict.")
-    return sqlglot.transpile(_query(parts, table), read="duckdb", write=dialect, pretty=True)[0]
+    return sqlglot.transpile(_query(parts, table, dialect), read="duckdb", write=dialect, pretty=True)[0]
 
 
-def _query(parts: ModelParts, table: str) -> str:
+def _query(parts: ModelParts, table: str, dialect: str) -> str:
     cells = [_encoded(parts, j) for j in range(len(parts.schema.names))]
     names = [f"x{j}" for j in range(len(cells))]
     distinct = f"SELECT DISTINCT {_named(names, cells)} FROM {_quoted(table)} AS t"
@@ -66,10 +66,14 @@ def _query(parts: ModelParts, table: str) -> str:
         "FROM isopt_outputs AS o JOIN isopt_cases AS c ON c.id = o.id"
     )
     same_case = _chain("AND", [f"r.x{j} IS NOT DISTINCT FROM ({cell})" for j, cell in enumerate(cells)])
+    columns, rows, order = "t.*", _quoted(table), ""
+    if dialect == "duckdb":  # Its joins shuffle the rows, unlike SQLite's.
+        columns, order = "t.* EXCLUDE (isopt_row)", "ORDER BY t.isopt_row"
+        rows = f"(SELECT *, ROW_NUMBER() OVER () AS isopt_row FROM {rows})"
     return (
         f"WITH {', '.join(f'{name} AS ({select})' for name, select in steps.items())} "
-        f"SELECT t.*, {_named(map(_quoted, results), (f'r.{name}' for name in inner))} "
-        f"FROM {_quoted(table)} AS t LEFT JOIN isopt_results AS r ON {same_case}"
+        f"SELECT {columns}, {_named(map(_quoted, results), (f'r.{name}' for name in inner))} "
+        f"FROM {rows} AS t LEFT JOIN isopt_results AS r ON {same_case} {order}"
     )
 
 

@@ -205,6 +205,8 @@ def _listed(identifiers: Any) -> list[Any]:
 
 
 def _position(own: Any, ids: pd.Index, must_exist: bool = True) -> int:
+    if isinstance(own, bool | np.bool_):
+        raise IsoptError("Rows are named by their identifiers, not by a mask: pass X.index[mask].")
     [position] = match_levels([own], ids.tolist())
     if position < 0 and must_exist:
         example = ids[:1].tolist()[0]

@@ -190,7 +190,8 @@ def _old_predictions(task: UpdateTask, objective: Objective) -> Array:
     predicted = task.old.estimator.predict(reference.X)
     is_own = np.isin(reference.left_out, task.old_rows[task.old_rows >= 0]) & objective.learner.leaves_out
     if data.is_numeric:
-        return np.where(is_own, reference.labels, predicted)
+        span = np.ptp(data.labels)  # After a change of units, the charge would otherwise outweigh any score.
+        return np.where(is_own, reference.labels, predicted.clip(data.labels.min() - span, data.labels.max() + span))
     return np.where(is_own, -1, pd.Index(data.classes).get_indexer(predicted))
 
 

@@ -65,8 +65,8 @@ class Changes:
         n_stayed = len(self.sample_indices) - len(self.came)
         matched = ", found by their values" * self.by_values
         lines = [
-            f"The new model has {len(self.sample_indices):,} rows: {n_stayed:,} of the {n_stayed + len(self.left):,} "
-            f"old ones{matched}, and {len(self.came):,} more."
+            f"The new model keeps {n_stayed:,} of the {n_stayed + len(self.left):,} old rows{matched}, and adds "
+            f"{len(self.came):,}, which makes {len(self.sample_indices):,}."
         ]
         for verb, reasons in (("Left", self.left), ("Came", self.came)):
             lines += [f"{verb}, {why}: {_some(ids.index)}" for why, ids in reasons.groupby(reasons, sort=False)]

@@ -25,8 +25,8 @@ def in_database(model, X, dialect, table="new rows"):
             database.from_df(X).create_view("frame")
             database.execute(f"CREATE TABLE {sqlglot.exp.to_identifier(table, quoted=True)} AS FROM frame")
             found = database.execute(query).df()
-    assert list(found)[: X.shape[1]] == list(X)
-    return found.sort_values("place").iloc[:, X.shape[1] :]
+    assert list(found)[: X.shape[1]] == list(X) and found["place"].tolist() == X["place"].tolist()
+    return found.iloc[:, X.shape[1] :]
 
 
 def check(model, X, table="new rows"):

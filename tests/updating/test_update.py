@@ -117,6 +117,11 @@ def test_costs_weights_new_levels_and_respelt_codes_carry_over(mixed):
         update(old, X, y)
 
 
+def test_a_target_in_new_units_is_followed():
+    X, y = loans(200, 0, numeric=True)
+    assert update(make_model("knn-regressor", X, y), X, y, **QUICK).score(X, y) > 0.8  # The old targets pass 100,000.
+
+
 def test_a_class_may_come_and_another_may_go():
     X, y = loans(120, 0)
     old = make_model("knn", X, y)
@@ -142,6 +147,7 @@ def test_a_model_of_version_1_is_updated(learner):
         ({"keep": ["L0"]}, "'L0' is to be kept, but today's table lacks it"),
         ({"drop": ["L5"], "keep": ["L5"]}, "'L5' is both"),
         ({"drop": [f"L{row}" for row in range(30)]}, "Every row"),
+        ({"drop": [True, False]}, "not by a mask"),
         ({"stability": -1}, "stability must be"),
         ({"n_folds": 1}, "n_folds must be"),
     ],
