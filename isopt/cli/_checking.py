@@ -13,6 +13,8 @@ _MOST_CELLS = 6_000_000  # of the labels, predictions and probabilities that are
 
 
 class Checking:
+    """Collects the labelled rows' predictions batch by batch, and scores them at the end."""
+
     def __init__(self, model: Any) -> None:
         self._model = model
         self._classes: Any = getattr(model, "classes_", None)

@@ -36,7 +36,7 @@ _PLAIN_PROGRESS_ROWS = 100_000  # between two lines of progress in a log
 
 
 class Predicting:
-    """Predicts, and counts what a person should know afterwards."""
+    """Predicts a file's rows, and counts the predictions and flags for the summary."""
 
     def __init__(self, model: Any, file: Path, spelling: Spelling, target: str | None, explain: bool) -> None:
         self._model = model

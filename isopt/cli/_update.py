@@ -95,7 +95,7 @@ def _as_in_training(reading: Reading, model: Any) -> Reading:
     recipe = recipe_of(model)
     stated = {name: getattr(reading, name) for name in ("header", "encoding", "separator", "missing")}
     options = recipe.options(reading.file, **stated)
-    spelling = {name: getattr(options, name) for name in stated} | {"missing": list(options.missing)}
+    spelling: dict[str, Any] = {name: getattr(options, name) for name in stated} | {"missing": list(options.missing)}
     if model.reading_ is None and not model.schema_.is_named:
         return replace(reading, **spelling)
     nominal = [name for name, levels in zip(recipe.attributes, recipe.levels, strict=True) if levels is not None]

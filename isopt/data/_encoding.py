@@ -196,7 +196,7 @@ def take_rows(data: Data, rows: Ints) -> Any:
 
 
 def nominal_as_in(whole: Data, part: Data) -> Data:
-    """The part, with each nominal column of the whole still nominal, though it has only blanks or numbers left."""
+    """Some rows of a table, whose nominal columns stay nominal even if only blanks or numbers are left in them."""
     if not isinstance(whole, pd.DataFrame) and getattr(whole, "dtype", None) != np.dtype(object):
         return part  # its types say so
     frame = pd.DataFrame(part, copy=False)
@@ -210,7 +210,7 @@ def nominal_as_in(whole: Data, part: Data) -> Data:
 
 
 def _holds_plain_numbers(frame: pd.DataFrame) -> bool:
-    """Such a table, which may be hundreds of columns wide, needs no look at each column."""
+    """Whether every column has a numeric NumPy type, so that a wide table needs no look at each column."""
     return all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in set(frame.dtypes))
 
 

@@ -23,7 +23,7 @@ def foreign(data: Data) -> Any:
 
 
 def to_pandas(data: Data) -> Data:
-    """Anything but a foreign frame or series stays as it is. The libraries' own conversion would need PyArrow."""
+    """A polars or Arrow frame or series as pandas', and anything else as it is. Their own conversion needs PyArrow."""
     view = foreign(data)
     if view is None:
         return data
@@ -33,7 +33,7 @@ def to_pandas(data: Data) -> Data:
 
 
 def like(X: Data, rows: pd.DataFrame) -> Data:
-    """The rows as the same kind of dense table as X, with its types. Only their fractions may be new to X."""
+    """The rows as the same kind of dense table as X, with its types. Only their float columns may hold new values."""
     view = foreign(X)
     if view is None:
         return rows if isinstance(X, pd.DataFrame) else rows.to_numpy(dtype=X.dtype)

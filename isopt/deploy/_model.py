@@ -237,8 +237,8 @@ def _mean_contributions(parts: ModelParts, values: Floats, weights: Floats | Non
     if kind is None or kind.contributions is None:
         return None
     weights = np.ones(len(values)) if weights is None else weights
-    means = np.ma.average(np.ma.masked_invalid(values), axis=0, weights=weights).filled(np.nan)
-    total = 0.0
+    means = np.ma.filled(np.ma.average(np.ma.masked_invalid(values), axis=0, weights=weights), np.nan)
+    total: Any = 0.0
     for chunk in gen_batches(len(values), parts.chunk_rows):
         at_mean = table_of(parts.schema, np.where(parts.schema.n_levels > 0, values[chunk], means), parts.names)
         total += np.tensordot(weights[chunk], kind.contributions(parts.learner, at_mean)[:, :, :-1], 1)

@@ -19,6 +19,8 @@ _CHUNK_ROWS = 50_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KeptRows:
+    """The rows that a model was fitted on."""
+
     values: Floats  # as `Schema.encode` gives them
     targets: Array  # class labels or numbers
     ids: pd.Index
@@ -32,7 +34,7 @@ class Veto(NamedTuple):
     fingerprint: int
 
 
-class Branch(NamedTuple):
+class TreeBranch(NamedTuple):
     """One outcome of a tree's test."""
 
     node: int  # the one that it leads to
@@ -44,7 +46,7 @@ class Branch(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelParts:
-    """Only `estimator` is known of a built-in estimator that no selector has fitted."""
+    """Everything that a model knows. For a built-in estimator that no selector fitted, that is `estimator` alone."""
 
     estimator: Any  # fitted on the kept rows
     kept: KeptRows | None = None
@@ -97,7 +99,7 @@ class ModelParts:
             return -costs
         assert self.kept is not None
         totals = np.bincount(pd.Index(self.classes).get_indexer(self.kept.targets), self.kept.weights, len(costs))
-        return cost_rule(self.estimator, costs, totals).decision
+        return cost_rule(self.estimator, costs, totals.astype(float)).decision
 
     @cached_property
     def leaf_counts(self) -> Floats:
@@ -133,11 +135,11 @@ def uncalibrated(estimator: Any, classes: Array) -> CalibratedClassifier:
     return CalibratedClassifier(learner, costs_among(estimator, classes)).set_state(learner, classes, state)
 
 
-def tree_paths(tree: C45Tree) -> list[list[Branch]]:
+def tree_paths(tree: C45Tree) -> list[list[TreeBranch]]:
     """For each leaf, in the order of `leaves()`, the branches that lead to it from the root."""
     nodes = tree.tree_.nodes
     paths = []
-    pending: list[tuple[int, list[Branch]]] = [(0, [])]
+    pending: list[tuple[int, list[TreeBranch]]] = [(0, [])]
     while pending:
         at, path = pending.pop()
         attribute, threshold, first, count = nodes[["attribute", "threshold", "first", "branches"]][at].tolist()
@@ -146,7 +148,7 @@ def tree_paths(tree: C45Tree) -> list[list[Branch]]:
             continue
         for number in reversed(range(count)):
             share = float(nodes["weight"][first + number] / nodes["weight"][at])
-            pending.append((first + number, [*path, Branch(first + number, attribute, threshold, number, share)]))
+            pending.append((first + number, [*path, TreeBranch(first + number, attribute, threshold, number, share)]))
     return paths
 
 

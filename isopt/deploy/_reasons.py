@@ -16,7 +16,7 @@ from sklearn.base import is_classifier
 from isopt.classifiers import KNearest, LearnerKind, NaiveBayes
 from isopt.core import Array, Data, Floats, Ints
 from isopt.data import Schema
-from isopt.deploy._parts import Branch, KeptRows, ModelParts, table_of, tree_paths
+from isopt.deploy._parts import KeptRows, ModelParts, TreeBranch, table_of, tree_paths
 from isopt.deploy._words import cell_texts, joined, number, percent, rounded, texts, tuples
 
 REASON_COLUMNS = [f"reason_{rank}" for rank in range(1, 5)]
@@ -29,8 +29,10 @@ _MOST_CANDIDATES = 5_000  # of the kept rows, among which examples are sought
 
 
 class Chunk(NamedTuple):
+    """Some of the rows to explain."""
+
     X: Data  # as the estimator takes it
-    values: Floats
+    values: Floats  # as `Schema.encode` gives them
     predictions: Array
 
 
@@ -77,7 +79,7 @@ class Votes:
         }
 
     def _differences(self, own: Floats, theirs: Floats) -> Array:
-        """The fields that set each pair of rows furthest apart."""
+        """In words, the attributes in which each pair of rows differs most."""
         gaps = np.where(self._schema.n_levels > 0, own != theirs, np.abs(own - theirs) * self._units)
         gaps[np.isnan(own) | np.isnan(theirs)] = 1.0
         gaps[(gaps == 0) & (own != theirs)] = np.finfo(float).tiny  # The distance ignores these, yet they differ.
@@ -151,7 +153,7 @@ class Rule:
         """How far each attribute's tests on the way to a leaf raise the predicted class's rate, and their words."""
         schema = self._tree.schema_
         gains = np.zeros(len(schema.names))
-        tests: dict[int, list[Branch]] = {}
+        tests: dict[int, list[TreeBranch]] = {}
         rate = self._counts[:, predicted].sum() / self._totals.sum()
         for branch in self._paths[leaf]:
             counts = self._node_counts[branch.node]
@@ -225,7 +227,8 @@ class Contributions:
         named = ranked[:, :_ATTRIBUTES_NAMED]
         named = np.take_along_axis(named, np.argsort(np.take_along_axis(support, named, 1) <= 0, 1, kind="stable"), 1)
         amounts = np.take_along_axis(terms, named, 1)
-        pieces = self._cells(values, named) + " (" + texts(map(self._digits, amounts.flat)).reshape(named.shape) + ")"
+        digits = texts(map(self._digits, amounts.ravel().tolist())).reshape(named.shape)
+        pieces = self._cells(values, named) + " (" + digits + ")"
         pieces[amounts == 0] = ""
         rest = np.take_along_axis(terms, ranked[:, _ATTRIBUTES_NAMED:], 1).sum(axis=1)
         others = texts(f"other attributes ({self._digits(amount)})" if amount else "" for amount in rest.tolist())
@@ -304,7 +307,7 @@ def _reason_columns(support: Floats, words_of: Callable[[Ints], Array]) -> dict[
     return dict(zip(REASON_COLUMNS, reasons.T, strict=True))
 
 
-def _condition(schema: Schema, tests: list[Branch]) -> str:
+def _condition(schema: Schema, tests: list[TreeBranch]) -> str:
     """What a path's tests of one attribute amount to. A later test is the tighter one."""
     name, levels = schema.names[tests[0].attribute], schema.levels[tests[0].attribute]
     if levels is not None:

@@ -1,4 +1,4 @@
-"""New rows: lining their columns up with a model's, and flagging what the model has not met."""
+"""New rows: lining their columns up with a model's, and flagging strange cells and doubtful decisions."""
 
 from collections import Counter
 
@@ -97,7 +97,7 @@ def cut_off(parts: ModelParts) -> tuple[int, float] | None:
 
 
 def _doubts(parts: ModelParts, table: pd.DataFrame) -> dict[str, Array]:
-    """What there is to say of each decision, beyond the row's own cells."""
+    """For each kind of doubt that this model's decisions can raise, a remark on each row or an empty text."""
     doubts = {}
     if isinstance(parts.learner, C45Tree) and parts.is_calibrated:
         doubts["thin_rule"] = _thin_rules(parts, table)
@@ -107,7 +107,7 @@ def _doubts(parts: ModelParts, table: pd.DataFrame) -> dict[str, Array]:
 
 
 def _thin_rules(parts: ModelParts, table: pd.DataFrame) -> Array:
-    """A row that a missing value divides among leaves is judged by the leaf that gets most of it."""
+    """Remark on each row whose rule covers few training rows. A divided row goes by the leaf that gets most of it."""
     covered = parts.leaf_counts.sum(axis=1)
     remarks = texts(f"its rule covers {'few' if rows else 'no'} training rows" for rows in covered)
     remarks[~are_few(parts, covered)] = ""

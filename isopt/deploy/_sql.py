@@ -19,7 +19,7 @@ import pandas as pd
 from isopt.classifiers import C45Tree, NaiveBayes, distance_named, uses_neighbors
 from isopt.core import Floats, IsoptError, unknown_choice
 from isopt.data import match_levels
-from isopt.deploy._parts import Branch, ModelParts, tree_paths
+from isopt.deploy._parts import ModelParts, TreeBranch, tree_paths
 
 _MOST_CLASSES = 100  # SQLite's functions take no more arguments than about this.
 _RUN = 40  # Databases limit the depth of an expression, so longer sums and unions are nested in runs of this length.
@@ -187,7 +187,7 @@ def _naive_bayes_scores(parts: ModelParts) -> list[str]:
                     f"COALESCE({_number(height)} - {_number(precision)} * POWER(x{j} - {_number(mean)}, 2), 0)"
                 )
         frequencies = np.split(model.log_frequency[k], np.cumsum(n_levels[nominal]))
-        terms += [_by_level(j, own) for j, own in zip(nominal, frequencies, strict=False)]
+        terms += [_by_level(j, own) for j, own in zip(nominal.tolist(), frequencies, strict=False)]
         scores.append(_chain("+", terms))
     return scores
 
@@ -214,7 +214,7 @@ def _tree_steps(parts: ModelParts) -> Steps:
     return {"isopt_parts": " UNION ALL ".join(reached)} | _mixture_steps(parts, raw, votes)
 
 
-def _test(branch: Branch) -> str:
+def _test(branch: TreeBranch) -> str:
     if np.isnan(branch.threshold):
         return f"x{branch.attribute} = {branch.number}"
     return f"x{branch.attribute} {'>' if branch.number else '<='} {_number(branch.threshold)}"

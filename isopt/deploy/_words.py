@@ -20,7 +20,7 @@ def rounded(value: float, sign: str = "") -> str:
 
 
 def percent(share: float) -> str:
-    """Only certainty reads as 0% or 100%."""
+    """A share in percent, which reads as 0% or 100% only if it is exactly that."""
     if 0 < share < 0.001:
         return "under 0.1%"
     return "over 99.9%" if 0.999 < share < 1 - 1e-12 else f"{share:.1%}"

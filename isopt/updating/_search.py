@@ -147,7 +147,7 @@ class _Search:
         is_old = np.isin(np.arange(len(data)), task.old_rows)
         prices = objective.scale * (_FEE + np.where(is_old, -1, 1) * stability * _ROW_CHARGE / len(task.old_rows))
         floors = np.minimum(np.bincount(data.strata[task.is_allowed], minlength=len(data.stratum_counts)), 1)
-        n_lacking = np.count_nonzero(floors) - len(np.unique(data.strata[task.edited_rows]))
+        n_lacking = int(floors.sum()) - len(np.unique(data.strata[task.edited_rows]))
         max_size = max(max_size, len(task.edited_rows) + n_lacking)
         self._limits = SearchTask(prices, np.flatnonzero(task.is_allowed), task.required, data.strata, floors, max_size)
 
@@ -187,6 +187,7 @@ def _old_predictions(task: UpdateTask, objective: Objective) -> Array:
     A search scores kNN without each row's own vote, so the old model's predictions of its own rows are no anchor.
     """
     data, reference = task.data, objective.reference
+    assert reference.left_out is not None
     predicted = task.old.estimator.predict(reference.X)
     is_own = np.isin(reference.left_out, task.old_rows[task.old_rows >= 0]) & objective.learner.leaves_out
     if data.is_numeric:

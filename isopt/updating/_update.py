@@ -266,7 +266,7 @@ def _like_the_model(old: ModelParts, X: Data) -> pd.DataFrame:
         else pd.Categorical(_as_known(frame.iloc[:, j].to_numpy(dtype=object), levels))
         for j, levels in enumerate(old.schema.levels)
     }
-    return pd.DataFrame(columns).set_axis(old.names or list(columns), axis=1).set_axis(identifiers_of(X))
+    return pd.DataFrame(columns).set_axis(old.names or range(len(columns)), axis=1).set_axis(identifiers_of(X))
 
 
 def _labels(old: ModelParts, y: Data) -> Data:
