@@ -77,6 +77,7 @@ class WeightedSearch:
 
         self.report("Matching the distribution", 1, 3)
         usual = max(2 * len(vertex), min(math.isqrt(population.n_units), USUAL_SIZE)) + len(feasible)
+        usual = max(usual, math.ceil(1.25 * population.unit_weight / (request.max_weight or math.inf)))
         size = self._within_bounds(request.max_size or min(usual, population.n_units, MOST_KEPT))
         pool = Units.join(pool, vertex).distinct()
         kernel, mean_kernel = kernels(pool, self.sample, population.schema.n_levels > 0, self.rng)

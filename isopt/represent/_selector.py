@@ -165,15 +165,21 @@ class RepresentativeSelector(Sampler):
         with termination_as_interrupt(), threadpool_limits(1), progress(self.verbose) as report:
             if is_dask_frame(X):
                 self._check_dask_arguments(X, sample_weight, y=y, groups=groups, row_data=row_data)
+                validate_data(self, pd.DataFrame(columns=X.columns), skip_check_array=True)
                 data, population = None, Population(X, sample_weight, None, report)
             else:
                 data = self._training_set(X, y, groups, row_data, sample_weight)
+                validate_data(self, X, skip_check_array=True)
                 population = Population(_with_target(data, y), data.weights, data.groups)
+            if self.learner is not None and population.carried:
+                name = population.carried[0]
+                raise IsoptError(
+                    f"A learner cannot use {name!r}, which holds dates, identifiers or free text: drop it."
+                )
             learner = None if data is None or self.learner is None else Learner(self.learner, data, seed=0)
             self._select(population, data, learner, clock, report)
             rows = self.sample_indices_
             self.kept_rows_ = population.rows(rows) if data is None else as_frame(data.X).iloc[rows]
-        validate_data(self, self.kept_rows_ if data is None else X, skip_check_array=True)
         self._data = None if learner is None else data
         self._target = getattr(y, "name", None)
         self._arguments = (

@@ -18,7 +18,8 @@ from scipy.linalg import lu_factor, lu_solve
 
 from isopt.core import Bools, Clock, Floats, Ints
 
-_ROUNDS = 50
+_FEWEST_ROUNDS, _MOST_ROUNDS = 8, 50
+_ROUNDS_TIMES_ROWS = 10_000  # between those, since a round costs more the more rows are kept
 _GIVE = 1e-10  # how far a total gives way per unit of its dual, so that the linear system is never singular
 _PRICED_CLOSELY = 400  # rows whose gain is worked out in each round, beyond those that are added
 _EXACT = 1e-8  # in standard deviations
@@ -60,7 +61,7 @@ def spread(
     statistics = _orthonormal(discrepancy.statistics)
     problem = replace(discrepancy, statistics=statistics, totals=shares @ statistics)
     with clock.stoppable():
-        for _ in range(_ROUNDS):
+        for _ in range(np.clip(_ROUNDS_TIMES_ROWS // max_size, _FEWEST_ROUNDS, _MOST_ROUNDS)):
             clock.check()
             rows = np.flatnonzero(shares)
             count = max_size // 2 + 1 if len(rows) < 0.9 * max_size else int(rng.integers(1, max(max_size // 3, 6)))

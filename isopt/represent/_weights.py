@@ -22,7 +22,7 @@ from isopt.solvers import Solver
 
 _CHARGE = 1.0  # for the mean of the totals' squared errors, beside the squared discrepancy
 _CHARGES = (1, 1, 10, 100, 1e3, 1e4)  # its multiple in each round, where shares can move to meet the totals
-_COUNT_IMPORTANCE = 1_000.0
+_COUNT_IMPORTANCE = 300.0
 _MAX_SWEEPS = 20
 _EXACT = 1e-7
 
@@ -79,10 +79,10 @@ def whole_shares(discrepancy: Discrepancy, shares: Floats, one: float, bounds: S
     least, most = round(bounds.least / one), math.floor(bounds.most / one + 0.5)
     # Rounding the running sum keeps the whole sum, and moves no weight by as much as 1.
     counts = np.diff(np.floor(np.cumsum(shares[rows] / one) + 0.5), prepend=0).clip(least, most)
-    statistics = discrepancy.statistics[rows]
+    statistics, totals = _count_first(discrepancy, rows)
     charge = _charge(discrepancy, 1e4)
     hessian = discrepancy.kernel[np.ix_(rows, rows)] + charge * statistics @ statistics.T
-    gradient = one * counts @ hessian - discrepancy.mean_kernel[rows] - charge * statistics @ discrepancy.totals
+    gradient = one * counts @ hessian - discrepancy.mean_kernel[rows] - charge * statistics @ totals
     for _ in range(_MAX_SWEEPS):
         before = counts.copy()
         for i in range(len(rows)):
@@ -98,6 +98,12 @@ def whole_shares(discrepancy: Discrepancy, shares: Floats, one: float, bounds: S
 
 def _charge(discrepancy: Discrepancy, multiple: float) -> float:
     return multiple * _CHARGE / len(discrepancy.totals)
+
+
+def _count_first(discrepancy: Discrepancy, rows: Ints) -> tuple[Floats, Floats]:
+    """These rows' statistics and the totals, scaled so that an error in the row count outweighs any other."""
+    importance = np.append(_COUNT_IMPORTANCE, np.ones(len(discrepancy.totals) - 1))
+    return discrepancy.statistics[rows] * importance, discrepancy.totals * importance
 
 
 def _swap_rows(discrepancy: Discrepancy, shares: Floats, charge: float, limits: LinearLimits) -> bool:
@@ -126,9 +132,8 @@ def _swap_rows(discrepancy: Discrepancy, shares: Floats, charge: float, limits: 
 def _calibrated(discrepancy: Discrepancy, rows: Ints, bounds: ShareBounds, solver: Solver) -> Floats:
     """Shares of these rows within the bounds, which keep the row count, and the other totals if they can."""
     statistics, totals = discrepancy.statistics[rows], discrepancy.totals
-    importance = np.append(_COUNT_IMPORTANCE, np.ones(len(totals) - 1))
     preferred = dict(enumerate(discrepancy.best_shares(rows).tolist()))
-    data = master_data(statistics * importance, totals * importance) | {"p": preferred, **vars(bounds)}
+    data = master_data(*_count_first(discrepancy, rows)) | {"p": preferred, **vars(bounds)}
     instance = instantiate(calibration_model(), data, pd.DataFrame())
     if solver.solve(instance) != "optimal":
         raise SolverError("The solver stopped before the weights were calibrated: lift its limits.")

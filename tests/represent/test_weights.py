@@ -40,6 +40,11 @@ def test_bounded_weights_stay_exact_where_they_can(policies, name):
     assert errors(selector, table).max() < 1e-6
 
 
+def test_without_a_size_there_are_enough_rows_for_the_largest_weight(policies):
+    weights = fitted(policies, None, max_weight=5).sample_weight_
+    assert weights.max() <= 5 and weights.sum() == pytest.approx(600)
+
+
 def test_a_named_total_that_the_weights_rule_out_gets_a_warning(policies):
     with pytest.warns(UserWarning, match="do not keep the mean of 'premium'"):
         fitted(policies, 10, weights="equal", totals=["premium"])
