@@ -111,5 +111,5 @@ def test_the_optimum_is_that_of_the_compact_model(seed):
 
 @every_solver
 def test_every_solver_reaches_it_as_master_and_pricer(name):
-    check_random_case(name, 32, pricer="solver")
-    check_random_case(name, 33)
+    check_random_case(name, 42, pricer="solver")
+    check_random_case(name, 39)
