@@ -21,7 +21,7 @@ from benchmarks.datasets import DATA
 from benchmarks.records import markdown, publish, run_missing, stored
 from isopt.colgen import decompose
 from isopt.core import Clock
-from isopt.solvers import LinearModel, get_solver, solve_checked
+from isopt.solvers import MatrixModel, get_solver, solve_checked
 
 SECONDS = 60
 ASSIGNMENT = ("c0515_1", "c0525_1", "c0824_1", "c0840_1", "c1030_1", "c1050_1", "c05100", "c20100")
@@ -75,7 +75,7 @@ def measure(family: str, instance: str | int, method: str) -> list[dict]:
         certificate = decompose(model, blocks).solve(SECONDS, verbose=False)
         objective, bound = certificate.objective, certificate.bound
     else:
-        form = LinearModel.of(model).form
+        form = MatrixModel.of(model).form
         solved = solve_checked(get_solver("highs"), form, Clock(SECONDS))
         objective = math.inf if solved.x is None else form.costs @ solved.x
         bound = np.ceil(solved.bound - 1e-6)

@@ -14,7 +14,7 @@ import numpy as np
 
 from isopt.core import Clock, Floats, SolverError
 from isopt.solvers._highs import Highs
-from isopt.solvers._matrix import LinearModel, MatrixForm
+from isopt.solvers._matrix import MatrixForm, MatrixModel
 from isopt.solvers._protocol import Outcome, Proof, Solver, UnboundedError, one_at_a_time
 
 _WIDEST_RANGE = 1e5  # of the largest scaled cost over the least, up to which a solver's bound is taken as it is
@@ -34,7 +34,7 @@ class CheckedSolve:
 
 @one_at_a_time
 def solve_checked(
-    solver: Solver, form: MatrixForm, clock: Clock, gap: float = 0.0, model: LinearModel | None = None
+    solver: Solver, form: MatrixForm, clock: Clock, gap: float = 0.0, model: MatrixModel | None = None
 ) -> CheckedSolve:
     """Solve within the relative `gap` and the clock's time. Ctrl-C stops the clock, and keeps what was found.
 
@@ -81,7 +81,7 @@ def power_of_two(size: float) -> float:
 
 
 def _solve(
-    solver: Solver, form: MatrixForm, clock: Clock, proof: Proof, model: LinearModel | None
+    solver: Solver, form: MatrixForm, clock: Clock, proof: Proof, model: MatrixModel | None
 ) -> tuple[Outcome, Floats | None]:
     """The solver's own answer, with its bound in `proof`."""
     if isinstance(solver, Highs):

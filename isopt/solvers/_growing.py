@@ -10,7 +10,7 @@ from pyomo.core import Suffix
 from scipy import sparse
 
 from isopt.core import Floats, Ints, SolverError
-from isopt.solvers._highs import Highs, Run, outcome_of
+from isopt.solvers._highs import Highs, HighsRun, outcome_of
 from isopt.solvers._matrix import MatrixForm
 from isopt.solvers._protocol import Solver, one_at_a_time
 
@@ -45,7 +45,7 @@ class GrowingProgram:
         self._row_limits = (row_lower, row_upper)
 
     @one_at_a_time
-    def solve(self, time_limit: float | None) -> Run:
+    def solve(self, time_limit: float | None) -> HighsRun:
         """The solution and its duals, if the outcome is "optimal"."""
         costs, lower, upper = self._costs_and_bounds
         matrix = sparse.csr_array(self._columns.T)
@@ -53,12 +53,14 @@ class GrowingProgram:
         instance.dual = Suffix(direction=Suffix.IMPORT)
         outcome = self._solver.solve(instance, time_limit)
         if outcome != "optimal":
-            return Run(outcome)
+            return HighsRun(outcome)
         if len(instance.rows) and not len(instance.dual):
             raise SolverError("The solver gave no duals for the master: use one that does, such as 'highs'.")
         duals = np.zeros(matrix.shape[0])
         duals[list(instance.rows)] = [instance.dual.get(row, 0.0) for row in instance.rows.values()]
-        return Run(outcome, np.clip([variable.value or 0.0 for variable in instance.x.values()], lower, upper), duals)
+        return HighsRun(
+            outcome, np.clip([variable.value or 0.0 for variable in instance.x.values()], lower, upper), duals
+        )
 
 
 class _WarmProgram(GrowingProgram):
@@ -84,7 +86,7 @@ class _WarmProgram(GrowingProgram):
             self._highs.changeRowBounds(row, *limits)
 
     @one_at_a_time
-    def solve(self, time_limit: float | None) -> Run:
+    def solve(self, time_limit: float | None) -> HighsRun:
         highs = self._highs
         seconds = self._own_limit if time_limit is None else min(time_limit, self._own_limit)
         highs.setOptionValue("time_limit", highs.getRunTime() + seconds)  # its clock runs on from solve to solve
@@ -93,6 +95,6 @@ class _WarmProgram(GrowingProgram):
             highs.clearSolver()
             highs.run()
         if (outcome := outcome_of(highs)) != "optimal":
-            return Run(outcome)
+            return HighsRun(outcome)
         solution = highs.getSolution()
-        return Run(outcome, np.array(solution.col_value), np.array(solution.row_dual))
+        return HighsRun(outcome, np.array(solution.col_value), np.array(solution.row_dual))

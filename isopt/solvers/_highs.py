@@ -16,7 +16,7 @@ import numpy as np
 from pyomo.core import ConcreteModel
 
 from isopt.core import Floats, SolverError
-from isopt.solvers._matrix import LinearModel, MatrixForm
+from isopt.solvers._matrix import MatrixForm, MatrixModel
 from isopt.solvers._protocol import Outcome, Proof, UnboundedError, one_at_a_time, proof_of
 
 _INTERIOR_POINT_FROM = 50_000  # non-zeros; large packing programs are too degenerate for the simplex method
@@ -43,7 +43,7 @@ if sys.platform != "win32":
     os.register_at_fork(before=_end_threads)
 
 
-class Run(NamedTuple):
+class HighsRun(NamedTuple):
     """What HiGHS made of a `MatrixForm`."""
 
     outcome: Outcome
@@ -62,7 +62,7 @@ class Highs:
     @one_at_a_time
     def solve(self, instance: ConcreteModel, time_limit: float | None = None) -> Outcome:
         """Solve, and load the solution and any duals into the instance."""
-        model = LinearModel.of(instance)
+        model = MatrixModel.of(instance)
         form = model.form
         if not model.variables:
             return "optimal" if (form.row_lower <= 1e-9).all() and (form.row_upper >= -1e-9).all() else "infeasible"
@@ -79,8 +79,8 @@ class Highs:
     @one_at_a_time
     def run(
         self, form: MatrixForm, time_limit: float | None, proof: Proof | None, direction: int = 1, constant: float = 0.0
-    ) -> Run:
-        """Solve a program without Pyomo. `direction` and `constant` are those of a `LinearModel`."""
+    ) -> HighsRun:
+        """Solve a program without Pyomo. `direction` and `constant` are those of a `MatrixModel`."""
         highs = self.configured(time_limit, "ipm" if form.matrix.nnz > _INTERIOR_POINT_FROM else "choose")
         highs.passModel(relaxation(form, direction, constant))
         highs.run()
@@ -102,9 +102,9 @@ class Highs:
                 is_interrupted = self._prove(highs, proof)
         outcome = outcome_of(highs, may_be_feasible=is_fractional)
         if outcome not in ("optimal", "feasible"):
-            return Run(outcome, is_interrupted=is_interrupted)
+            return HighsRun(outcome, is_interrupted=is_interrupted)
         solution = highs.getSolution()
-        return Run(outcome, np.array(solution.col_value), np.array(solution.row_dual), is_interrupted)
+        return HighsRun(outcome, np.array(solution.col_value), np.array(solution.row_dual), is_interrupted)
 
     def configured(self, time_limit: float | None, method: str) -> highspy.Highs:
         """A native solver with these options. `method` is for linear programs, unless an option names another."""

@@ -16,7 +16,7 @@ from isopt.core import Bools, Floats, Ints, IsoptError
 
 
 @dataclass(frozen=True)
-class LinearRows:
+class ConstraintRows:
     """`lower <= matrix @ variables <= upper`. Fixed variables count as constants."""
 
     matrix: sparse.csr_array
@@ -25,7 +25,7 @@ class LinearRows:
     variables: list[Any]
 
 
-def linear_rows(constraints: Sequence[Any], first: Iterable[Any] = ()) -> LinearRows:
+def linear_rows(constraints: Sequence[Any], first: Iterable[Any] = ()) -> ConstraintRows:
     """The constraints over the variables `first`, followed by any others that occur in them."""
     variables = {id(variable): variable for variable in first}
     positions = {key: position for position, key in enumerate(variables)}
@@ -42,7 +42,7 @@ def linear_rows(constraints: Sequence[Any], first: Iterable[Any] = ()) -> Linear
         bounds[:, number] = np.subtract(limits(constraint.lb, constraint.ub), terms.constant)
     shape = len(constraints), len(variables)
     matrix = sparse.csr_array((np.array(values, dtype=float), np.array(indices, dtype=int), starts), shape=shape)
-    return LinearRows(matrix, bounds[0], bounds[1], list(variables.values()))
+    return ConstraintRows(matrix, bounds[0], bounds[1], list(variables.values()))
 
 
 def linear_terms(expression: Any, owner: Any) -> Any:
@@ -121,7 +121,7 @@ class MatrixForm:
 
 
 @dataclass(frozen=True, eq=False)
-class LinearModel:
+class MatrixModel:
     """A Pyomo instance as a `MatrixForm`. Its objective is `constant + direction * form.costs @ x`."""
 
     instance: ConcreteModel
@@ -132,7 +132,7 @@ class LinearModel:
     direction: int  # 1 if the instance minimises, and -1 if it maximises
 
     @classmethod
-    def of(cls, instance: ConcreteModel) -> LinearModel:
+    def of(cls, instance: ConcreteModel) -> MatrixModel:
         constraints = list(instance.component_data_objects(Constraint, active=True))
         [objective] = instance.component_data_objects(Objective, active=True)
         terms = linear_terms(objective.expr, objective)

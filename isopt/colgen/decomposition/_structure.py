@@ -23,8 +23,8 @@ from scipy import sparse
 
 from isopt.core import Bools, Clock, Floats, Ints, IsoptError
 from isopt.solvers import (
-    LinearModel,
     MatrixForm,
+    MatrixModel,
     UnboundedError,
     get_solver,
     natural_sizes,
@@ -286,7 +286,7 @@ def _block_components(instance: Any, blocks: Any) -> list[Any]:
     return members
 
 
-def _linear_model(instance: Any) -> LinearModel:
+def _linear_model(instance: Any) -> MatrixModel:
     n_objectives = len(list(instance.component_data_objects(Objective, active=True)))
     if n_objectives != 1:
         raise IsoptError(f"The model has {n_objectives} active objectives: give it one, which holds all its costs.")
@@ -294,7 +294,7 @@ def _linear_model(instance: Any) -> LinearModel:
         if issubclass(kind, ActiveComponent):  # such as special ordered sets, disjunctions and logical constraints
             for component in instance.component_data_objects(kind, active=True):
                 raise IsoptError(f"{component.name!r} is not a linear constraint: rewrite it with binary variables.")
-    model = LinearModel.of(instance)
+    model = MatrixModel.of(instance)
     for variable in model.variables:
         if not (variable.is_integer() or variable.is_continuous()):
             raise IsoptError(f"The domain of {variable.name} has holes: use integers or reals between bounds.")
