@@ -146,7 +146,9 @@ class CompactProgram:
             f"max_size={self.problem.k}": instance.component("at_most_k"),
             "the ban on rows of weight 0": instance.component("absent_rows"),
         }
-        present = {label: component for label, component in settings.items() if component is not None}
+        present = {
+            label: component for label, component in settings.items() if component is not None and len(component)
+        }
         subject = "No consistent selection" if self._built_in.name == "consistent" else "No selection"
         return conflict_error(instance, self.solver, self.added(instance, Constraint), present, subject)
 

@@ -3,6 +3,8 @@
 HiGHS always does this work. Through Pyomo, a solver would be sent the whole program for each solve, and no basis.
 """
 
+from typing import Any
+
 import numpy as np
 
 from isopt.core import Floats
@@ -16,7 +18,7 @@ class RepeatedProgram:
 
     @one_at_a_time
     def __init__(self, form: MatrixForm) -> None:
-        self._highs = Highs().configured(None, "simplex")
+        self._highs: Any = Highs().configured(None, "simplex")
         self._highs.passModel(relaxation(form))
         self._columns = np.arange(len(form.costs), dtype=np.int32)
 
