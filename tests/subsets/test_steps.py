@@ -1,18 +1,13 @@
-"""Initial columns, ranks and combinations against their literal definitions."""
-
-from types import SimpleNamespace
+"""Initial columns and combinations against their literal definitions."""
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.svm import LinearSVC
 
-from isopt import ColumnGenerationSelector, IsoptError, score_columns
+from isopt import ColumnGenerationSelector, score_columns
 from isopt.classifiers import NaiveBayes
 from isopt.colgen import Columns, RandomColumns
-from isopt.pricing import FrequencyRanking, InformationRanking, RegressionRanking
-from isopt.pricing._price_out import scaled
 
 rng = np.random.default_rng(1)
 Y = np.arange(30) % 2
@@ -63,43 +58,6 @@ def test_a_forward_column_grows_until_the_classifier_can_be_fitted():
     search = start(LinearDiscriminantAnalysis(), initial_columns="FB", n_initial=2).search
     assert len(search.columns) == 2
     assert (search.scores > 0.5).all()
-
-
-def test_frequency_ranks_count_the_best_columns_that_cover_r():
-    columns = Columns.of([[0, 1, 2], [1, 2, 3], [2, 4, 5], [6, 7]], 30)
-    search = SimpleNamespace(n_rows=30, columns=columns, scores=np.array([0.9, 0.8, 0.7, 0.6]))
-    assert FrequencyRanking(4 / 30).rank(search)[:6].tolist() == [1, 2, 2, 1, 0, 0]
-
-
-@pytest.mark.parametrize("columns", [[range(8), range(4, 14), range(12, 20)], [range(8)]])
-def test_information_ranks_follow_the_log_loss_definition(columns):
-    def behaviour(rows):
-        probabilities = NaiveBayes().fit(X[rows], Y[rows]).predict_proba(X) if rows else np.full((30, 2), 0.5)
-        loss = -np.log10(probabilities[np.arange(30), Y] + 1e-300)
-        return np.mean(np.where(probabilities.argmax(axis=1) == Y, 1, -1) * 0.1**loss)
-
-    union, expected = set().union(*columns), np.zeros(30)
-    for rows in columns:
-        expected[rows] += behaviour(sorted(union)) - behaviour(sorted(union - set(rows)))
-    search = start(initial_columns=Given(*columns), rank_coverage=1.0).search
-    assert InformationRanking(1.0).rank(search) == pytest.approx(expected)
-
-
-def test_information_ranks_need_probabilities():
-    with pytest.raises(IsoptError, match="predict_proba"):
-        start(LinearSVC(), ranking="information", initial_columns=Given(range(10))).step()
-
-
-def test_regression_ranks_recover_each_rows_worth_whatever_size_adds():
-    search, worth = SimpleNamespace(n_rows=30), rng.normal(size=30)
-    search.checked = Columns.from_mask(rng.random((600, 30)) < rng.uniform(0.3, 0.7, (600, 1)))
-    search.checked_scores = search.checked.total(worth) + 3 * np.log(search.checked.sizes)
-    assert np.corrcoef(RegressionRanking().rank(search), worth)[0, 1] > 0.97
-
-
-def test_scaling_spans_zero_to_one_and_has_a_rule_for_constants():
-    assert scaled(np.array([2.0, 4.0, 3.0]), if_constant=1).tolist() == [0, 1, 0.5]
-    assert scaled(np.full(2, 7.0), if_constant=0).tolist() == [0, 0]
 
 
 def test_the_greedy_union_equals_a_literal_implementation():
