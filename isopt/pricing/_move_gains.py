@@ -242,9 +242,9 @@ class _BestColumn:
         net_scores = scores - columns.total(self._task.prices)
         better = np.flatnonzero((net_scores > self.net_score) & (columns.sizes <= self._task.max_size))
         if len(better):
-            leader = better[net_scores[better].argmax()]
-            self.rows = columns[leader]
-            self.net_score = float(net_scores[leader])
+            winner = better[net_scores[better].argmax()]
+            self.rows = columns[winner]
+            self.net_score = float(net_scores[winner])
         return bool(len(better))
 
 

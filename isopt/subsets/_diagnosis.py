@@ -16,7 +16,7 @@ from pyomo.core import AbstractModel, BuildAction, ConcreteModel, Constraint, Ob
 
 from isopt.core import Clock, InfeasibleError
 from isopt.models import Compact, Master, PriceOut
-from isopt.solvers import Solver, UnboundedError, linear_rows
+from isopt.solvers import LinearModel, Solver, UnboundedError, linear_rows, solve_checked
 
 TOLERANCE = 1e-7  # by which a constraint may be broken
 _CONFLICT_SECONDS = 30.0  # for all the solves that narrow a conflict down
@@ -51,7 +51,7 @@ def conflict_error(
         """Switch these rows off, and on again unless the rest is still infeasible."""
         for row in rows:
             row.deactivate()
-        if solver.solve(instance, clock.solver_limit(_CONFLICT_SECONDS / 6)) == "infeasible":
+        if _is_infeasible(instance, solver, Clock(clock.solver_limit(_CONFLICT_SECONDS / 6))):
             return True
         for row in rows:
             row.activate()
@@ -65,6 +65,15 @@ def conflict_error(
     if len(culprits) == 1:
         return InfeasibleError(f"{subject} satisfies {'the constraint ' * len(needed)}{culprits[0]}: relax it.")
     return InfeasibleError(f"{subject} satisfies the constraints {_listed(culprits)} together: relax one of them.")
+
+
+def _is_infeasible(instance: ConcreteModel, solver: Solver, clock: Clock) -> bool:
+    """The solve is scaled, or a constraint with tiny coefficients would be lost in the solver's tolerance."""
+    model = LinearModel.of(instance)
+    outcome = solve_checked(solver, model.form, clock, model=model).outcome
+    if clock.reason == "interrupted":
+        raise KeyboardInterrupt
+    return outcome == "infeasible"
 
 
 def _narrowed(name: str, component: Constraint, can_spare: Callable[[Sequence[Any]], bool]) -> str:

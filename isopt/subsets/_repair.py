@@ -47,7 +47,7 @@ class SideConstraints:
         """A repair of the columns that are made of these rows, unless too many constraints are in play."""
         by_class = self._classes[rows] == np.arange(len(self._floors))[:, None]
         matrix = sparse.csr_array(sparse.vstack([self.matrix[:, rows], -1.0 * by_class]))
-        limits = np.concatenate([self.limits, -self._floors])
+        limits = np.concatenate([self.limits, -self._floors], dtype=float)
         can_fail = np.flatnonzero(matrix.maximum(0).sum(axis=1) > limits + TOLERANCE)
         if len(can_fail) * len(rows) > _CELLS:
             return None

@@ -13,7 +13,16 @@ from isopt import ColumnGenerationSelector, InfeasibleError
 from isopt.classifiers import KNearest
 from isopt.models import PriceOut, price_out_problem
 from isopt.solvers import UnboundedError, WritingSolver
-from isopt.subsets import Gain, Slack, binding_constraints, binding_sentence, constraint_costs, without_constraint
+from isopt.subsets import (
+    Gain,
+    Slack,
+    added_constraints,
+    binding_constraints,
+    binding_sentence,
+    conflict_error,
+    constraint_costs,
+    without_constraint,
+)
 from tests.solvers.support import blobs, every_solver, example, installed
 from tests.subsets.test_extensions import at_most_two_sites, costed_master, worked
 
@@ -85,6 +94,16 @@ def test_settings_are_not_blamed_where_the_users_constraints_conflict_alone(name
 def test_a_conflict_names_an_index_where_one_is_enough(facts, settings, culprits):
     forced = example("models/forced_rows.py", "price_out")
     assert f"the constraints {culprits} together" in error_of(facts=pd.DataFrame(facts), price_out=forced, **settings)
+
+
+def test_a_constraint_with_tiny_coefficients_is_found_in_a_conflict():
+    model = pyo.ConcreteModel()
+    model.a = pyo.Var(range(2), domain=pyo.Binary)
+    model.tiny = pyo.Constraint(expr=1e-9 * model.a[1] >= 1e-9)
+    model.harmless = pyo.Constraint(expr=model.a[0] + model.a[1] <= 1)
+    model.never = pyo.Constraint(expr=model.a[1] <= 0)
+    error = conflict_error(model, installed("highs"), added_constraints(model, ()))
+    assert "the constraints 'tiny' and 'never' together" in str(error)
 
 
 @pytest.mark.parametrize(("most", "subject"), [(-1, "No mix of the initial columns"), (0.5, "No single column")])
