@@ -12,7 +12,7 @@ from scipy import sparse
 from isopt.core import Bools, Floats, Ints, IsoptError
 from isopt.data import Columns
 from isopt.models import OWN_CONSTRAINTS
-from isopt.solvers import LinearRows, Solver, linear_rows, linear_terms
+from isopt.solvers import ConstraintRows, Solver, linear_rows, linear_terms
 from isopt.subsets._diagnosis import TOLERANCE, added_constraints
 
 SOLVER_SECONDS = 60.0  # for one integer program
@@ -127,7 +127,7 @@ class UserConstraints:
         """The sum, in another instance, of those of the user's own variables that have a lower bound."""
         return quicksum(other.find_component(variable) for variable in self._variables if variable.lb is not None)
 
-    def _rows(self, as_selection: bool) -> LinearRows:
+    def _rows(self, as_selection: bool) -> ConstraintRows:
         return self._selection_rows if as_selection else self._column_rows
 
 
@@ -150,12 +150,12 @@ def fix(instance: ConcreteModel, values: Mapping[Any, float]) -> None:
         instance.find_component(name)[index].fix(value, skip_validation=True)
 
 
-def _rows_of(components: list[Any], instance: ConcreteModel) -> LinearRows:
+def _rows_of(components: list[Any], instance: ConcreteModel) -> ConstraintRows:
     rows = [row for component in components for row in component.values() if row.active]
     return linear_rows(rows, first=instance.a.values())
 
 
-def _forced_rows(rows: LinearRows, n_rows: int) -> tuple[Bools, Bools]:
+def _forced_rows(rows: ConstraintRows, n_rows: int) -> tuple[Bools, Bools]:
     """The rows that a bound, or a constraint on that row alone, forces in and out."""
     lower, upper = np.array([(a.value, a.value) if a.fixed else a.bounds for a in rows.variables[:n_rows]], float).T
     matrix = rows.matrix
