@@ -13,7 +13,7 @@ from pyomo.core import ConcreteModel, Constraint, Objective, Var, minimize, quic
 from isopt import models
 from isopt.core import Clock, Floats, InfeasibleError, Ints, IsoptError
 from isopt.exact._compact import CompactProblem, Cut, values_of
-from isopt.solvers import LinearModel, Solver, solve_checked
+from isopt.solvers import MatrixModel, Solver, solve_checked
 from isopt.subsets import SOLVER_SECONDS, conflict_error
 
 FORMULATIONS = {
@@ -97,7 +97,7 @@ class CompactProgram:
     @cached_property
     def constant(self) -> float:
         """The objective's constant, which only an extended model can have."""
-        return LinearModel.of(self.instance([])).constant if self.is_extended else 0.0
+        return MatrixModel.of(self.instance([])).constant if self.is_extended else 0.0
 
     def check(self, rows: Ints) -> CheckedRows | None:
         """These rows with their objective, or None if they break a constraint.
@@ -115,7 +115,7 @@ class CompactProgram:
         if not self.is_extended:
             own = (variable for component in self.added(instance, Var).values() for variable in component.values())
             objective_in(instance).expr = quicksum(variable for variable in own if variable.lb is not None)
-        model = LinearModel.of(instance)
+        model = MatrixModel.of(instance)
         if (x := self._solve(model, SOLVER_SECONDS)[0]) is None:
             return None
         return CheckedRows(rows, model.form.costs * x if self.is_extended else terms, instance)
@@ -134,7 +134,7 @@ class CompactProgram:
         instance = self.instance([])
         by_name = self.problem.by_name(gains.tolist())
         objective_in(instance).expr = quicksum(-gain * instance.a[i] for i, gain in by_name.items())
-        x, is_infeasible = self._solve(LinearModel.of(instance), seconds)
+        x, is_infeasible = self._solve(MatrixModel.of(instance), seconds)
         if is_infeasible:
             raise self.conflict([])
         return np.empty(0, np.int64) if x is None else np.flatnonzero(values_of(instance.a) > 0.5)
@@ -163,7 +163,7 @@ class CompactProgram:
         short_names = {name: name.removeprefix("price_out.") for name in found}
         return {name if short in found else short: found[name] for name, short in short_names.items()}
 
-    def _solve(self, model: LinearModel, seconds: float | None) -> tuple[Floats | None, bool]:
+    def _solve(self, model: MatrixModel, seconds: float | None) -> tuple[Floats | None, bool]:
         """Load a solution, and give it with whether there can be none.
 
         These solves have their own time, since a search that has run out must still check its rows.

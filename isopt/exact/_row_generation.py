@@ -16,7 +16,7 @@ from isopt.colgen import Certificate, Certifier, Progress
 from isopt.core import Clock, Floats, Ints, SolverError
 from isopt.exact._compact import Cut, values_of
 from isopt.exact._program import CompactProgram, objective_in
-from isopt.solvers import LinearModel, solve_checked
+from isopt.solvers import MatrixModel, solve_checked
 from isopt.subsets import SOLVER_SECONDS
 
 _PATIENCE = 2  # Integer programs begin once this many linear ones in a row ...
@@ -106,7 +106,7 @@ class RowGeneration:
         cutoff = self._cut_off(instance) if is_integer else math.inf
         if not is_integer:
             TransformationFactory("core.relax_integer_vars").apply_to(instance)
-        model = LinearModel.of(instance)
+        model = MatrixModel.of(instance)
         self._clock.check()
         gap = self._gap * min(abs(1 + model.constant / self.incumbent), 1) if self.incumbent else 0.0
         solved = solve_checked(self._program.solver, model.form, self._clock, gap, model)
