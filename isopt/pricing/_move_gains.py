@@ -144,12 +144,17 @@ class LocalSearchPricer:
         multipliers = LagrangeMultipliers(side.matrix, side.limits, unit)
         for searches_left in reversed(range(_RELAXED_SEARCHES)):
             if not context.feasible(found)[0]:
-                repaired = self._around(context, found[0], task).nearest_feasible()
+                around = self._around(context, found[0], task)
+                repaired = around.repaired()
                 best.offer(repaired)
                 yield repaired
                 may_swap = len(repaired) and not rules.needs_solver
                 if may_swap and (swapping := _swapping_task(repaired[0], side.kinds, task)):
                     yield from _improve(learner, repaired[0], swapping, context, best)
+                if best.net_score < good_enough:
+                    nearest = around.nearest_feasible()
+                    best.offer(nearest)
+                    yield nearest
             if best.net_score >= good_enough or not searches_left or not multipliers.adjust(found[0]):
                 return
             relaxed = replace(task, prices=task.prices + multipliers.prices)

@@ -64,13 +64,12 @@ class Neighbourhood:
         """The Pyomo model's best column within so many changes of the anchor, or no column."""
         return self._solve(self._gains, max_changes)
 
-    def nearest_feasible(self) -> Columns:
-        """A column that gives up little to meet the user's constraints, which the anchor breaks.
+    def repaired(self) -> Columns:
+        """The greedy repair of an anchor that breaks the user's constraints, or no column. It mostly swaps rows."""
+        return self._repaired([np.empty(0, int)])
 
-        The greedy repair comes first, since it keeps the size. The model's optimum would rather drop rows.
-        """
-        if len(repaired := self._repaired([np.empty(0, int)])):
-            return repaired
+    def nearest_feasible(self) -> Columns:
+        """The model's repair of such an anchor, which gives up least by the gains, and mostly drops rows."""
         is_inside = self._is_in_anchor
         reluctance = max(float(np.abs(self._net_gains).mean()), _LEAST_GAIN * self._context.problem.master.unit)
         enter_last = self._net_gains - self._net_gains[~is_inside].max(initial=0) - reluctance
