@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from isopt.classifiers import KNearest, fast_kind_of, inner_model, uses_neighbors
+from isopt.classifiers import KNearest, inner_model, is_built_in, uses_neighbors
 from isopt.core import (
     Clock,
     Data,
@@ -169,4 +169,4 @@ def _method(method: str, options: dict[str, Any], solver: Any) -> FrontMethod:
 def _published_basis(classifier: Any) -> str:
     """What NSGA-II and the DROP5 ensemble score on in their paper. Only the built-in kNN can leave a row out."""
     base = inner_model(make_classifier(classifier, seed=0))
-    return "leave-one-out" if fast_kind_of(base) and uses_neighbors(base) else "training"
+    return "leave-one-out" if is_built_in(base) and uses_neighbors(base) else "training"

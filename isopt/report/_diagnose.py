@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from isopt import plots
+from isopt.classifiers import C45Tree
+from isopt.classifiers.tree import leaves_of
 from isopt.core import Array, Data, IsoptError
 from isopt.pareto import Point
-from isopt.plots import Figure as NotebookFigure
 from isopt.plots import any_glyph, shortened
 from isopt.report._analyses import Analyses
 from isopt.report._errors import class_in_focus
@@ -99,15 +101,20 @@ class Diagnostics(Analyses):
         return plots.draw_confusion(before.index.tolist(), before.to_numpy(), after.to_numpy(), self.judged_on)
 
     def plot_tree(self, *, before: bool = False, max_depth: int | None = None) -> Figure:
-        """The C4.5 tree from the kept rows, with its leaves' rates on all rows. With `before`, that from all rows."""
+        """The C4.5 tree from the kept rows. Each leaf shows what the model decides there, and its rate on all rows.
+
+        With `before`, it is the tree from all rows, whose leaves show their commonest class whatever the costs.
+        """
         unwrapped = Unwrapped.of(self.estimators.before if before else self.estimators.after)
         if not (unwrapped.kind and unwrapped.kind.rules):
             raise IsoptError("Only the built-in 'tree' classifier is drawn: for scikit-learn's, read leaves.")
-        notes = None if before else self._leaf_notes()
+        tree, notes = unwrapped.final, None
+        if not before:
+            assert self.leaves is not None
+            tree = _relabelled(tree, self._data.classes, self.leaves["prediction"])
+            notes = _rate_notes(self.leaves, class_in_focus(self._data))
         with any_glyph():
-            width, height = unwrapped.final.plot(max_depth, notes=notes).get_size_inches()
-            figure = NotebookFigure(figsize=(width, height))
-            return unwrapped.final.plot(max_depth, figure.add_axes((0, 0, 1, 1)), notes)
+            return tree.plot(max_depth, notes=notes)
 
     def plot_effects(self) -> Figure:
         """The first lines of `effects`."""
@@ -156,18 +163,6 @@ class Diagnostics(Analyses):
         shown = self._run.metric.wording.shown
         return plots.draw_size_curve(sizes, scores, selected, result.all_rows_search_score, shown)
 
-    def _leaf_notes(self) -> Sequence[str]:
-        assert self.leaves is not None
-        focus = class_in_focus(self._data)
-        counted = "right" if focus is None else shortened(focus, 14)
-        notes = []
-        commonest = Unwrapped.of(self.estimators.after).final.leaves()["prediction"]
-        for leaf, own in zip(self.leaves.itertuples(), commonest, strict=True):
-            note = f"{counted}: {leaf.training_rate:.0%} of {leaf.training_rows:,.0f}"
-            note = "no rows" if pd.isna(leaf.training_rate) else note
-            notes.append(note if leaf.prediction == own else f"by the costs {shortened(leaf.prediction, 14)}; {note}")
-        return notes
-
     def _numbers(self, *columns: str) -> list[Array]:
         if self.residuals is None:
             raise IsoptError("Only a numeric target has residuals: for classes, use plot_confusion.")
@@ -181,6 +176,23 @@ class Diagnostics(Analyses):
     def _rounds(self, *columns: str) -> list[Array]:
         history = self._searched().history
         return [history["round"].to_numpy(int), *(history[name].to_numpy(float) for name in columns)]
+
+
+def _relabelled(tree: C45Tree, classes: Array, decisions: pd.Series) -> C45Tree:
+    """A copy to draw, whose leaves are labelled with these decisions. Under costs they need not be the commonest."""
+    drawn = copy.deepcopy(tree)
+    drawn.classes_ = classes
+    drawn.tree_.nodes["label"][leaves_of(drawn.tree_)] = np.searchsorted(classes, decisions)
+    return drawn
+
+
+def _rate_notes(leaves: pd.DataFrame, focus: Any) -> list[str]:
+    """For each leaf, the share of its training rows that are of the class in focus, or else that it gets right."""
+    counted = "right" if focus is None else shortened(focus, 14)
+    return [
+        "no rows" if pd.isna(rate) else f"{rate:.0%} {counted}, of {rows:,.0f}"
+        for rate, rows in zip(leaves["training_rate"], leaves["training_rows"], strict=True)
+    ]
 
 
 def _of_classes(analysis: Any) -> Any:

@@ -1,11 +1,13 @@
 """What each attribute does to a prediction, found by changing it alone in a row.
 
 This sees through any Pipeline to the table's own levels and units. It is exact for a model that adds up its attributes.
+A changed row may be impossible, such as one that ends before it starts. If a Pipeline refuses it, nothing is found.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -62,7 +64,11 @@ def effects(before: Any, after: Any, data: TrainingSet, attributes: Attributes, 
         return pd.DataFrame(columns=_COLUMNS)
     X = _typical_rows(data.X, probes)
     others = [None] if data.is_numeric else [label for label in data.classes.tolist() if label != reference]
-    scores = np.array([_scores(model, X, others, reference) for model in (before, after)])
+    try:
+        scores = np.array([_scores(model, X, others, reference) for model in (before, after)])
+        contributions = _contributions(partial(_scores, after, others=others, reference=reference), data, probes)
+    except ValueError:  # the model refuses a changed row
+        return pd.DataFrame(columns=_COLUMNS)
     ends = np.cumsum([len(probe.rows) for probe in probes])
     lines = []
     for probe, own in zip(probes, np.split(scores, ends[:-1], axis=1), strict=True):
@@ -70,7 +76,6 @@ def effects(before: Any, after: Any, data: TrainingSet, attributes: Attributes, 
         for at, label in enumerate(others):
             lines += [(probe.name, words, label, reference, *amounts[:, at]) for words, amounts in changes.items()]
     table = pd.DataFrame(lines, columns=_COLUMNS[:-1])
-    contributions = _contributions(partial(_scores, after, others=others, reference=reference), data, probes)
     table["weight"] = table["attribute"].map(contributions / (contributions.sum() or 1))
     if not data.is_numeric:
         table[["before", "after"]] = np.exp(table[["before", "after"]].clip(-700, 700))
@@ -88,8 +93,6 @@ def distortions(before: Any, after: Any, data: TrainingSet, attributes: Attribut
         for probe in _probes(attributes, data.X)
         for at in range(1, 2 if probe.deviation is not None else min(len(probe.rows), _TRIED_LEVELS))
     ]
-    if before is after:
-        changes = []
     most_rows = _MOST_CELLS // _width(data.X)
     if not (adds_attributes(before) or count_leaves(after)):
         most_rows = min(most_rows, _MOST_COMPARISONS // len(data))
@@ -97,10 +100,11 @@ def distortions(before: Any, after: Any, data: TrainingSet, attributes: Attribut
     if before is not after and 0 < 2 * len(changes) * _FEWEST_ROWS <= most_rows:
         sample = _real_rows(data, most_rows // (2 * len(changes)))
         settings = [(probe.position, donor) for probe, at in changes for donor in probe.rows[[0, at]]]
-        of_models = [_when_set(model.predict, data.X, sample, settings) for model in (before, after)]
-        predictions = np.reshape(of_models, (2, len(changes), 2, len(sample))).swapaxes(0, 1)
-        for (probe, at), own in zip(changes, predictions, strict=True):
-            lines += [(probe.name, *probe.values[[0, at]], *found) for found in _distorted(own, data)]
+        with suppress(ValueError):  # the model refuses a changed row
+            of_models = [_when_set(model.predict, data.X, sample, settings) for model in (before, after)]
+            predictions = np.reshape(of_models, (2, len(changes), 2, len(sample))).swapaxes(0, 1)
+            for (probe, at), own in zip(changes, predictions, strict=True):
+                lines += [(probe.name, *probe.values[[0, at]], *found) for found in _distorted(own, data)]
     table = pd.DataFrame(lines, columns=_DISTORTION_COLUMNS).sort_values("difference", ascending=False, kind="stable")
     return table.drop_duplicates("attribute", ignore_index=True).drop(columns="difference")
 

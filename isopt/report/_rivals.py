@@ -61,7 +61,8 @@ def small_tree(model: Any, data: TrainingSet) -> Any:
     steps = [clone(step) for step in unwrapped.steps]
     if unwrapped.kind is not None:  # a built-in tree takes levels and missing values, which scikit-learn's does not
         steps.append(AsNumbers())
-    ordinary = (DecisionTreeRegressor if data.is_numeric else DecisionTreeClassifier)(max_leaf_nodes=max(n_leaves, 2))
+    size = {"max_leaf_nodes": n_leaves} if n_leaves > 1 else {"min_samples_split": len(data) + 1}  # it refuses 1 leaf
+    ordinary = (DecisionTreeRegressor if data.is_numeric else DecisionTreeClassifier)(**size)
     with config_context(enable_metadata_routing=False):
         return Learner(make_pipeline(*steps, ordinary), data, 0, costs_of(model)).on_all_rows
 

@@ -16,6 +16,8 @@ from isopt.core import Data, Ints, IsoptError
 from isopt.data import TrainingSet, fit_weighted, looks_numeric
 from isopt.pareto import Front, Point, attached, origin_of, pareto_front
 from isopt.report._estimators import unfrozen
+from isopt.represent import RepresentativeSelector
+from isopt.scenarios import ScenarioSelector
 from isopt.scoring import Learner, Metric, Wording, classifier_of, get_metric
 from isopt.selection import EARLY_ENDINGS, SelectionResult, fitted_of
 from isopt.validation import GuardReport
@@ -99,6 +101,8 @@ def run_of(
     if (X_test is None) != (y_test is None):
         raise IsoptError("X_test and y_test go together: pass both or neither.")
     source = getattr(source, "selector_", source)
+    if isinstance(source, RepresentativeSelector | ScenarioSelector):
+        raise IsoptError(f"A {type(source).__name__} checks its own weighted rows: read its summary().")
     if isinstance(source, Front):
         run = _of_front(source, point, X, y, per_row)
     elif point is not None:

@@ -93,8 +93,8 @@ def cells(column: pd.Series) -> list[str]:
     if not pd.api.types.is_float_dtype(column):
         return list(map(text, column.array))
     values = column.dropna().astype(str).astype(float)  # through text, so that single precision gains no digits
-    if values.abs().max() < _HUGE and values.round(_TYPED_DECIMALS).equals(values):
-        decimals = next(n for n in range(_TYPED_DECIMALS + 1) if values.round(n).equals(values))
+    decimals = next((n for n in range(_TYPED_DECIMALS + 1) if values.round(n).equals(values)), None)
+    if decimals is not None and values.abs().max() < _HUGE:
         written = (f"{value:z.{decimals}f}" for value in values)
     else:
         written = (number.replace(",", "") for number in numbers(values, digits=6))

@@ -211,7 +211,7 @@ def _wins(held_out: Judgement) -> str:
             subject, setting = f"Tuning the {learner_noun(run)} on all rows", tuned_setting(held_out)
         else:
             subject = "An ordinary tree with as many leaves"
-            setting = f"scikit-learn's with max_leaf_nodes={count_leaves(run.models.after)}"
+            setting = f"scikit-learn's with max_leaf_nodes={max(count_leaves(run.models.after), 2)}"
         sentences.append(f"{subject} does better ({scores}): try {setting}.")
     return " ".join(sentences)
 

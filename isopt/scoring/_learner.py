@@ -77,6 +77,10 @@ def make_classifier(classifier: Any, seed: int) -> Any:
 
 def classifier_of(selector: Any) -> Any:
     """The learner that a selector chooses rows for."""
+    if hasattr(selector, "learner"):  # as a RepresentativeSelector calls it
+        if selector.learner is None:
+            raise IsoptError("This selector has no learner to fit: give it one, such as learner='logistic'.")
+        return selector.learner
     names_one = hasattr(type(selector), "classifier") or hasattr(selector, "classifier")  # A property may raise.
     return selector.classifier if names_one else KNearest(getattr(selector, "n_neighbors", 3))
 

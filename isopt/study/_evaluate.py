@@ -16,7 +16,7 @@ import pandas as pd
 from sklearn import config_context
 
 from isopt.core import Data, IsoptError, as_seed, check_positive, check_whole
-from isopt.data import TrainingSet, check_costs, check_selector
+from isopt.data import TrainingSet, check_costs
 from isopt.scoring import (
     Learner,
     Metric,
@@ -34,6 +34,7 @@ from isopt.study._trials import (
     Checkpoint,
     Record,
     check_settings,
+    check_unweighted_selector,
     failure_on,
     outer_cv,
     run_trials,
@@ -121,7 +122,7 @@ def evaluate(
     >>> evaluation.change.low < evaluation.change.high
     True
     """
-    check_selector(selector)
+    check_unweighted_selector(selector)
     check_whole("n_splits", n_splits, 1)
     check_whole("folds", folds, 2)
     check_positive("test_size", test_size, most=1)

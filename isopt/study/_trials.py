@@ -25,7 +25,8 @@ from threadpoolctl import threadpool_limits
 from isopt import __version__
 from isopt.classifiers import UnseenLevelWarning
 from isopt.core import Clock, Data, Ints, IsoptError, check_jobs, is_whole, progress, termination_as_interrupt
-from isopt.data import TrainingSet, as_frame, weights_argument
+from isopt.data import TrainingSet, as_frame, check_selector, weights_argument
+from isopt.represent import RepresentativeSelector
 from isopt.scoring import is_on_dask
 from isopt.selection import ColumnGenerationSelector, Settings, make_objective, plan_search
 from isopt.storage import from_json, to_json
@@ -67,6 +68,16 @@ def _run(name: str, trial: Trial, side_by_side: bool) -> tuple[str, Record]:
         warnings.catch_warnings(action="ignore", category=UnseenLevelWarning),
     ):
         return name, trial()
+
+
+def check_unweighted_selector(selector: Any) -> None:
+    """A study fits the learner on the kept rows as they are, which would ignore any weights that a selector gives."""
+    check_selector(selector)
+    if isinstance(selector, RepresentativeSelector):
+        raise IsoptError(
+            "evaluate and tune would ignore the weights of a RepresentativeSelector: read its summary(), or "
+            "cross-validate it within SelectedClassifier or SelectedRegressor."
+        )
 
 
 def seeded(selector: Any, seed: int) -> Any:

@@ -17,7 +17,7 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
 from isopt.core import Data, InfeasibleError, IsoptError, as_seed, check_whole, unknown_choice
-from isopt.data import TrainingSet, check_costs, check_selector, weights_argument
+from isopt.data import TrainingSet, check_costs, weights_argument
 from isopt.scoring import Learner, Metric, Wording, classifier_of, is_numeric, metric_for
 from isopt.selection import ColumnGenerationSelector, describe
 from isopt.storage import to_json
@@ -26,6 +26,7 @@ from isopt.study._trials import (
     Checkpoint,
     Record,
     check_settings,
+    check_unweighted_selector,
     failure_on,
     outer_cv,
     run_trials,
@@ -107,7 +108,7 @@ def tune(
     >>> tune(selector, *load_iris(return_X_y=True), grid={"max_size": [2, 12]}, folds=2).best_params
     {'max_size': 12}
     """
-    check_selector(selector)
+    check_unweighted_selector(selector)
     check_whole("folds", folds, 2)
     if choose_by not in _BASES:
         raise unknown_choice("choose_by", choose_by, _BASES)

@@ -59,3 +59,11 @@ def test_a_tree_is_set_against_an_ordinary_one_with_as_many_leaves():
     assert held_out.scores.loc["small tree", "score"] == ordinary.score(X + 0.1, TRUTH)
     assert held_out.report.low > 0
     assert "small tree" in held_out.verdict.unbeaten_rivals
+
+
+def test_a_tree_of_one_leaf_is_not_said_to_lose_to_another_of_one_leaf():
+    selector = select(DecisionTreeClassifier(min_samples_leaf=5), X, TRUTH, max_size=8)
+    held_out = judge_held_out(run_of(selector, X, TRUTH, X_test=X + 0.1, y_test=TRUTH))
+    assert selector.estimator_.get_n_leaves() == 1
+    assert held_out.scores.loc["small tree", "score"] == 0.5
+    assert "ordinary tree" not in conclusion(held_out).sentence

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,11 +9,11 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from isopt import DropSelector, IsoptError, diagnose
+from isopt import DropSelector, IsoptError, RepresentativeSelector, diagnose
 from isopt.classifiers import C45Tree, KNearest, LeastCostClassifier
 from isopt.report import _judgement
 from tests.report.support import keeping, select
@@ -206,3 +208,40 @@ def test_attributes_are_ranked_by_what_they_contribute_on_real_rows():
     assert effects["weight"].tolist() == pytest.approx(
         (contributions / contributions.sum())[["common", "rare"]].tolist()
     )
+
+
+def test_under_costs_the_drawn_leaves_show_the_decisions(loans):
+    (X, y), _ = loans
+    selector = select("tree", X, y, costs=[[0, 20], [1, 0]], max_size=60)
+    selector.result_ = replace(selector.result_, sample_indices=np.arange(len(X)))
+    selector.estimator_.fit(X, y)
+    found = diagnose(selector, X, y)
+    commonest = selector.estimator_.estimator_.leaves()["prediction"]
+    drawn = [text.get_text() for text in found.plot_tree(max_depth=30).axes[0].texts if "(" in text.get_text()]
+    assert (found.leaves["prediction"] != commonest).any()
+    assert drawn == [
+        f"{leaf.prediction} ({leaf.training_rate:.0%} bad, of {leaf.training_rows:.0f})"
+        if leaf.training_rows
+        else f"{leaf.prediction} (no rows)"
+        for leaf in found.leaves.itertuples()
+    ]
+    assert selector.estimator_.estimator_.leaves()["prediction"].equals(commonest)
+
+
+def log_duration(X):
+    return np.log(X[:, 1:] - X[:, :1])
+
+
+@pytest.mark.parametrize("learner", [KNeighborsClassifier(1), LogisticRegression()])
+def test_a_pipeline_that_refuses_impossible_rows_still_gets_its_page(report, learner):
+    y = np.arange(90) % 2
+    starts = np.arange(90.0)
+    X = np.column_stack([starts, starts + 1 + 3 * y])
+    selector = select(make_pipeline(FunctionTransformer(log_duration), learner), X, y, max_size=10)
+    assert 'id="distortions"' not in report(selector, X, y, X_test=X, y_test=y)
+
+
+def test_weighted_rows_are_not_judged_without_their_weights(loans):
+    (X, y), _ = loans
+    with pytest.raises(IsoptError, match=r"read its summary\(\)"):
+        diagnose(RepresentativeSelector(20, random_state=0).fit(X), X, y)

@@ -22,3 +22,8 @@ def test_a_column_of_numbers_has_one_count_of_decimals(values, written):
 @pytest.mark.parametrize("dtype", ["float64", "float32", "Float64"])
 def test_a_users_column_keeps_its_typed_decimals(dtype):
     assert cells(pd.Series([5, 0.7, None, 2024.25], dtype=dtype)) == ["5.00", "0.70", "", "2024.25"]
+
+
+def test_large_typed_amounts_keep_their_cents():
+    amounts = [f"{123_456_789 + step * 9_876_543.21:.2f}" for step in range(100)]
+    assert cells(pd.Series(amounts).astype(float)) == amounts

@@ -6,7 +6,15 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import KFold, cross_val_predict, cross_val_score
 
-from isopt import ColumnGenerationSelector, IsoptError, SelectedRegressor, SelectionResult, evaluate, tune
+from isopt import (
+    ColumnGenerationSelector,
+    IsoptError,
+    RepresentativeSelector,
+    SelectedRegressor,
+    SelectionResult,
+    evaluate,
+    tune,
+)
 from isopt.classifiers import Linear
 from tests.selection.support import by_ranks, quick, unguarded
 
@@ -91,3 +99,13 @@ def test_evaluate_and_tune_score_as_scikit_learn_does():
 def test_what_has_no_meaning_for_numbers_is_refused_by_name(options, y, words):
     with pytest.raises(IsoptError, match=words):
         quick("linear").set_params(**options).fit(X, y)
+
+
+def test_a_selected_regressor_takes_weighted_rows_with_their_learner():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 2))
+    y = X @ [1, 2] + rng.normal(size=80)
+    model = SelectedRegressor(RepresentativeSelector(learner="linear", random_state=0)).fit(X, y)
+    assert model.predict(X) == pytest.approx(Linear().fit(X, y).predict(X), abs=1e-5)
+    with pytest.raises(IsoptError, match="no learner to fit"):
+        SelectedRegressor(RepresentativeSelector(10)).fit(X, y)

@@ -5,7 +5,15 @@ import pytest
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid, cross_val_score
 
-from isopt import ColumnGenerationSelector, DropSelector, IsoptError, SelectedClassifier, tune
+from isopt import (
+    ColumnGenerationSelector,
+    DropSelector,
+    IsoptError,
+    RepresentativeSelector,
+    SelectedClassifier,
+    evaluate,
+    tune,
+)
 from isopt.colgen import RandomColumns
 from isopt.data import folds
 from isopt.study import _tune
@@ -105,3 +113,9 @@ def test_settings_that_differ_in_their_fee_end_as_they_would_alone(mixed):
     for line in found.to_frame().itertuples():
         alone = clone(selector).set_params(row_fee=line.row_fee).fit(*mixed).result_
         assert (line.score, line.share_kept) == pytest.approx((alone.training_score, len(alone.sample_indices) / 120))
+
+
+@pytest.mark.parametrize("study", [evaluate, tune])
+def test_a_study_refuses_a_selector_whose_weights_it_would_ignore(study):
+    with pytest.raises(IsoptError, match="would ignore the weights"):
+        study(RepresentativeSelector(10, learner="logistic"), np.arange(30.0)[:, None], np.arange(30) % 2)
