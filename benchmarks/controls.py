@@ -9,7 +9,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from benchmarks.datasets import split
 from isopt.data._training import TrainingSet
 from isopt.scoring._learner import Learner
-from isopt.study._rivals import rivals
+from isopt.study._evaluate import rival_learners
 from isopt.teacher._stack import StackedTeacher
 from isopt.teacher._synthetic import Features
 
@@ -26,7 +26,7 @@ def measure_controls(dataset: str, seed: int) -> list[dict]:
     teacher = StackedTeacher(features.of(X), data.labels, len(data.classes), None, np.random.default_rng(seed))
     taught = data.classes[teacher.predict(features.of(X_test)).argmax(axis=1)]
     shared = {"teacher": np.mean(taught == y_test)}
-    shared |= {name: model.fit(X, y).score(X_test, y_test) for name, model in rivals(seed).items()}
+    shared |= {name: model.fit(X, y).score(X_test, y_test) for name, model in rival_learners(seed).items()}
     samplers = {"ENN": EditedNearestNeighbours(), "CNN": CondensedNearestNeighbour(random_state=seed)}
     kept = {
         name: sampler.fit_resample(features.of(X), data.labels) and sampler.sample_indices_

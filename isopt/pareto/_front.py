@@ -41,6 +41,7 @@ _PLAIN = ("method", "classifier", "metric", "score_on", "n_rows", "settings", "s
 
 
 def origin_of(front: Front) -> Origin:
+    """The learners and the metric behind a front, for `diagnose`."""
     return front._origin  # noqa: SLF001
 
 

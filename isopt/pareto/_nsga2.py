@@ -52,7 +52,7 @@ class Evolution:
             raise IsoptError("weighting takes a metric of classes, and no costs or sample_weight: leave one out.")
         if self.weighting and not task.learner.leaves_out:
             raise IsoptError("Instance weighting is for the 'knn' classifier: use that, or leave weighting out.")
-        best: dict[int, tuple[float, Array]] = {}  # at each size, of all generations: crowding loses nothing
+        best: dict[int, tuple[float, Array]] = {}  # at each size, even if the population has since dropped it
         stop_reason = "completed"
         with task.clock.stoppable():
             stop_reason = self._evolve(task, fitness or partial(_weighted if self.weighting else _binary, task), best)
@@ -72,7 +72,7 @@ class Evolution:
         breeder = _Breeder(task.n_rows, task.max_size, cutoff, np.random.default_rng(task.seed))
         algorithm = NSGA2(pop_size=self.population_size, eliminate_duplicates=False)
         algorithm.setup(Problem(n_var=task.n_rows, n_obj=2), termination=NoTermination(), seed=task.seed)
-        genomes = breeder.founders(self.population_size)
+        genomes = breeder.first_generation(self.population_size)
         batch = self.population_size if task.learner.is_fast else _SLOW_BATCH * effective_n_jobs(task.n_jobs)
         for generation in range(self.generations + 1):
             task.report(f"Generation {generation}", generation, self.generations)
@@ -118,8 +118,8 @@ class _Breeder:
         self._n_rows, self._max_size, self._cutoff, self._rng = n_rows, max_size, weight_cutoff, rng
         self._seen: set[int] = set()
 
-    def founders(self, count: int) -> Array:
-        """Sizes spread geometrically from one row to 90%, so that the front keeps both of its ends."""
+    def first_generation(self, count: int) -> Array:
+        """Random genomes, from one row to 90% in geometric steps, so that the front keeps both of its ends."""
         genomes = np.zeros((count, self._n_rows), bool if self._cutoff is None else np.float32)
         largest = max(min(_DENSEST * self._n_rows, self._max_size), 1)
         sizes = self._rng.permutation(np.geomspace(1, largest, count).round().astype(int))
@@ -143,7 +143,7 @@ class _Breeder:
         return children
 
     def _mutated(self, genomes: Array) -> Array:
-        """Rows are dropped and added at equal rates: flipping all genes alike would fill the sparse genomes up."""
+        """Drop and add rows at equal rates, because flipping all genes alike would fill up the sparse genomes."""
         rng, genes = self._rng, genomes.reshape(-1)
         present = np.flatnonzero(genes)
         bounds = np.searchsorted(present, np.arange(len(genomes) + 1) * self._n_rows)
@@ -159,7 +159,7 @@ class _Breeder:
         return genomes
 
     def _repaired(self, genomes: Array) -> Array:
-        """Without the empty genomes, and with random rows dropped from those above the size limit."""
+        """Discard the empty genomes, and drop random rows from those above the size limit."""
         sizes = np.count_nonzero(genomes, axis=1)
         for line in np.flatnonzero(sizes > self._max_size):
             excess = self._rng.choice(np.flatnonzero(genomes[line]), sizes[line] - self._max_size, replace=False)
@@ -170,6 +170,7 @@ class _Breeder:
         return True if self._cutoff is None else self._rng.uniform(self._cutoff, 1, count)
 
     def _unseen(self, genomes: Array, count: int) -> Array:
+        """The first `count` of these genomes that no generation has had."""
         fresh: list[int] = []
         for line, packed in enumerate(np.packbits(genomes, axis=1) if self._cutoff is None else genomes):
             if len(fresh) < count and (key := hash(packed.tobytes())) not in self._seen:

@@ -68,12 +68,14 @@ class Point:
 
 
 def fitted_on(learner: Learner, rows: Ints, votes: Floats | None) -> Any:
+    """The learner fitted on these rows. `votes`, for kNN, weights them."""
     if votes is None:
         return learner.fit(rows)
     return clone(learner.estimator).fit(take_rows(learner.data.X, rows), learner.data.y[rows], votes)
 
 
 def attached(learner: Learner | None) -> Learner:
+    """The learner with its training rows, which a front that was loaded without them lacks."""
     if learner is None:
         raise IsoptError("A stored front holds no rows to fit on: load it with Front.from_json(source, X=X, y=y).")
     return learner

@@ -28,7 +28,7 @@ _FULL_POOL_ROWS = 60  # the budget up to which a pool has its full size
 _LARGEST_SEARCHED = 2_000  # rows, for a local search, unless `max_size` asks for more
 _UNFILLED = 0.4  # a best column below this share of its budget shows that more rows will not help
 _TRUST_POWERS = (0, 2, 8)  # from no regard for the teacher's opinion of a row to a strong one
-_MEMORY = 0.5  # of the ranks, from one round to the next
+_MEMORY = 0.5  # the share of a row's gain that carries over to the next round
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,14 @@ class Sweep:
         plan = self._plan(task)
         rules = plan.problem.feasibility
         least = max(len(rules.floors), rules.fewest_rows)
-        ladder = budgets(task.n_rows, least, task.max_size)
+        budgets = budget_ladder(task.n_rows, least, task.max_size)
         ranking = _GainRanking()
 
-        sizes = np.unique(np.geomspace(1, ladder[0], 4).round().astype(int)).repeat(_SEEDS // 3)
-        seeds = np.append(sizes, ladder)
+        sizes = np.unique(np.geomspace(1, budgets[0], 4).round().astype(int)).repeat(_SEEDS // 3)
+        seeds = np.append(sizes, budgets)
         initial = seed_columns(task.objective.trust, np.empty(0, int), seeds, np.random.default_rng(task.seed))
         stopping = Stopping(self.max_rounds, restarts=0 if task.objective.local_search else self.max_rounds)
-        pricer = self._pricer(task, ladder[0], ranking)
+        pricer = self._pricer(task, budgets[0], ranking)
         cheap = initial.take((initial.sizes <= _LARGEST_SEARCHED) & task.learner.is_fast)
         task.objective.score(cheap)  # whatever the clock says, so that a run cut short still spans the sizes
         driver = started_driver(replace(plan, initial=_GivenColumns(initial), pricer=pricer, stopping=stopping))
@@ -69,11 +69,11 @@ class Sweep:
             search.remember(cheap)
 
         with task.clock.stoppable():
-            for done, budget in enumerate(ladder):
+            for done, budget in enumerate(budgets):
                 task.clock.check()
-                task.report(f"Pricing columns of at most {budget:,} rows", done, len(ladder))
+                task.report(f"Pricing columns of at most {budget:,} rows", done, len(budgets))
                 driver.take_up(search.problem.with_budget(budget), self._pricer(task, budget, ranking))
-                if not self._search_budget(task, driver, below=ladder[done - 1] if done else 0):
+                if not self._search_budget(task, driver, below=budgets[done - 1] if done else 0):
                     break
         return Found(_priced_points(search, task.max_size), task.clock.reason or "completed")
 
@@ -109,14 +109,14 @@ class Sweep:
         return RankedPricer(ranking, exchange_pool, Sizes(budget, self._pool_size(task, budget)), _CANDIDATES)
 
     def _pool_size(self, task: Task, budget: int) -> int:
-        """Unless it was given, it falls as fits grow dearer, so that each budget takes about the same work."""
+        """The columns to check in a round. By default larger budgets get fewer, so that each takes about as long."""
         full = _POOL_SIZE if task.learner.is_fast else _SLOW_POOL_SIZE
         share = min(_FULL_POOL_ROWS / budget, 1) / (4 if budget > task.n_rows / 5 > _FULL_POOL_ROWS / 2 else 1)
         return self.pool_size or max(int(full * share), _LEAST_POOL_SIZE)
 
 
-def budgets(n_rows: int, least: int, max_size: int) -> list[int]:
-    """A ladder from `least`, about one row per class, to `max_size`."""
+def budget_ladder(n_rows: int, least: int, max_size: int) -> list[int]:
+    """The budgets to search, rising from `least`, about one row per class, to `max_size`."""
     rungs = {least, *(n_rows // rows for rows in _ROWS_PER_BUDGET_ROW)}
     return [*sorted(rung for rung in rungs if least <= rung < max_size), max_size]
 
@@ -150,7 +150,7 @@ def _priced_points(search: Search, max_size: int) -> list[Point]:
 
 
 def seed_columns(trusted: Floats, core: Ints, sizes: Ints, rng: np.random.Generator) -> Columns:
-    """Random columns that lean towards trusted rows. Every other one holds as much of `core` as fits."""
+    """Random columns that favour rows whose label the teacher trusts. Every second one starts from `core`'s rows."""
     columns = []
     for number, size in enumerate(sizes):
         keys = _TRUST_POWERS[number % len(_TRUST_POWERS)] * np.log(trusted) + rng.gumbel(size=len(trusted))
@@ -168,7 +168,7 @@ class _GivenColumns:
 
 
 class _GainRanking:
-    """The best column's rows first, then each row by how its presence went with the scores of recent pools."""
+    """Ranks the best column's rows first, and the others by how well the recent columns that held them scored."""
 
     def __init__(self) -> None:
         self._gain: Floats | float = 0.0

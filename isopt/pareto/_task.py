@@ -15,7 +15,7 @@ from isopt.scoring import Learner, Objective
 
 @dataclass(frozen=True)
 class Task:
-    """A method scores without the clock and looks at it between batches, so that no batch is lost."""
+    """What a method is given. It checks the clock only between batches of columns, so that no score is lost."""
 
     objective: Objective
     max_size: int
@@ -35,6 +35,8 @@ class Task:
 
 
 class Found(NamedTuple):
+    """What a method returns."""
+
     points: list[Point]  # smallest first
     stop_reason: str
 

@@ -38,7 +38,7 @@ def draw_pricing(rounds: Ints, reduced_cost: Floats, columns_added: Ints) -> Fig
 def draw_size_curve(
     sizes: Ints, scores: Floats, selected: tuple[int, float], all_rows: float, shown: Callable[[Any], Any]
 ) -> Figure:
-    """`shown` turns signed scores into those that people know, such as a positive loss."""
+    """The best score at each size. `shown` turns signed scores into those that people know, such as a positive loss."""
     ax = new_axes("Rows in the subset", "Best search score")
     size, score = selected
     ax.plot(sizes, shown(scores), ".", color=BEFORE, label="Best of each size")

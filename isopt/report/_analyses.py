@@ -21,8 +21,8 @@ from isopt.selection import count_classes
 from isopt.teacher import audit
 
 
-class Comparisons:
-    """All rows against the kept rows: the analyses of Bennette (2014), sections 4.3 and 5.2."""
+class Analyses:
+    """The tables of `Diagnostics`. Those up to `size_curve` follow sections 4.3 and 5.2 of Bennette (2014)."""
 
     odds_caution = _estimators.ODDS_CAUTION
 
@@ -148,30 +148,6 @@ class Comparisons:
         """The best search score seen at each column size."""
         return None if self.result is None else self.result.size_curve
 
-    @cached_property
-    def _on_training_rows(self) -> Judgement:
-        return judge_on_training_rows(self._run)
-
-    @cached_property
-    def _held_out(self) -> Judgement:
-        return judge_held_out(self._run)
-
-    @cached_property
-    def _attributes(self) -> Attributes:
-        return Attributes.of(self._data.X)
-
-    @cached_property
-    def _points(self) -> Points:
-        return Points.of(self._attributes, strata_of(self._data.labels), self._kept)
-
-    @cached_property
-    def _projection(self) -> tuple[Array, Array]:
-        return self._points.components()
-
-
-class Analyses(Comparisons):
-    """Adds what someone who is to rely on the kept rows' model needs to know of it."""
-
     @property
     def held_out_scores(self) -> pd.DataFrame:
         """The metric and its 95% interval for a constant, all rows, the learner tuned on all rows, and the kept rows.
@@ -257,9 +233,8 @@ class Analyses(Comparisons):
         """
         [values] = group_columns(self._run, column if np.ndim(column) == 0 else pd.Series(to_pandas(column)))
         judged = self._judged
-        return _errors.group_errors(judged.all_rows, judged.kept, values.iloc[judged.positions]).rename_axis(
-            values.name
-        )
+        errors = _errors.group_errors(judged.all_rows, judged.kept, values.iloc[judged.positions])
+        return errors.rename_axis(values.name)
 
     @cached_property
     def residuals(self) -> pd.DataFrame | None:
@@ -279,15 +254,34 @@ class Analyses(Comparisons):
     def suspects(self) -> pd.DataFrame | None:
         """The lines of `isopt.audit`, by position, for the kept rows that it suspects. None if it cannot judge."""
         data = self._data
+        task = "regression" if data.is_numeric else "classification"
         try:
             with quietly():
-                found = audit(
-                    data.X, data.y, data.groups, 0, task="regression" if data.is_numeric else "classification"
-                )
+                found = audit(data.X, data.y, data.groups, 0, task=task)
         except (IsoptError, TypeError):  # too few rows, or columns that only the user's Pipeline reads
             return None
         found = found.set_axis(pd.RangeIndex(len(data), name="position"))
         return found[found["suspect"] & self._kept]
+
+    @cached_property
+    def _on_training_rows(self) -> Judgement:
+        return judge_on_training_rows(self._run)
+
+    @cached_property
+    def _held_out(self) -> Judgement:
+        return judge_held_out(self._run)
+
+    @cached_property
+    def _attributes(self) -> Attributes:
+        return Attributes.of(self._data.X)
+
+    @cached_property
+    def _points(self) -> Points:
+        return Points.of(self._attributes, strata_of(self._data.labels), self._kept)
+
+    @cached_property
+    def _projection(self) -> tuple[Array, Array]:
+        return self._points.components()
 
     @cached_property
     def _judged(self) -> Judgement:

@@ -1,4 +1,7 @@
-"""The kept rows' model beside its simplest rivals, all judged on the same rows."""
+"""The kept rows' model beside its rivals, all judged on the same rows.
+
+The rivals are the simplest things to do instead of selecting: tune the learner on all of them, or grow a small tree.
+"""
 
 from __future__ import annotations
 
@@ -12,16 +15,21 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
+from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
-from isopt.classifiers import calibrate
-from isopt.data import TrainingSet, weights_argument
-from isopt.report._estimators import Unwrapped
-from isopt.report._rivals import grid_of, small_tree, tuned
+from isopt.classifiers import calibrate, costs_of
+from isopt.data import TrainingSet, fit_weighted, folds, sample_rows, weights_argument
+from isopt.report._estimators import Unwrapped, count_leaves
 from isopt.report._run import Forgotten, Run
-from isopt.scoring import Predictions
-from isopt.study import select_on_fold
+from isopt.scoring import Learner, Metric, Predictions, score_model
+from isopt.study import AsNumbers, select_on_fold
 from isopt.validation import (
+    N_FOLDS,
     Fold,
     FoldResult,
     FoldSelection,
@@ -45,6 +53,18 @@ from isopt.validation import (
 )
 
 _LONGEST_REPEATED = 120.0  # seconds of the run itself
+# A learner is tuned on the first of these whose parameters it has.
+_GRIDS: tuple[dict[str, tuple[float, ...]], ...] = (
+    {"confidence": (0.05, 0.25, 0.5), "min_leaf": (2, 5, 20, 50)},
+    {"variance_floor": (0.001, 0.01, 0.1, 0.5), "alpha": (0.1, 1.0)},
+    {"n_neighbors": (1, 3, 7, 15, 31, 63)},
+    {"C": (0.01, 0.1, 1.0, 10.0, 100.0)},
+    {"min_samples_leaf": (1, 5, 20, 50)},
+    {"var_smoothing": (1e-9, 1e-6, 1e-3, 0.1)},
+    {"alpha": (0.01, 0.1, 1.0, 10.0, 100.0)},
+)
+_JUDGED_ROWS = 3_000  # the most on which a setting is scored, over all folds
+_FITTED_ROWS = 30_000  # the most on which it is fitted
 
 
 @contextmanager
@@ -102,7 +122,7 @@ class Judgement(HeldOut):
     def verdict(self) -> Verdict:
         run, report = self.run, self.report
         if report is None:
-            return Verdict(metric=run.metric.name, kept_all=run.keeps_all, report=None, baseline=None, side_effects=[])
+            return Verdict(metric=run.metric.name, kept_all=run.keeps_all)
         # A tuning that changed nothing is all rows again, and no further rival.
         rivals = {name: rival for name, rival in self.rivals.items() if name != "tuned" or self.tuned_setting}
         with quietly():
@@ -111,7 +131,7 @@ class Judgement(HeldOut):
         return Verdict(
             metric=run.metric.name,
             kept_all=run.keeps_all,
-            report=report,
+            change=report,
             baseline=report.baseline,
             side_effects=[] if run.keeps_all else harms,  # few test rows may miss one that the guard saw
             rivals={name: comparison for name, comparison in compared.items() if comparison},
@@ -227,6 +247,60 @@ def _select_again(run: Run, fold: Fold) -> FoldSelection:
         raise KeyboardInterrupt
     point = front.knee() if run.point is run.front.knee() else front.at(len(run.rows))
     return FoldSelection(learner, point.sample_indices, point.estimator)
+
+
+def grid_of(model: Any) -> dict[str, tuple[float, ...]]:
+    """The values to try for each parameter. It is empty for a learner that has none of the usual ones."""
+    parameters = Unwrapped.of(model).final.get_params(deep=False)
+    return next((grid for grid in _GRIDS if grid.keys() <= parameters.keys()), {})
+
+
+def tuned(model: Any, data: TrainingSet, metric: Metric) -> Any:
+    """`model`, which was fitted on `data`, with the parameters that cross-validate best within those rows."""
+    prefix = Unwrapped.of(model).prefix
+    grid = {prefix + name: values for name, values in grid_of(model).items()}
+    candidates = [model, *(clone(model).set_params(**parameters) for parameters in ParameterGrid(grid))]
+    splits = _tuning_splits(with_copies_grouped(data))
+    scores = np.array([[_score(candidate, *split, metric) for split in splits] for candidate in candidates])
+    best = np.nan_to_num(scores.mean(axis=1), nan=-np.inf).argmax()
+    return fit_weighted(candidates[best], data.X, data.y, data.weights) if best else model
+
+
+def small_tree(model: Any, data: TrainingSet) -> Any:
+    """An ordinary tree, fitted on all of `data`, with as many leaves as `model` has. None if that is no tree.
+
+    It is scikit-learn's, which grows the best split first, behind any Pipeline steps of the model and with its costs.
+    """
+    if not (n_leaves := count_leaves(model)):
+        return None
+    unwrapped = Unwrapped.of(model)
+    steps = [clone(step) for step in unwrapped.steps]
+    if unwrapped.kind is not None:  # a built-in tree takes levels and missing values, which scikit-learn's does not
+        steps.append(AsNumbers())
+    size = {"max_leaf_nodes": n_leaves} if n_leaves > 1 else {"min_samples_split": len(data) + 1}  # it refuses 1 leaf
+    ordinary = (DecisionTreeRegressor if data.is_numeric else DecisionTreeClassifier)(**size)
+    with config_context(enable_metadata_routing=False):
+        return Learner(make_pipeline(*steps, ordinary), data, 0, costs_of(model)).on_all_rows
+
+
+def _tuning_splits(data: TrainingSet) -> list[tuple[TrainingSet, TrainingSet]]:
+    """Only as many folds as hold out enough rows, with both sides sampled if they are large."""
+    rng = np.random.default_rng(0)
+    n_needed = -(-N_FOLDS * _JUDGED_ROWS // len(data))
+    splits = []
+    for fitted, judged in folds(data.labels, data.groups, N_FOLDS, rng)[:n_needed]:
+        if len(fitted):
+            fitted = fitted[sample_rows(data.labels[fitted], _FITTED_ROWS, rng)]
+            judged = judged[sample_rows(data.labels[judged], _JUDGED_ROWS, rng)]
+            splits.append((data.take(fitted), data.take(judged)))
+    return splits
+
+
+def _score(candidate: Any, fitted: TrainingSet, judged: TrainingSet, metric: Metric) -> float:
+    try:
+        return score_model(metric, fit_weighted(clone(candidate), fitted.X, fitted.y, fitted.weights), judged)
+    except (ValueError, np.linalg.LinAlgError):  # such as more neighbours than rows
+        return np.nan
 
 
 def _rng() -> np.random.Generator:

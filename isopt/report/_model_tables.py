@@ -151,9 +151,8 @@ def cases(found: Diagnostics, run: Run, target: Any) -> TextTable:
         columns.append(numbers(data.weights[shown]))
     header += map(str, frame.columns)
     columns += [cells(column) for _, column in frame.items()]
-    notes = cut("first", len(shown), len(run.rows), "kept rows") + cut(
-        "first", frame.shape[1], X.shape[1], "attributes"
-    )
+    notes = cut("first", len(shown), len(run.rows), "kept rows")
+    notes += cut("first", frame.shape[1], X.shape[1], "attributes")
     return TextTable(header, lines_of(*columns), 2, notes=notes, marked=range(len(doubts)))
 
 

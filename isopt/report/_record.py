@@ -20,7 +20,7 @@ from sklearn import metrics
 
 from isopt.data import TrainingSet, as_frame
 from isopt.report._estimators import Unwrapped
-from isopt.report._run import Forgotten, Run, changed_arguments
+from isopt.report._run import Forgotten, Run
 from isopt.validation import TimeSplit
 
 _OWN_FORMULATION = ("master", "price_out", "pricer", "formulation")
@@ -47,25 +47,25 @@ def data_hash(data: TrainingSet) -> str:
 
 
 def _plain(column: pd.Series) -> pd.Series:
-    """Whichever type holds them, equal values are to give an equal hash."""
+    """The column as floats or as text, so that equal values give an equal hash whichever type held them."""
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float)
     return column.astype(str).where(column.notna(), "\0")
 
 
 def parameters(run: Run) -> dict[str, Any]:
-    """Of the final model, defaults too."""
+    """All parameters of the model inside any Pipeline, but those that a selector took from the table."""
     unwrapped = Unwrapped.of(run.models.after)
     own = unwrapped.final.get_params(deep=False)
     return {name: value for name, value in own.items() if not (unwrapped.kind and name in _FROM_THE_TABLE)}
 
 
 def script(run: Run, setup: str) -> Script:
-    """`setup` is the user's own first lines."""
+    """The Python lines that repeat the run, after the user's own first lines in `setup`."""
     source = PythonSource()
-    arguments = changed_arguments(run.call.function, run.call.arguments)
+    arguments = _changed_arguments(run.call.function, run.call.arguments)
     defined = {line.partition(" = ")[0] for line in setup.splitlines()}
-    values = {name: name if name in defined else _written(source, name, value) for name, value in arguments.items()}
+    values = {name: name if name in defined else source.argument(name, value) for name, value in arguments.items()}
     written = [f"{name}={value}" for name, value in values.items()]
     per_row = _per_row(run)
     inputs = [f"{name}={name}" for name in per_row]
@@ -86,15 +86,14 @@ def script(run: Run, setup: str) -> Script:
     return Script(lines, [name for name in ("X", "y", *per_row, *source.needs) if name not in defined])
 
 
-def _written(source: PythonSource, name: str, value: Any) -> str:
-    if isinstance(value, Forgotten):
-        source.needs.append(name)
-        return name
-    return source.argument(name, value)
+def _changed_arguments(function: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that are not at their defaults."""
+    defaults = {name: parameter.default for name, parameter in inspect.signature(function).parameters.items()}
+    return {name: value for name, value in arguments.items() if repr(value) != repr(defaults.get(name, defaults))}
 
 
 def _per_row(run: Run) -> list[str]:
-    """Only a formulation of the user's own reads `row_data`."""
+    """The per-row arguments that a repeat needs. Only a formulation of the user's own reads `row_data`."""
     data = run.data
     may_read = any(not isinstance(run.call.arguments.get(name), str | None) for name in _OWN_FORMULATION)
     given = {
@@ -123,7 +122,7 @@ class PythonSource:
         self.needs: list[str] = []
 
     def argument(self, name: str, value: Any) -> str:
-        """What cannot be written is left to a variable of the argument's name."""
+        """Python source for the value or, if it cannot be written, a variable with the argument's name."""
         imports = set(self.imports)
         try:
             return self._of(value)
@@ -144,6 +143,8 @@ class PythonSource:
         raise Unwritable
 
     def _of(self, value: Any) -> str:
+        if isinstance(value, Forgotten):
+            raise Unwritable
         if isinstance(value, np.generic):
             return self._of(value.item())
         if isinstance(value, float) and not math.isfinite(value):
@@ -192,10 +193,10 @@ class PythonSource:
                 arguments = {name: getattr(value, name) for name in names}
         except (AttributeError, ValueError):
             raise Unwritable from None
-        return self._call(kind, changed_arguments(kind, arguments))
+        return self._call(kind, _changed_arguments(kind, arguments))
 
     def _of_scorer(self, scorer: Any) -> str:
-        """A scorer shows its parts only in its repr, where texts have no quotes."""
+        """A `make_scorer` call, recovered from the scorer's repr, which alone shows its parts and omits quotes."""
         name, *pairs = re.split(r", (?=\w+=)", repr(scorer).removeprefix("make_scorer(").removesuffix(")"))
         function = getattr(metrics, name, None)
         arguments = {}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -132,7 +131,7 @@ def _of_search(selector: Any, X: Data, y: Data, per_row: dict[str, Data]) -> Run
         models=Change(before, after),
         metric=get_metric(selector.metric, data.is_numeric, costs_of(after)),
         learner=selector.classifier,
-        call=selector_call(selector, random_state=result.settings["random_state"]),
+        call=_selector_call(selector, random_state=result.settings["random_state"]),
         seconds=result.seconds,
         stop_reason=result.stop_reason,
         result=result,
@@ -153,7 +152,7 @@ def _of_front(front: Front, point: Point | None, X: Data, y: Data, per_row: dict
         models=Change(baseline.on_all_rows, point.estimator),
         metric=get_metric(origin.metric or "accuracy", data.is_numeric, baseline.costs),
         learner=unfrozen(baseline.base),
-        call=front_call(front),
+        call=_front_call(front),
         seconds=front.seconds,
         stop_reason=front.stop_reason,
         front=front,
@@ -184,7 +183,7 @@ def _of_other_selector(selector: Any, X: Data, y: Data, per_row: dict[str, Data]
         models=Change(learner.on_all_rows, learner.fit(rows)),
         metric=get_metric("accuracy", data.is_numeric),
         learner=choice,
-        call=selector_call(selector),
+        call=_selector_call(selector),
         seconds=certificate.seconds if certificate else 0.0,
         stop_reason=certificate.stop_reason if certificate else "",
         certificate=certificate,
@@ -225,12 +224,12 @@ def _check_test_rows(data: TrainingSet, test: TrainingSet) -> None:
         )
 
 
-def selector_call(selector: Any, **overrides: Any) -> Call:
+def _selector_call(selector: Any, **overrides: Any) -> Call:
     arguments = selector.get_params(deep=False) | overrides
     return Call(type(selector), {name: value for name, value in arguments.items() if name not in _ONLY_WATCH})
 
 
-def front_call(front: Front) -> Call:
+def _front_call(front: Front) -> Call:
     origin = origin_of(front)
     arguments = {
         "classifier": front.classifier if front.classifier in LEARNERS else unfrozen(attached(origin.learner).base),
@@ -246,9 +245,3 @@ def front_call(front: Front) -> Call:
     if "weighting" not in arguments:
         arguments.pop("weight_cutoff", None)
     return Call(pareto_front, arguments)
-
-
-def changed_arguments(function: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
-    """The arguments that are not at their defaults."""
-    defaults = {name: parameter.default for name, parameter in inspect.signature(function).parameters.items()}
-    return {name: value for name, value in arguments.items() if repr(value) != repr(defaults.get(name, defaults))}

@@ -37,7 +37,7 @@ class TextTable:
 
     @property
     def cell_names(self) -> list[str]:
-        """For the columns after the labels, where a line is shown without the header."""
+        """A full name for each column after the labels, for narrow screens that show a line without the header."""
         above = [name for name, n_columns in self.groups for _ in range(n_columns)]
         names = self.header[self.labels :]
         return [f"{group} · {name}" for group, name in zip(above, names, strict=True)] if above else list(names)
@@ -109,7 +109,7 @@ def text(value: Any) -> str:
 
 
 def _digits(value: float) -> str:
-    """All that a person would have typed, and fewer of a computed value."""
+    """The number with all the digits that a person would have typed, or with six if it was computed."""
     is_typed = float(f"{value:.10g}") == value or abs(value) >= 1e6
     return f"{value:.15g}" if is_typed else f"{value:.6g}"
 

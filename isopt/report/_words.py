@@ -97,7 +97,7 @@ def missing_values(run: Run) -> str:
 
 
 def guidance(run: Run) -> str:
-    """What else had a hand in a model that looks as if it came from a few rows."""
+    """Say that all rows, and perhaps a teacher, shaped a model that looks as if it came from a few rows."""
     if run.settings.get("score_on") != "teacher":
         return "All training rows had a part in choosing the kept rows."
     teacher = run.settings.get("teacher")
@@ -236,7 +236,7 @@ def _side_effects(held_out: Judgement) -> list[str]:
     run, verdict = held_out.run, held_out.verdict
     has_costs = costs_of(run.models.after) is not None
     sentences = side_effect_sentences(verdict, len(run.data.classes), has_costs, bool(run.result or run.front))
-    is_from_these_rows = verdict.report is not None and side_effects(verdict.report, verdict.metric)
+    is_from_these_rows = held_out.report is not None and side_effects(held_out.report, verdict.metric)
     return sentences if is_from_these_rows else [f"In cross-validation: {sentence}" for sentence in sentences]
 
 

@@ -121,9 +121,6 @@ class Predictions:
         with np.errstate(invalid="ignore", divide="ignore"):  # a draw may have no weight
             return np.full(len(times), np.nan) if line is None else metric.resampled(line, self.targets, times)
 
-    def scale(self, choice: MetricChoice) -> float:
-        return self.metric(choice).scale(self.targets)
-
     def recalls(self) -> pd.Series:
         """Return each class's recall, or NaN for one that has no rows here."""
         [correct], _, actual = self.targets.margins(self.responses["labels"][None])

@@ -1,4 +1,4 @@
-"""From settings to the objective, the problem and the steps of a search. Names become objects here alone."""
+"""From settings to the objective, the problem and the steps of a search. Only here do names become objects."""
 
 from __future__ import annotations
 
@@ -76,7 +76,7 @@ class SearchPlan:
     pricer: Pricer
     combination: Combination
     stopping: Stopping
-    searches_regions: bool  # under constraints with variables of their own
+    searches_regions: bool  # whether to run nested searches, under constraints that have variables of their own
     clock: Clock
     rng: np.random.Generator
 
@@ -84,7 +84,16 @@ class SearchPlan:
 def plan_search(objective: Objective, settings: Settings, clock: Clock) -> SearchPlan:
     """The search that these settings describe. It raises whatever is wrong with them, before any slow work."""
     problem = make_problem(objective, settings, clock)
-    pricers: dict[str, Any] = {name: partial(make, problem, settings) for name, make in _PRICERS.items()}
+    sizes = Sizes(settings.column_size, settings.pool_size)
+    limits = LocalSearchLimits(
+        None if settings.column_size == "priced" else sizes, settings.max_candidates, settings.pool_size
+    )
+    pricers: dict[str, Callable[[], Pricer]] = {
+        "marginal": partial(LocalSearchPricer, limits),
+        "ranks": partial(_ranked_pricer, settings, sizes, problem.master.solver),
+        "exchanges": partial(ExchangePricer, sizes),
+        "nearest-neighbor": partial(NearestNeighborPricer, problem, settings.score_on),
+    }
     return SearchPlan(
         problem=problem,
         initial=_step("initial_columns", settings.initial_columns, _INITIAL, "build"),
@@ -111,7 +120,7 @@ def make_objective(
 
 
 def search_rng(settings: Settings) -> np.random.Generator:
-    """A stream apart from the teacher's, so that searches which share a teacher end as they would alone."""
+    """The search's random numbers. They are not the teacher's, so sharing a teacher never changes a search."""
     return np.random.default_rng(settings.random_state).spawn(2)[1]
 
 
@@ -160,32 +169,14 @@ def _has_default_fee(settings: Settings) -> bool:
     return settings.row_fee is None and settings.preset == "guided" and is_unbounded
 
 
-def _ranked_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
+def _ranked_pricer(settings: Settings, sizes: Sizes, solver: Solver) -> Pricer:
     rankings: dict[str, Callable[[], Any]] = {
         "frequency": partial(FrequencyRanking, settings.rank_coverage),
         "information": partial(InformationRanking, settings.rank_coverage),
         "regression": RegressionRanking,
     }
     ranking = _step("ranking", settings.ranking, rankings, "rank")
-    sizes = Sizes(settings.column_size, settings.pool_size)
-    return RankedPricer(ranking, _pool(settings.pool, problem.master.solver), sizes, settings.max_candidates)
-
-
-def _exchange_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
-    return ExchangePricer(Sizes(settings.column_size, settings.pool_size))
-
-
-def _local_search_pricer(problem: SubsetProblem, settings: Settings) -> Pricer:
-    sizes = None if settings.column_size == "priced" else Sizes(settings.column_size, settings.pool_size)
-    return LocalSearchPricer(LocalSearchLimits(sizes, settings.max_candidates, settings.pool_size))
-
-
-_PRICERS = {
-    "marginal": _local_search_pricer,
-    "ranks": _ranked_pricer,
-    "exchanges": _exchange_pricer,
-    "nearest-neighbor": lambda problem, settings: NearestNeighborPricer(problem, settings.score_on),
-}
+    return RankedPricer(ranking, _pool(settings.pool, solver), sizes, settings.max_candidates)
 
 
 def _pool(choice: Any, solver: Solver) -> Draw:
@@ -208,7 +199,7 @@ def _step(parameter: str, choice: Any, named: Mapping[str, Callable[[], Any]], m
 
 
 def _users_step(parameter: str, choice: Any, named: Mapping[str, Any], method: str) -> Any:
-    """Each search works on its own copy, so a step may keep state."""
+    """Check the user's own step, and copy it, so that it may keep state within one search."""
     if isinstance(choice, type) or not hasattr(choice, method):
         raise IsoptError(f"{parameter} must be one of {', '.join(named)}, or an object with a {method}() method.")
     return copy.deepcopy(choice)

@@ -29,12 +29,12 @@ _LAZY = ("calibrated_", "row_values_", "constraint_costs_")
 
 
 class Fitted:
-    """A model and its training rows. It holds nothing else that grows with the table."""
+    """A model and its training rows, from which it is calibrated and saved."""
 
     def __init__(
         self, data: TrainingSet, rows: Ints, estimator: Any, metric: str | None = None, target: str | None = None
     ) -> None:
-        X = copy.copy(data.X)  # the user may edit theirs; a frame shares its memory until then
+        X = copy.copy(data.X)  # in case the user edits theirs; a DataFrame shares its memory until then
         self._data = replace(data, X=X, row_data=pd.DataFrame(index=range(len(data))))
         self._rows = rows
         self._estimator = estimator
@@ -43,7 +43,7 @@ class Fitted:
 
     @property
     def data(self) -> TrainingSet:
-        """A new view each time, so that the encoding that it caches goes with it."""
+        """The training rows, as a new object each time, so that the encoding that it caches is freed after use."""
         return replace(self._data)
 
     @cached_property

@@ -76,10 +76,10 @@ def select(data: TrainingSet, settings: Settings, callback: Callback | None, rep
 
     choice = _last_resort(progress) if progress.run is None else _choose(progress.run, progress, report)
     try:
-        return _wind_up(choice, progress)
+        return _finish(choice, progress)
     except KeyboardInterrupt:  # the rows are chosen, and only a second Ctrl-C gives them up
         clock.reason = "interrupted"
-        return _wind_up(choice, progress)
+        return _finish(choice, progress)
 
 
 def _choose(run: ColumnGeneration, progress: _Progress, report: Report) -> Choice:
@@ -128,7 +128,7 @@ def _all_rows_uncompared(n_rows: int) -> Choice:
     )
 
 
-def _wind_up(choice: Choice, progress: _Progress) -> Selection:
+def _finish(choice: Choice, progress: _Progress) -> Selection:
     """Fit the model and gather the figures. Those that there is no time left for are NaN."""
     objective, run, clock = progress.objective, progress.run, progress.clock
     data = objective.data

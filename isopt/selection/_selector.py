@@ -1,4 +1,4 @@
-"""The public face of column generation."""
+"""`ColumnGenerationSelector`: its parameters, and what it offers once it is fitted."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ from isopt.selection._settings import prepare
 
 
 def fitted_of(selector: ColumnGenerationSelector) -> Fitted:
+    """The fitted selector's model with its training rows, for `diagnose`."""
     return selector._fitted  # noqa: SLF001
 
 

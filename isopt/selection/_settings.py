@@ -27,11 +27,6 @@ from isopt.data import TrainingSet, check_costs
 from isopt.scoring import MetricChoice, check_basis, classifier_name, get_metric, is_numeric
 from isopt.validation import reusable
 
-_LEAST = {
-    **{"n_initial": 1, "pool_size": 1, "restarts": 0, "min_per_class": 0, "max_rounds": 0},
-    **{"max_candidates": 1, "max_reference_rows": 1},
-}
-_OF_CLASSES = ("costs", "min_per_class", "soundness")
 _FILLS = 0.9  # the share of a fold's rows from which a limit on the size leaves next to nothing to choose
 
 # Searches share their scores, or their initial columns, only where the settings that are marked so agree.
@@ -80,7 +75,7 @@ _OF_RANKS = ("ranking", "pool", "rank_coverage")
 _SOLVER_POOL_SIZES = {"cuts": 25, "native": 500}  # these pools cost far more per column
 _SOUNDNESS = 0.25  # for a classifier that is not built in
 # Any other metric either judges the probabilities itself, or gains by moving them, as balanced accuracy does.
-_KEPT_SOUND = ("accuracy", "expected_cost", "roc_auc", "roc_auc_ovr", "average_precision")
+_METRICS_WITH_SOUNDNESS = ("accuracy", "expected_cost", "roc_auc", "roc_auc_ovr", "average_precision")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,8 +127,10 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_basis(self.score_on)
-        for name, least in _LEAST.items():
-            check_whole(name, getattr(self, name), least)
+        for name in ("n_initial", "pool_size", "max_candidates", "max_reference_rows"):
+            check_whole(name, getattr(self, name), 1)
+        for name in ("restarts", "min_per_class", "max_rounds"):
+            check_whole(name, getattr(self, name), 0)
         check_positive("rank_coverage", self.rank_coverage, most=1)
         for name in ("row_fee", "soundness"):
             check_not_negative(name, getattr(self, name))
@@ -206,7 +203,7 @@ def prepare(
 
 
 def _refuse_what_needs_classes(given: dict[str, Any]) -> None:
-    for name in _OF_CLASSES:
+    for name in ("costs", "min_per_class", "soundness"):
         if name in given and not (name == "soundness" and given[name] == 0):
             raise IsoptError(f"{name} has no meaning for a numeric target: leave it out, or use a classifier.")
     if given.get("ranking") == "information":
@@ -243,15 +240,17 @@ def _preset_values(given: dict[str, Any]) -> dict[str, Any]:
     if "teacher" in given:
         values["score_on"] = "teacher"
 
-    kind = _fast_kind(given.get("classifier"))
-    is_taught = given.get("score_on", values["score_on"]) == "teacher"
-    if given["preset"] == "guided" and is_taught and str(given.get("metric")).partition(":")[0] in _KEPT_SOUND:
+    classifier = given.get("classifier")
+    kind = LEARNERS.get(classifier) if isinstance(classifier, str) else fast_kind_of(classifier)
+    has_teacher = given.get("score_on", values["score_on"]) == "teacher"
+    metric = str(given.get("metric")).partition(":")[0]  # without any positive class
+    if given["preset"] == "guided" and has_teacher and metric in _METRICS_WITH_SOUNDNESS:
         values["soundness"] = _SOUNDNESS if kind is None else kind.soundness
     if _pricer(given, kind) == "marginal":
         values |= _LOCAL_SEARCH
         if given.get("initial_columns", values["initial_columns"]) == "ladder":
             values["n_initial"] = _LOCAL_SEARCH_INITIAL
-        if is_taught and kind is not None:
+        if has_teacher and kind is not None:
             values["max_reference_rows"] = max(kind.reference_rows, kind.capped_reference_rows * ("max_size" in given))
     return values
 
@@ -269,9 +268,3 @@ def _pricer(given: dict[str, Any], kind: LearnerKind | None) -> Any:
             "pricer='marginal' needs a learner with a local search: use a built-in one, or pricer='ranks'."
         )
     return given["pricer"]
-
-
-def _fast_kind(choice: Any) -> LearnerKind | None:
-    if isinstance(choice, str):
-        return LEARNERS.get(choice)
-    return fast_kind_of(choice)

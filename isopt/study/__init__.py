@@ -1,7 +1,6 @@
 """Studies that repeat a selection on many splits: `evaluate` and `tune`."""
 
-from isopt.study._evaluate import Evaluation, evaluate
-from isopt.study._rivals import AsNumbers
+from isopt.study._evaluate import AsNumbers, Evaluation, evaluate
 from isopt.study._trials import select_on_fold
 from isopt.study._tune import Tuning, tune
 from isopt.validation import TimeSplit

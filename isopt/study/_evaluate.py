@@ -9,14 +9,21 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from os import PathLike
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn import config_context
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor, RandomForestClassifier, RandomForestRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC, SVR
 
 from isopt.core import Data, IsoptError, as_seed, check_positive, check_whole
-from isopt.data import TrainingSet, check_costs
+from isopt.data import Schema, TrainingSet, check_costs
 from isopt.scoring import (
     Learner,
     Metric,
@@ -29,7 +36,6 @@ from isopt.scoring import (
     score_model,
 )
 from isopt.storage import to_json
-from isopt.study import _rivals
 from isopt.study._trials import (
     Checkpoint,
     Record,
@@ -42,9 +48,11 @@ from isopt.study._trials import (
     select_on_fold,
 )
 from isopt.validation import (
+    Finding,
     Fold,
     FoldSelection,
     Interval,
+    Verdict,
     compare_on_folds,
     fold_splits,
     given_splits,
@@ -63,6 +71,11 @@ _TITLES = {
     "svm": "SVM, all rows",
     "random_forest": "random forest, all rows",
     "adaboost": "AdaBoost, all rows",
+}
+_FINDINGS = {
+    Finding.BETTER: "Selection helps on this table.",
+    Finding.WORSE: "Selection harms on this table.",
+    Finding.NO_CLEAR_CHANGE: "Neither a gain nor a loss is shown.",
 }
 
 
@@ -91,7 +104,7 @@ def evaluate(
     Parameters
     ----------
     selector
-        Any isopt selector. Unless it has a seed of its own, it gets each split's.
+        Any selector that does not weight its rows anew. Unless it has a seed of its own, it gets each split's.
     n_splits, test_size
         How many unstratified random splits to make (20 by default), and the share of the rows that each holds out.
     folds
@@ -220,12 +233,42 @@ class _Trial:
 
     def _rival_scores(self, training: TrainingSet, test: TrainingSet) -> Record:
         scores = {}
-        for name, rival in _rivals.rivals(self.fold.seed, training.is_numeric).items():
+        for name, rival in rival_learners(self.fold.seed, training.is_numeric).items():
             if hasattr(rival, "predict_proba") or self.costs is None:
                 with config_context(enable_metadata_routing=False):  # AdaBoost cannot route its weights
                     fitted = Learner(rival, training, self.fold.seed, self.costs).on_all_rows
                     scores[f"test_{name}"] = score_model(self.metric, fitted, test)
         return scores
+
+
+def rival_learners(seed: int, numeric: bool = False) -> dict[str, Any]:
+    """An SVM, a random forest and AdaBoost, with scikit-learn's defaults. Each takes raw X."""
+    learners = {
+        "svm": TransformedTargetRegressor(SVR(), transformer=StandardScaler()) if numeric else SVC(),
+        "random_forest": (RandomForestRegressor if numeric else RandomForestClassifier)(random_state=seed),
+        "adaboost": (AdaBoostRegressor if numeric else AdaBoostClassifier)(random_state=seed),
+    }
+    return {name: make_pipeline(AsNumbers(), learner) for name, learner in learners.items()}
+
+
+class AsNumbers(TransformerMixin, BaseEstimator):
+    """Prepares any table for scikit-learn's learners.
+
+    Numbers are imputed and standardised. Levels become indicators, with one for a missing value.
+    """
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        self.schema_ = Schema.of(X)
+        nominal = self.schema_.n_levels > 0
+        numbers = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
+        steps = [("numeric", numbers, ~nominal), ("nominal", OneHotEncoder(handle_unknown="ignore"), nominal)]
+        with config_context(transform_output="default"):
+            self.columns_ = ColumnTransformer(steps, sparse_threshold=0.05).fit(self.schema_.encode(X))
+        return self
+
+    def transform(self, X: Data) -> Data:
+        with config_context(transform_output="default"):
+            return self.columns_.transform(self.schema_.encode(X))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -310,12 +353,7 @@ class Evaluation:
             return " ".join([*sentences, "The metric has no value on these splits' test rows."])
         if np.isnan(self.change.low):
             return " ".join([*sentences, "One split gives no interval."])
-        if self.change.low > 0:
-            sentences.append("Selection helps on this table.")
-        elif self.change.high < 0:
-            sentences.append("Selection harms on this table.")
-        else:
-            sentences.append("Neither a gain nor a loss is shown.")
+        sentences.append(_FINDINGS[Verdict(metric=self.metric, change=self.change).finding])
         if kept_all := int((frame["n_kept"] == frame["n_train"]).sum()):
             sentences.append(f"All rows were kept in {kept_all} of the splits.")
         return " ".join([*sentences, "The splits share rows, so these paired t intervals are optimistic."])

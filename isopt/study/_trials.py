@@ -101,8 +101,9 @@ def check_settings(selector: Any, data: TrainingSet) -> None:
     settings = settings_of(selector, data)
     if settings.cv is not None:
         splits_of(settings.cv, data, settings.random_state)
-    untaught = replace(settings, score_on="training", teacher=None) if settings.score_on == "teacher" else settings
-    plan_search(make_objective(data, untaught), untaught, Clock())
+    if settings.score_on == "teacher":
+        settings = replace(settings, score_on="training", teacher=None)
+    plan_search(make_objective(data, settings), settings, Clock())
 
 
 def settings_of(selector: ColumnGenerationSelector, data: TrainingSet) -> Settings:

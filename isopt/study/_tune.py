@@ -6,8 +6,8 @@ import textwrap
 import uuid
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from os import PathLike
 from typing import Any
 
@@ -16,24 +16,25 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from isopt.core import Data, InfeasibleError, IsoptError, as_seed, check_whole, unknown_choice
-from isopt.data import TrainingSet, check_costs, weights_argument
-from isopt.scoring import Learner, Metric, Wording, classifier_of, is_numeric, metric_for
-from isopt.selection import ColumnGenerationSelector, describe
+from isopt.core import Clock, Data, InfeasibleError, Ints, IsoptError, as_seed, check_whole, unknown_choice
+from isopt.data import Columns, TrainingSet, check_costs, weights_argument
+from isopt.scoring import Learner, Metric, Objective, Wording, classifier_of, is_numeric, metric_for
+from isopt.selection import ColumnGenerationSelector, Settings, describe, make_objective, plan_search, run_search
 from isopt.storage import to_json
-from isopt.study._shared_search import forget_searches, shared_selection
 from isopt.study._trials import (
     Checkpoint,
     Record,
     check_settings,
     check_unweighted_selector,
     failure_on,
+    fingerprint,
     outer_cv,
     run_trials,
     seeded,
     select_on_fold,
     settings_of,
 )
+from isopt.subsets import InitialColumns, Search
 from isopt.validation import (
     N_FOLDS,
     Fold,
@@ -60,6 +61,7 @@ DISSERTATION_GRID: Grid = {
 }
 _BASES = ("validation", "training")
 _SHOWN = 10  # settings in a summary
+_MAX_SCORES = 500_000  # carried from one search to the next
 
 
 def tune(
@@ -84,7 +86,7 @@ def tune(
     Parameters
     ----------
     selector
-        Any isopt selector. It supplies the metric, and the parameters that the grid leaves out.
+        A selector, as for `evaluate`. It supplies the metric, and the parameters that the grid leaves out.
     grid
         Each parameter's values, or a list of such dicts. By default it is the dissertation's 360 settings.
     choose_by
@@ -139,7 +141,7 @@ def tune(
     try:
         run_trials(trials, saved, f"Trying {len(settings):,} settings", n_jobs, verbose)
     finally:
-        forget_searches()
+        _shared.cache_clear()
 
     scores = _ranked(saved, len(settings), len(splits))
     best = candidates[scores.index[0]].fit(X, y, groups=groups, row_data=row_data, **weights_argument(sample_weight))
@@ -188,7 +190,7 @@ def _trial(selector: Any, metric: Metric, data: TrainingSet, fold: Fold, table: 
             rows = select_on_fold(selector, data, fold, training)
             return FoldSelection(_learner(selector, training, data, seed=0), rows)
         settings = settings_of(selector, data)
-        rows = shared_selection(table, training, replace(settings, **settings.limits_on_fold(data, training)))
+        rows = _shared_selection(table, training, replace(settings, **settings.limits_on_fold(data, training)))
         return FoldSelection(_learner(selector, training, data, settings.random_state), rows)
 
     try:
@@ -201,6 +203,64 @@ def _trial(selector: Any, metric: Metric, data: TrainingSet, fold: Fold, table: 
             }
     except InfeasibleError:
         return dict.fromkeys(("score", "all_rows_score", "share_kept"), np.nan)
+
+
+def _shared_selection(table: Hashable, data: TrainingSet, settings: Settings) -> Ints:
+    """The rows that the selector would keep under these settings, without its guard.
+
+    Searches of one table share their teacher, scores and initial columns, which changes the time and never the rows.
+    `table` names `data` among all the tables that this process has searched.
+    """
+    clock = Clock(settings.time_limit)
+    shared = _shared(table, fingerprint(settings.shaping("scores")))
+    if shared.objective is None:
+        shared.objective = make_objective(data, settings)
+    if shared.objective.n_scored > _MAX_SCORES:
+        shared.objective.forget_scores()
+
+    plan = plan_search(shared.objective, settings, clock)
+    master = plan.problem.master
+    limits = (master.has_budget, master.budget, master.fee, plan.problem.feasibility.column_cap)
+    start = (fingerprint(settings.shaping("start")), limits)
+    run = run_search(replace(plan, initial=_BuiltOnce(plan.initial, shared.starts, start)))
+    if clock.reason == "interrupted":
+        raise KeyboardInterrupt
+    return run.selection()
+
+
+@dataclass
+class _Shared:
+    """What the searches of one table have in common, if they score columns alike."""
+
+    objective: Objective | None = None
+    starts: dict[Hashable, Any] = field(default_factory=dict)
+
+
+@lru_cache(maxsize=10)
+def _shared(table: Hashable, scoring: str) -> _Shared:
+    """Each worker process keeps its own, from one trial to the next."""
+    return _Shared()
+
+
+@dataclass
+class _BuiltOnce:
+    """Builds initial columns once. A later search gets them, with the random state that building them left."""
+
+    method: InitialColumns
+    starts: dict[Hashable, Any]
+    key: Hashable
+
+    def build(self, search: Search) -> Columns:
+        if self.key in self.starts:
+            columns, rng_state, seen = self.starts[self.key]
+            search.rng.bit_generator.state = rng_state
+            search.remember(seen)
+            return columns
+        columns = self.method.build(search)
+        if search.clock.reason is None:
+            seen, _ = search.best_of_each_size()
+            self.starts[self.key] = columns, search.rng.bit_generator.state, seen
+        return columns
 
 
 def _ranked(saved: Checkpoint, n_settings: int, n_folds: int) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Splits, intervals, the comparison of a selection with all rows on held-out folds, and the verdict on it."""
 
-from isopt.validation._copies import warn_of_separated_copies, with_copies_grouped
 from isopt.validation._folds import (
     N_FOLDS,
     Fold,
@@ -24,6 +23,8 @@ from isopt.validation._splits import (
     holdout_splits,
     reusable,
     splits_of,
+    warn_of_separated_copies,
+    with_copies_grouped,
 )
 from isopt.validation._verdict import (
     Finding,

@@ -18,9 +18,8 @@ from sklearn import config_context, get_config
 from isopt.core import Clock, InfeasibleError, Ints, IsoptError, Report, Stopped, is_whole, silent
 from isopt.data import TrainingSet, folds, sample_rows
 from isopt.scoring import Learner, Metric, Predictions
-from isopt.validation._copies import warn_of_separated_copies, with_copies_grouped
 from isopt.validation._in_time import fit_on_all_rows, predict_in_time
-from isopt.validation._splits import splits_of
+from isopt.validation._splits import splits_of, warn_of_separated_copies, with_copies_grouped
 
 N_FOLDS = 3
 _FEWEST_ROWS = 15

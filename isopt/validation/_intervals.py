@@ -60,21 +60,21 @@ def score_interval(metric: MetricChoice, predictions: Predictions, rng: np.rando
     return _around(predictions.score(metric), np.concatenate(scores))
 
 
-def change_interval(
+def compare(
     metric: MetricChoice, before: Predictions, after: Predictions, rng: np.random.Generator, clock: Clock | None = None
-) -> Interval:
-    """A bootstrap interval for the change in score between two predictions of the same rows."""
-    return change_intervals([metric], before, after, rng, clock)[0]
+) -> Comparison | None:
+    """Score two predictions of the same rows, and bootstrap the change. It is None if the metric has no value."""
+    return compare_in([metric], before, after, rng, clock)[0]
 
 
-def change_intervals(
+def compare_in(
     choices: Sequence[MetricChoice],
     before: Predictions,
     after: Predictions,
     rng: np.random.Generator,
     clock: Clock | None = None,
-) -> list[Interval]:
-    """`change_interval` for several metrics, from the same draws. There are fewer draws if time runs out."""
+) -> list[Comparison | None]:
+    """`compare` for several metrics, from the same draws. There are fewer draws if time runs out."""
     classes = np.union1d(before.classes, after.classes)
     before = before.in_classes(classes)
     after = after.in_classes(classes)
@@ -84,32 +84,12 @@ def change_intervals(
         blocks.append([after.resampled(metric, times) - before.resampled(metric, times) for metric in metrics])
         if clock is not None and clock.remaining <= 0 and len(blocks) * len(times) >= _FEWEST:
             break
-    changes = zip(metrics, np.concatenate(blocks, axis=1), strict=True)
-    return [
-        _around(after.score(metric) - before.score(metric), drawn).within_range_of(metric.wording)
-        for metric, drawn in changes
-    ]
-
-
-def compare(
-    metric: MetricChoice, before: Predictions, after: Predictions, rng: np.random.Generator, clock: Clock | None = None
-) -> Comparison | None:
-    """Both scores, with the interval of their change. It is None if the metric has no value on these rows."""
-    return compare_in([metric], before, after, rng, clock)[0]
-
-
-def compare_in(
-    metrics: Sequence[MetricChoice],
-    before: Predictions,
-    after: Predictions,
-    rng: np.random.Generator,
-    clock: Clock | None = None,
-) -> list[Comparison | None]:
-    """`compare` for several metrics, from the same draws."""
-    return [
-        None if np.isnan(change.estimate) else Comparison(before.score(metric), after.score(metric), *astuple(change))
-        for metric, change in zip(metrics, change_intervals(metrics, before, after, rng, clock), strict=True)
-    ]
+    comparisons = []
+    for metric, drawn in zip(metrics, np.concatenate(blocks, axis=1), strict=True):
+        old, new = before.score(metric), after.score(metric)
+        change = _around(new - old, drawn).within_range_of(metric.wording)
+        comparisons.append(None if np.isnan(change.estimate) else Comparison(old, new, *astuple(change)))
+    return comparisons
 
 
 def widened_if_exact(interval: Interval, n_rows: int, score: float) -> Interval:

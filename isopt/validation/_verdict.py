@@ -1,11 +1,11 @@
 """What held-out rows say of a selection: the figures, and the verdict that follows from them.
 
-The verdict is data. A result's summary and the report each put it into their own words.
+The verdict is data. A result's summary, an evaluation and the report each put it into their own words.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, Literal
@@ -160,25 +160,25 @@ class Verdict:
     """The evidence on a selection, and the `finding` that follows. In a comparison, `after` is the returned model."""
 
     metric: str
-    kept_all: bool
-    report: GuardReport | None  # against all rows
-    baseline: Comparison | None  # against a constant prediction
-    side_effects: list[SideEffect]
+    change: GuardReport | Interval | None = None  # against all rows, if that was estimated
+    kept_all: bool = False
+    baseline: Comparison | None = None  # against a constant prediction
+    side_effects: Sequence[SideEffect] = ()
     rivals: Mapping[str, Comparison] = field(default_factory=dict)  # against other models of all rows, by name
     n_judged: int | None = None
 
     @property
     def finding(self) -> Finding:
-        report = self.report
+        change = self.change
         holds = {
             Finding.TOO_FEW_ROWS: self.n_judged is not None and self.n_judged < _FEWEST_JUDGED,
             Finding.USELESS: self.is_useless,
             Finding.BEATEN: bool(self.winners),
             Finding.KEPT_ALL: self.kept_all,
-            Finding.UNCHECKED: report is None,
-            Finding.WORSE: report is not None and report.high < 0,
+            Finding.UNCHECKED: change is None,
+            Finding.WORSE: change is not None and change.high < 0,
             Finding.SIDE_EFFECTS: bool(self.side_effects),
-            Finding.BETTER: report is not None and report.low > 0,
+            Finding.BETTER: change is not None and change.low > 0,
             Finding.NO_CLEAR_CHANGE: True,
         }
         return next(finding for finding in Finding if holds[finding])

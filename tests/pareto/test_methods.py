@@ -14,7 +14,7 @@ from sklearn.preprocessing import minmax_scale
 
 from isopt import DropSelector, Front, InfeasibleError, IsoptError, load_model, pareto_front, score_columns
 from isopt.classifiers import KNearest
-from isopt.pareto._sweep import budgets
+from isopt.pareto._sweep import budget_ladder
 from tests.solvers.support import blobs, example
 
 QUICK = {
@@ -49,7 +49,7 @@ def test_nsga2_finds_the_exact_front_of_twelve_rows(twelve, classifier):
 @pytest.mark.parametrize("classifier", ["naive-bayes", "tree", KNearest(1)], ids=str)
 def test_column_generation_is_exact_at_its_budgets_and_within_one_error_between_them(twelve, classifier):
     errors = errors_above_the_exact_front(classifier, *twelve)
-    assert [errors[budget] for budget in budgets(12, 3, 12)] == [0, 0, 0]
+    assert [errors[budget] for budget in budget_ladder(12, 3, 12)] == [0, 0, 0]
     assert set(errors.values()) <= {0, 1}
 
 
@@ -87,8 +87,8 @@ def test_a_row_is_worth_what_it_adds_to_the_budget_masters_optimum(mixed):
 
 
 def test_the_ladder_lands_on_round_shares_and_ends_at_the_bound():
-    assert budgets(1_000, 3, 300) == [3, 5, 10, 20, 50, 100, 200, 300]
-    assert budgets(1_000, 3, 2) == [2]
+    assert budget_ladder(1_000, 3, 300) == [3, 5, 10, 20, 50, 100, 200, 300]
+    assert budget_ladder(1_000, 3, 2) == [2]
 
 
 @pytest.mark.parametrize("method", ["column-generation", "nsga2"])

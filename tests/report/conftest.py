@@ -1,13 +1,13 @@
 import pytest
 
 from isopt import write_report
-from isopt.report import _rendering, _rivals
+from isopt.report import _judgement, _rendering
 
 
 @pytest.fixture
 def report(tmp_path, monkeypatch):
     """Pictures take most of the time, so they are rendered only on request, and tuning gets one small fold."""
-    monkeypatch.setattr(_rivals, "_JUDGED_ROWS", 20)
+    monkeypatch.setattr(_judgement, "_JUDGED_ROWS", 20)
 
     def write(*arguments, renders=False, **options):
         if not renders:

@@ -8,7 +8,7 @@ from sklearn.svm import LinearSVC
 from isopt.classifiers import Linear, Logistic, NaiveBayes
 from isopt.data._training import TrainingSet
 from isopt.scoring import Predictions, recall_of, score_model
-from isopt.validation._intervals import change_interval, score_interval
+from isopt.validation import compare, score_interval
 
 X, CODES = make_classification(400, 5, n_informative=3, n_classes=3, flip_y=0.2, random_state=0)
 Y = np.array(["ash", "elm", "oak"])[CODES]
@@ -74,7 +74,7 @@ def test_a_change_is_signed_so_that_higher_is_better():
     worse, better = (
         Predictions.of(model.fit(X[:n], Y[:n]), DATA) for model, n in ((NaiveBayes(), 12), (Logistic(), 400))
     )
-    assert change_interval("neg_log_loss", worse, better, np.random.default_rng(0)).low > 0
+    assert compare("neg_log_loss", worse, better, np.random.default_rng(0)).low > 0
 
 
 def test_a_model_without_probabilities_has_no_log_loss():

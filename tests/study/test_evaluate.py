@@ -13,7 +13,7 @@ from sklearn.naive_bayes import MultinomialNB
 from isopt import ColumnGenerationSelector, DropSelector, EditedNeighborsSelector, IsoptError, evaluate
 from isopt.classifiers import KNearest, NaiveBayes
 from isopt.data import Sampler
-from isopt.study._rivals import rivals
+from isopt.study._evaluate import rival_learners
 from tests.selection.support import blobs
 
 CHEAP = {"max_rounds": 2, "pool_size": 30, "guard": False, "score_on": "training", "pricer": "ranks"}
@@ -90,7 +90,7 @@ def test_neighbour_selectors_are_judged_with_their_own_k(mixed, selector):
 def test_rivals_learn_from_a_mixed_table_with_missing_values(mixed, shown):
     X_train, X_test, y_train, y_test = train_test_split(*mixed, test_size=1 / 3, random_state=0)
     found = evaluate(FirstHalf(), *mixed, n_splits=1, rivals=True)
-    expected = rivals(0)["svm"].fit(X_train, y_train).score(X_test, y_test)
+    expected = rival_learners(0)["svm"].fit(X_train, y_train).score(X_test, y_test)
     assert found.to_frame()["test_svm"][0] == pytest.approx(expected)
     assert all(name in found.summary() for name in ("SVM", "random forest", "AdaBoost"))
 

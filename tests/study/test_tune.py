@@ -73,14 +73,14 @@ def builds(monkeypatch):
 
 
 def test_ctrl_c_chooses_among_the_finished_settings(mixed, selector, monkeypatch):
-    search = _tune.shared_selection
+    search = _tune._shared_selection
 
     def until_the_third(table, data, settings):
         if settings.max_size == 30:
             raise KeyboardInterrupt
         return search(table, data, settings)
 
-    monkeypatch.setattr(_tune, "shared_selection", until_the_third)
+    monkeypatch.setattr(_tune, "_shared_selection", until_the_third)
     found = tune(selector, *mixed, grid={"max_size": [5, 10, 30]}, choose_by="training")
     assert found.interrupted and "after 2 of 3" in found.summary()
 

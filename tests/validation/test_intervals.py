@@ -3,7 +3,7 @@ import pytest
 
 from isopt.core import Clock
 from isopt.scoring import EvaluationTargets, Predictions
-from isopt.validation._intervals import change_interval
+from isopt.validation import compare
 
 
 def test_the_interval_matches_the_standard_error_of_paired_differences():
@@ -14,18 +14,18 @@ def test_the_interval_matches_the_standard_error_of_paired_differences():
         Predictions(EvaluationTargets(np.arange(2), true), {"labels": line.astype(np.int16)})
         for line in (before, after)
     )
-    report = change_interval("accuracy", old, new, rng)
-    assert report.estimate == pytest.approx(differences.mean())
-    assert report.high - report.estimate == pytest.approx(1.96 * differences.std() / 2000**0.5, rel=0.15)
+    report = compare("accuracy", old, new, rng)
+    assert report.change == pytest.approx(differences.mean())
+    assert report.high - report.change == pytest.approx(1.96 * differences.std() / 2000**0.5, rel=0.15)
 
 
 def test_one_heavy_row_does_not_push_an_interval_past_100_points():
     true = np.arange(40) % 2
     targets = EvaluationTargets(np.arange(2), true, weights=np.where(np.arange(40) == 0, 1000.0, 1.0))
     right, wrong = (Predictions(targets, {"labels": line.astype(np.int16)}) for line in (true, np.r_[1, true[1:]]))
-    interval = change_interval("accuracy", right, wrong, np.random.default_rng(0))
+    interval = compare("accuracy", right, wrong, np.random.default_rng(0))
     assert interval.low == -1
-    assert interval.estimate == pytest.approx(-1000 / 1039)
+    assert interval.change == pytest.approx(-1000 / 1039)
 
 
 def test_a_users_metric_is_resampled_less_once_the_time_is_up():
@@ -37,6 +37,6 @@ def test_a_users_metric_is_resampled_less_once_the_time_is_up():
 
     true = np.arange(40) % 2
     old, new = (Predictions(EvaluationTargets(np.arange(2), true), {"labels": line}) for line in (true, np.sort(true)))
-    interval = change_interval(counted, old, new, np.random.default_rng(0), Clock(0))
+    interval = compare(counted, old, new, np.random.default_rng(0), Clock(0))
     assert interval.low < -0.5 < interval.high
     assert len(calls) < 50
