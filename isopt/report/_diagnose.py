@@ -190,7 +190,7 @@ def _rate_notes(leaves: pd.DataFrame, focus: Any) -> list[str]:
     """For each leaf, the share of its training rows that are of the class in focus, or else that it gets right."""
     counted = "right" if focus is None else shortened(focus, 14)
     return [
-        "no rows" if pd.isna(rate) else f"{rate:.0%} {counted}, of {rows:,.0f}"
+        "no rows" if pd.isna(rate) else f"{rate:.0%} of {rows:,.0f} are {counted}"
         for rate, rows in zip(leaves["training_rate"], leaves["training_rows"], strict=True)
     ]
 

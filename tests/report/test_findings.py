@@ -220,7 +220,7 @@ def test_under_costs_the_drawn_leaves_show_the_decisions(loans):
     drawn = [text.get_text() for text in found.plot_tree(max_depth=30).axes[0].texts if "(" in text.get_text()]
     assert (found.leaves["prediction"] != commonest).any()
     assert drawn == [
-        f"{leaf.prediction} ({leaf.training_rate:.0%} bad, of {leaf.training_rows:.0f})"
+        f"{leaf.prediction} ({leaf.training_rate:.0%} of {leaf.training_rows:.0f} are bad)"
         if leaf.training_rows
         else f"{leaf.prediction} (no rows)"
         for leaf in found.leaves.itertuples()
