@@ -227,6 +227,7 @@ def _refitted(stored: _StoredModel) -> ModelParts:
         estimator.fit(table, kept.targets, sample_weight=kept.weights)
     calibrated = None
     if classes is not None:
+        require(stored.calibration, "it has no calibration")
         fitted = inner_model(estimator)
         state = {name: np.array(numbers) for name, numbers in (stored.calibration or {}).items()}
         calibrated = CalibratedClassifier(fitted, costs_among(estimator, classes)).set_state(fitted, classes, state)
