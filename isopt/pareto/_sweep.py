@@ -9,13 +9,13 @@ import numpy as np
 from scipy import stats
 
 from isopt.colgen import Driver, Pricer, Stopping
-from isopt.core import Clock, Floats, Ints, check_not_negative, check_whole
+from isopt.core import Clock, Floats, Ints, IsoptError, check_not_negative, check_whole
 from isopt.data import Columns
 from isopt.pareto._point import Point
 from isopt.pareto._task import Found, Task, nothing_fits
 from isopt.pricing import LocalSearchLimits, LocalSearchPricer, RankedPricer, Sizes, exchange_pool, thinned_out
 from isopt.selection import SearchPlan, Settings, plan_search, started_driver
-from isopt.subsets import Archive, Search, make_master
+from isopt.subsets import Archive, Search
 
 _ROWS_PER_BUDGET_ROW = (10_000, 2_000, 500, 200, 100, 50, 20, 10, 5, 2)  # from 0.01% through 2, 5, 10, 20 to 50%
 _CANDIDATES = 60  # rows in the price-out model of the ranks; their pool looks at them all
@@ -47,6 +47,8 @@ class Sweep:
         check_whole("pool_size", self.pool_size, 1)
         check_whole("min_per_class", self.min_per_class, 0)
         check_not_negative("soundness", self.soundness)
+        if getattr(self.master, "reweighting", None) is not None:
+            raise IsoptError("A front cannot follow a master that weights the rows: use ColumnGenerationSelector.")
 
     def run(self, task: Task) -> Found:
         """Search each budget in turn, from the smallest. Each starts from the columns of those before it."""
@@ -135,8 +137,7 @@ def _priced_points(search: Search, max_size: int) -> list[Point]:
         raise nothing_fits(max_size)
     columns = Columns.of((rows for rows, _ in front), search.n_rows)
     scores = np.array([score for _, score in front])
-    master = make_master("budget", search.row_data, problem.master.solver, max_size, unit=problem.master.unit)
-    master = master.shifted_for(columns, scores)
+    master = problem.master.budget_master().shifted_for(columns, scores)
     points = []
     dual = 0.0
     holds_below = 0

@@ -28,7 +28,9 @@ _LAST_RESORT_ROWS = 2_000  # the most that a last resort's columns are scored on
 _GUARD_IS_OFF = "the guard is off"
 
 
-class Selection(NamedTuple):
+class FitOutcome(NamedTuple):
+    """What `fit` stores on the selector."""
+
     result: SelectionResult
     estimator: Any  # fitted on the kept rows
     committee: Committee | None  # if the master is for one
@@ -47,7 +49,7 @@ class _Progress:
     run: ColumnGeneration | None = None  # None until there are columns
 
 
-def select(data: TrainingSet, settings: Settings, callback: Callback | None, report: Report) -> Selection:
+def select(data: TrainingSet, settings: Settings, callback: Callback | None, report: Report) -> FitOutcome:
     """Search for rows, let the guard judge them, and fit the learner on those that are chosen."""
     if callback is not None and not callable(callback):
         raise IsoptError(f"callback must be a function of one round, not {callback!r}.")
@@ -128,7 +130,7 @@ def _all_rows_uncompared(n_rows: int) -> Choice:
     )
 
 
-def _finish(choice: Choice, progress: _Progress) -> Selection:
+def _finish(choice: Choice, progress: _Progress) -> FitOutcome:
     """Fit the model and gather the figures. Those that there is no time left for are NaN."""
     objective, run, clock = progress.objective, progress.run, progress.clock
     data = objective.data
@@ -170,7 +172,7 @@ def _finish(choice: Choice, progress: _Progress) -> Selection:
         seconds=clock.elapsed,
         settings=described,
     )
-    return Selection(result, estimator, None if run is None else run.committee(), slacks)
+    return FitOutcome(result, estimator, None if run is None else run.committee(), slacks)
 
 
 def _search_figures(progress: _Progress, rows: Ints) -> tuple[float, pd.DataFrame]:

@@ -16,7 +16,7 @@ from pyomo.core import AbstractModel, BuildAction, ConcreteModel, Constraint, Ob
 
 from isopt.core import Clock, InfeasibleError
 from isopt.models import Compact, Master, PriceOut
-from isopt.solvers import LinearModel, Solver, UnboundedError, linear_rows, solve_checked
+from isopt.solvers import MatrixModel, Solver, UnboundedError, linear_rows, solve_checked
 
 TOLERANCE = 1e-7  # by which a constraint may be broken
 _CONFLICT_SECONDS = 30.0  # for all the solves that narrow a conflict down
@@ -69,7 +69,7 @@ def conflict_error(
 
 def _is_infeasible(instance: ConcreteModel, solver: Solver, clock: Clock) -> bool:
     """The solve is scaled, or a constraint with tiny coefficients would be lost in the solver's tolerance."""
-    model = LinearModel.of(instance)
+    model = MatrixModel.of(instance)
     outcome = solve_checked(solver, model.form, clock, model=model).outcome
     if clock.reason == "interrupted":
         raise KeyboardInterrupt

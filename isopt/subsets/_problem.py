@@ -85,13 +85,7 @@ class SubsetProblem(Problem):
 
 
 def make_master(
-    master: Any,
-    row_data: pd.DataFrame,
-    solver: Solver,
-    budget: int,
-    fee: float = 0.0,
-    unit: float = 1.0,
-    objective: Objective | None = None,
+    master: Any, row_data: pd.DataFrame, solver: Solver, budget: int, fee: float, unit: float, objective: Objective
 ) -> SubsetMaster:
     """The restricted master of the right kind for a built-in name or a user's `Master`.
 
@@ -111,8 +105,6 @@ def make_master(
             )
         return UserMaster(*arguments) if model_objective.is_score else ObjectiveMaster(*arguments)
 
-    if objective is None:
-        raise IsoptError("A front cannot follow a master that weights the rows: use ColumnGenerationSelector.")
     accuracies = GroupAccuracies(master.reweighting, objective)
     if master.reweighting.is_committee:
         return CommitteeMaster(*arguments, accuracies)

@@ -227,12 +227,6 @@ class Rules:
             )
         return chosen_rows(instance)
 
-    def require_feasible(self) -> None:
-        """Raise an `InfeasibleError` that names the conflict, if the solver proves that no column is feasible."""
-        instance = self.whole_instance(np.zeros(len(self._data)))
-        if self.solver.solve(instance, self._clock.solver_limit(SOLVER_SECONDS)) == "infeasible":
-            raise self._conflict_error(instance)
-
     def slacks(self, rows: Ints) -> dict[str, Slack]:
         """The slack of each of the user's constraints at this selection. Their own variables are set low."""
         if self.user_constraints is None:

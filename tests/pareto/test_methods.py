@@ -255,3 +255,9 @@ def test_a_front_under_costs_and_weights_is_stored_and_gives_a_model(tmp_path):
     assert load_model(tmp_path / "point.json").predict(X).tolist() == point.estimator.predict(X).tolist()
     with pytest.raises(IsoptError, match="made with weights"):
         Front.from_json(front.to_json(), X=X, y=y)
+
+
+def test_a_front_refuses_a_master_that_weights_the_rows(twelve):
+    groups = pd.DataFrame({"group": np.arange(12) % 2})
+    with pytest.raises(IsoptError, match="cannot follow a master that weights the rows"):
+        pareto_front("naive-bayes", *twelve, master=example("models/worst_group.py", "master"), row_data=groups)
