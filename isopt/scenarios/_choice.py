@@ -14,7 +14,7 @@ from scipy.optimize import nnls
 
 from isopt.core import Clock, Floats, Ints, SolverError
 from isopt.represent import match_totals
-from isopt.scenarios._cuts import Cuts, within
+from isopt.scenarios._cuts import BendersCuts, within
 from isopt.scenarios._pricing import PricedPlan
 from isopt.scenarios._scenario import Scenario
 from isopt.scenarios._small_model import Selection, small_model
@@ -39,7 +39,7 @@ class Chooser:
     """
 
     def __init__(
-        self, scenarios: Sequence[Scenario], cuts: Cuts, rise: float, required: Ints, rng: np.random.Generator
+        self, scenarios: Sequence[Scenario], cuts: BendersCuts, rise: float, required: Ints, rng: np.random.Generator
     ) -> None:
         self._scenarios = scenarios
         self._cuts = cuts
@@ -109,7 +109,7 @@ class Chooser:
         return rises / (abs(self._cuts.probabilities @ rises) + self._rise)
 
     def _decision(self, selection: Selection, basis: Basis | None) -> tuple[float, Floats, Basis | None]:
-        """The small model's plan, after its estimated true cost. Integer variables keep the best plan's values."""
+        """The estimated true cost of the small model's plan, that plan, and the basis. Integers stay as in the best."""
         best, is_integer = self._best.plan, self._cuts.is_integer
         form = small_model(self._scenarios, selection)
         form = within(form, np.where(is_integer, best, -np.inf), np.where(is_integer, best, np.inf))

@@ -37,7 +37,7 @@ _STEP = 0.4  # The share of the way from the best plan to the master's. Whole st
 _FEASIBILITY_CUTS = 5  # Of each plan, from the scenarios that are furthest from being served.
 
 
-class Cuts:
+class BendersCuts:
     """The priced plans, and the estimates that their cuts give for other plans.
 
     Attributes

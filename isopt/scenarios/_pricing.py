@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -143,8 +144,13 @@ def in_parallel(
         return
     size = min(math.ceil(len(tasks) / (_BATCHES_PER_WORKER * n_workers)), _LARGEST_BATCH)
     batches = (delayed(_run_batch)(function, tasks[start : start + size]) for start in range(0, len(tasks), size))
-    for results in Parallel(n_jobs, batch_size=1, max_nbytes=None, return_as="generator")(batches):
-        yield from results
+    finished = Parallel(n_jobs, batch_size=1, max_nbytes=None, return_as="generator")(batches)
+    try:
+        for results in finished:
+            yield from results
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that a time limit cancels.
+            finished.close()
 
 
 def _run_batch(function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]]) -> list[Result]:

@@ -18,7 +18,7 @@ import numpy as np
 from isopt.colgen import Certificate, Certifier, Progress
 from isopt.core import Clock, Floats, InfeasibleError, Ints, IsoptError, SolverError
 from isopt.scenarios._choice import Chooser, needed_scenarios
-from isopt.scenarios._cuts import Cuts, within
+from isopt.scenarios._cuts import BendersCuts, within
 from isopt.scenarios._pricing import PricedPlan, ScenarioPricer
 from isopt.scenarios._scenario import Scenario, listed
 from isopt.scenarios._small_model import Selection, small_model
@@ -30,6 +30,7 @@ _GAIN = 0.1  # It is a gain to close this share of the gap.
 _CHOOSE_EVERY = 5  # Scenarios are chosen at least once in this many rounds.
 _MOST_ROUNDS = 200
 _RISE = 3e-3  # The extra cost that the choice attends to, as a share of the cost.
+_FAR = 1e3  # A plan this many times larger than the model's limits call for stands in for an infinite one.
 _TILT, _HARMLESS = 1e-6, 1e-5  # The shares of the cost that break a tie, and within which tied plans are as good.
 
 
@@ -42,7 +43,7 @@ class Candidate:
     priced: PricedPlan
 
 
-class Search:
+class ScenarioSearch:
     """Finds at most `max_size` scenarios, with the `forced` ones, whose plan is within `gap` of the optimum.
 
     Attributes
@@ -74,7 +75,7 @@ class Search:
         self._rng = rng
         self._time_limit, self._no_limit = clock, Clock()
         self._pricer = ScenarioPricer(scenarios, probabilities, n_jobs)
-        self._cuts = Cuts(scenarios, probabilities)
+        self._cuts = BendersCuts(scenarios, probabilities)
         self._sense = scenarios[0].sense
         self._certifier = self._new_certifier()
         self._bound = -math.inf
@@ -107,7 +108,7 @@ class Search:
         idle, at_last_gain = 0, self._standing
         for number in range(1, _MOST_ROUNDS + 1):
             self._certifier.round = number
-            # The gap has two parts, the loss and the doubt. A new choice can only lessen the first.
+            # The gap is `_loss` plus `_doubt`, and a new choice of scenarios is the remedy for the first.
             is_choice_at_fault = not self._loss < self._doubt / 4 < math.inf
             if is_choice_at_fault or number % _CHOOSE_EVERY == 0:
                 if (selection := self._choose()) is None:
@@ -125,7 +126,7 @@ class Search:
             elif idle >= _PATIENCE:
                 break
         while self._candidates and not self._best_has_no_tie():
-            pass
+            continue  # That selection was set aside, so check the next best.
         return "stalled"
 
     def _choose(self) -> Selection | None:
@@ -198,9 +199,8 @@ class Search:
         """The small model is unbounded. Its best plan in a large box shows whether all scenarios together are."""
         limits = abs(np.concatenate([model.row_lower, model.row_upper, model.lower, model.upper]))
         coefficients = abs(model.matrix.data[model.matrix.data != 0])
-        reach = np.ceil(
-            1e3 * limits[limits < 1e15].max(initial=1.0) / np.median(np.append(coefficients, 1)).clip(max=1)
-        )
+        usual_coefficient = np.median(np.append(coefficients, 1))
+        reach = np.ceil(_FAR * limits[limits < 1e15].max(initial=1.0) / min(usual_coefficient, 1))
         box = np.full(len(self._cuts.lower), reach)
         try:
             solution = self._solve(within(model, -box, box), selection)[0]

@@ -32,7 +32,7 @@ from isopt.core import (
 from isopt.data import check_weights, to_pandas
 from isopt.scenarios._pricing import in_parallel
 from isopt.scenarios._scenario import Build, build_scenario, built_model, check_alike, listed, quoted
-from isopt.scenarios._search import Search
+from isopt.scenarios._search import ScenarioSearch
 from isopt.scenarios._small_model import joined_model
 from isopt.solvers import get_solver
 
@@ -84,7 +84,7 @@ class ScenarioSelector(BaseEstimator):
         Its `objective` is the plan's true mean over all scenarios, and no plan beats its `bound`.
     scenarios_ : DataFrame
         A line for every scenario: its `cost`, which is its objective under the plan; its `weight`, which is 0 unless
-        it is kept; and whether it is `needed` because plans made without it could not serve it.
+        it is kept; and whether it is `needed`, having been brought in because a plan could not serve it.
 
     Examples
     --------
@@ -163,7 +163,7 @@ class ScenarioSelector(BaseEstimator):
             tasks = [(self.build, self._shared, *scenario) for scenario in zip(labels, rows, strict=True)]
             scenarios = list(in_parallel(build_scenario, tasks, self.n_jobs))
             check_alike(scenarios)
-            search = Search(
+            search = ScenarioSearch(
                 scenarios,
                 weights / weights.sum(),
                 max_size=max_size,
@@ -222,9 +222,7 @@ class ScenarioSelector(BaseEstimator):
             .to_string(index=False, **shown),
         ]
         if needed := kept.index[kept.needed].tolist():
-            paragraphs.append(
-                f"Kept because plans made without them could not serve them: {listed(needed, len(needed))}."
-            )
+            paragraphs.append(f"Kept because other plans could not serve them: {listed(needed, len(needed))}.")
         return "\n\n".join(paragraphs)
 
     def plot(self) -> Figure:

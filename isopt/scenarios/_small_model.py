@@ -69,7 +69,8 @@ def shared_bounds(scenarios: Sequence[Scenario]) -> tuple[Floats, Floats]:
     n_shared = len(scenarios[0].shared)
     lower = np.max([scenario.program.lower[:n_shared] for scenario in scenarios], axis=0)
     upper = np.min([scenario.program.upper[:n_shared] for scenario in scenarios], axis=0)
-    return lower, upper
+    is_integer = scenarios[0].is_integer
+    return np.where(is_integer, np.ceil(lower - 1e-9), lower), np.where(is_integer, np.floor(upper + 1e-9), upper)
 
 
 @one_at_a_time

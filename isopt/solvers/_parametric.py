@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import highspy
 import numpy as np
@@ -100,7 +100,7 @@ class ParametricProgram:
         )
 
     def _solved(self, costs: Floats, lower: Floats, upper: Floats, basis: Basis | None) -> highspy.Highs:
-        highs = _highs()
+        highs: Any = _highs()  # Its stubs ask for narrower array types than it needs.
         matrix = self.matrix
         n_rows, n_columns = matrix.shape
         highs.passModel(

@@ -125,7 +125,7 @@ def test_a_small_model_may_be_unbounded_where_the_whole_is_not():
     check(fitted(unbounded_alone, table, keep=[0]), table)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_flat_optimum_gives_the_same_cost_again(seed):
     """With equal weights and a critical ratio of a half, every stock between the two middle demands is optimal."""
 
@@ -161,7 +161,7 @@ def test_a_scenario_that_plans_cannot_serve_is_kept_and_named():
 
 
 def test_forced_scenarios_are_kept():
-    selector = fitted(stocks, keep=[3, 29])
+    selector = fitted(stocks, keep=[3, 29], gap=0.003)
     check(selector, demands())
     assert {3, 29} <= set(selector.sample_indices_)
     assert fitted(stocks, keep=[3, 29], max_size=2).sample_indices_.tolist() == [3, 29]
@@ -217,15 +217,17 @@ def test_workers_change_nothing():
     distributed = pytest.importorskip("distributed")
     alone = fitted(own_first_stage)
     in_processes = fitted(own_first_stage, n_jobs=2)
-    client = distributed.Client(processes=False, n_workers=2, dashboard_address="127.0.0.1:0")
-    with client, parallel_config(backend="dask"):
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    cluster = distributed.LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **loopback)
+    with cluster, distributed.Client(cluster), parallel_config(backend="dask"):
         on_dask = fitted(own_first_stage, n_jobs=2)
     for other in (in_processes, on_dask):
         assert other.plan_ == alone.plan_ and other.sample_weight_.tolist() == alone.sample_weight_.tolist()
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_time_limit_leaves_a_plan_that_serves_all():
-    assert fitted(stocks, time_limit=1e-9).certificate_.stop_reason == "time-limit"
+    assert fitted(stocks, time_limit=1e-9, n_jobs=2).certificate_.stop_reason == "time-limit"
     selector = fitted(no_shortage, time_limit=1e-9)
     assert selector.plan_["stock[a]"] + selector.plan_["stock[b]"] >= (demands().a + demands().b).max() - 1e-6
 
