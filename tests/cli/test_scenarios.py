@@ -40,7 +40,7 @@ def test_it_prints_the_plan_and_its_progress(shell, build):
     [
         ("shared = ['size']", "defines no 'build'"),
         ("def build(rows): pass", "defines no 'shared'"),
-        ("shared = ['size']\ndef build(rows): rows['rain']", "scenario '1' (KeyError: 'rain')"),
+        ("shared = ['size']\ndef build(rows): rows['rain']", "scenario 1 (KeyError: 'rain')"),
     ],
 )
 def test_a_faulty_file_gets_one_sentence(shell, build, code, message):
