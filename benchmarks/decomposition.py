@@ -18,17 +18,19 @@ import pyomo.environ as pyo
 from scipy.spatial.distance import cdist
 
 from benchmarks.datasets import DATA
+from benchmarks.random_blocks import random_case
 from benchmarks.records import markdown, publish, run_missing, stored
 from isopt.colgen import decompose
-from isopt.core import Clock
-from isopt.solvers import MatrixModel, get_solver, solve_checked
+from isopt.core import Clock, InfeasibleError
+from isopt.solvers import HOW_TO_INSTALL, MatrixModel, get_solver, solve_checked
 
 SECONDS = 60
 ASSIGNMENT = ("c0515_1", "c0525_1", "c0824_1", "c0840_1", "c1030_1", "c1050_1", "c05100", "c20100")
 MEDIANS = ("pmedcap01", "pmedcap03", "pmedcap05", "pmedcap07", "pmedcap09")
 CUTTING = ("uniform-120", "uniform-250", "triplets-60", "triplets-120")
 SEEDS = range(100, 110)
-SEEDS_FOR_HIGHS = SEEDS[:2]  # it mostly runs to its time limit
+SEEDS_FOR_HIGHS = SEEDS[:1]  # it mostly runs to its time limit
+RANDOM_SEEDS = range(1_000, 1_030)
 DECOMPOSE, HIGHS = "decompose", "HiGHS"
 
 
@@ -84,6 +86,24 @@ def measure(family: str, instance: str | int, method: str) -> list[dict]:
     return [case | {"objective": objective, "bound": bound, "seconds": seconds}]
 
 
+def check_random_models(solver: str) -> list[dict]:
+    """Every third model is priced by the solver alone."""
+    lines = []
+    for seed in RANDOM_SEEDS:
+        model, optimum, unscaled, _ = random_case(seed)
+        decomposition = decompose(model, model.part, solver=solver, pricer=None if seed % 3 else "solver")
+        try:
+            certificate = decomposition.solve(verbose=False)
+        except InfeasibleError:
+            is_right, is_false = optimum is None, optimum is not None
+        else:
+            best = math.inf if optimum is None else optimum
+            is_right = certificate.is_optimal and abs(unscaled(certificate.objective) - best) < 1e-4
+            is_false = unscaled(certificate.history.bound).max() > best + 1e-4
+        lines.append({"solver": solver, "models": 1, "proven right": int(is_right), "false bounds": int(is_false)})
+    return lines
+
+
 def cases() -> list[tuple]:
     published = [("assignment", name) for name in ASSIGNMENT] + [("capacitated", name) for name in MEDIANS]
     listed = [(family, seed, DECOMPOSE) for family in CUTTING for seed in SEEDS]
@@ -104,7 +124,7 @@ def _side_by_side(runs: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(table).rename_axis("instance")
 
 
-def page(runs: pd.DataFrame) -> list[str]:
+def page(runs: pd.DataFrame, checks: pd.DataFrame) -> list[str]:
     is_cutting = runs.family.isin(CUTTING)
     runs = runs.assign(name=np.where(is_cutting, runs.family + ", seed " + runs.instance.astype(str), runs.instance))
     paragraphs = [
@@ -133,9 +153,14 @@ def page(runs: pd.DataFrame) -> list[str]:
         "Uniform widths of 20 to 100 go into rolls of 150. Triplets of 250 to 499 fill rolls of 1,000 exactly. The "
         "number is that of the pieces. No default was tuned on these seeds. With `decompose`:",
         markdown(pd.DataFrame(summary).loc[list(CUTTING)], 2),
-        "Beside HiGHS, on the first two of each. The model has a block for each roll that cutting one width to a roll "
+        "Beside HiGHS, on the first of each. The model has a block for each roll that cutting one width to a roll "
         "would take, and nothing that breaks their symmetry.",
         markdown(_side_by_side(runs[is_cutting]), 2),
+        "## Small random models",
+        "They are maximised or minimised, with equalities, ranges, general integers, continuous and fixed variables, "
+        "identical blocks, constants, and costs scaled by 1e-9 to 1e12. A model is proven right if the certificate "
+        "proves the optimum that SciPy finds for the compact model, or if both find it infeasible.",
+        markdown(checks.groupby("solver").sum()),
     ]
 
 
@@ -147,8 +172,10 @@ def main() -> None:
     for case in cases():
         if clock.remaining > SECONDS + 1:
             run_missing("decomposition", measure, [case])
-    if len(runs := stored("decomposition")) == len(cases()):
-        publish("decomposition", *page(runs))
+    if clock.remaining > SECONDS:
+        run_missing("decomposition-random", check_random_models, [(solver,) for solver in HOW_TO_INSTALL])
+        if len(runs := stored("decomposition")) == len(cases()):
+            publish("decomposition", *page(runs, stored("decomposition-random")))
 
 
 if __name__ == "__main__":

@@ -3,14 +3,12 @@
 from importlib import import_module
 from typing import Any
 
-from isopt.colgen._bound import Bound
 from isopt.colgen._branching import BranchAndPrice, Brancher
 from isopt.colgen._certificate import Certificate, Certifier, Progress
 from isopt.colgen._driver import Driver, Step, Stopping
 from isopt.colgen._master import MasterSolution, RestrictedMaster, objective_of, rows_of
-from isopt.colgen._pricer import Pricer, PricingContext
-from isopt.colgen._problem import Batch, Problem
-from isopt.colgen._store import ColumnStore
+from isopt.colgen._pricer import Bound, Pricer, PricingContext
+from isopt.colgen._problem import Batch, ColumnStore, Problem
 from isopt.colgen.decomposition import Decomposition, DecompositionRound, decompose
 from isopt.data import Columns
 

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from isopt.colgen._bound import Bound
 from isopt.colgen._certificate import Certificate, Certifier, Progress
 from isopt.colgen._driver import Driver, Step
 from isopt.colgen._master import UnfinishedMasterError
+from isopt.colgen._pricer import Bound
 from isopt.colgen._problem import Problem
 
 

@@ -11,8 +11,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from isopt.colgen._bound import relative_gap
-
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
@@ -27,6 +25,14 @@ _ENDINGS = {
     "cost-range": "the tolerances, which cannot tell costs of so wide a range apart: narrow the range for a proof",
     "contradiction": "a bound that a checked solution disproved, so that no bound is trusted: try another solver",
 }
+
+
+def relative_gap(objective: float, bound: float, sign: int) -> float:
+    """The share of the objective by which it may still improve. `sign` is 1 for a maximum and -1 for a minimum."""
+    room = sign * (bound - objective)
+    if room <= 0:
+        return 0.0
+    return room / abs(objective) if objective and math.isfinite(objective) else math.inf
 
 
 class Progress(NamedTuple):

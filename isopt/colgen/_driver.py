@@ -10,11 +10,10 @@ from typing import Any
 import numpy as np
 from pyomo.core import maximize
 
-from isopt.colgen._bound import Bound, relative_gap
+from isopt.colgen._certificate import relative_gap
 from isopt.colgen._master import MasterSolution, objective_of
-from isopt.colgen._pricer import Pricer, PricingContext
-from isopt.colgen._problem import Problem
-from isopt.colgen._store import ColumnStore
+from isopt.colgen._pricer import Bound, Pricer, PricingContext
+from isopt.colgen._problem import ColumnStore, Problem
 from isopt.core import Clock, Floats, Ints, IsoptError
 
 _IMPROVING = 1e-6  # the least reduced cost that counts, in the master's unit of cost
@@ -105,7 +104,7 @@ class Driver:
         self.store.admit(np.sort(best_first[:most]))
 
     def remember(self, columns: Any) -> None:
-        """Let the store hear of feasible columns that are not for the master."""
+        """Score feasible columns and show them to the store, without giving them to the master."""
         self._scored(columns)
 
     def step(self) -> Step:
@@ -198,7 +197,7 @@ class Driver:
         return count
 
     def _scored(self, columns: Any) -> tuple[Any, Floats]:
-        """The usable columns and their scores. The store hears of them at once."""
+        """The usable columns and their scores. The store sees them at once, so an interruption loses none."""
         scores = self.problem.objective.score(columns, self.clock)
         usable = np.flatnonzero(~np.isnan(scores))
         columns = _those(columns, usable)

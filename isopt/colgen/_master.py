@@ -99,6 +99,7 @@ def _unit_of_cost(costs: Sequence[float]) -> float:
 
 
 def objective_of(instance: ConcreteModel) -> Objective:
+    """The instance's one active objective."""
     objectives = list(instance.component_data_objects(Objective, active=True))
     if len(objectives) != 1:
         raise IsoptError("A master needs exactly one active objective: deactivate total_score if you replace it.")

@@ -1,16 +1,30 @@
-"""Pricing: from the master's duals to columns that may improve it."""
+"""Pricing: from the master's duals to columns that may improve it, and to bounds on the full master."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from isopt.colgen._bound import smoothed
 from isopt.colgen._master import MasterSolution
 from isopt.core import Bools, Floats
 
 if TYPE_CHECKING:
     from isopt.colgen._driver import Driver
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """A value that the full master cannot beat, and the duals that prove it."""
+
+    value: float
+    duals: dict[str, Floats]
+    dual_objective: float  # the duals times the master's right-hand sides
+
+
+def _smoothed(duals: dict[str, Floats], centre: dict[str, Floats], weight: float) -> dict[str, Floats]:
+    """Wentges's rule: the point that lies `weight` of the way from the master's duals to the centre."""
+    return {name: weight * centre.get(name, values) + (1 - weight) * values for name, values in duals.items()}
 
 
 class Pricer(Protocol):
@@ -56,7 +70,7 @@ class PricingContext:
         weight = driver.centre_weight
         self.is_smoothed = weight > 0
         if driver.bound is not None and self.is_smoothed:
-            self.duals = smoothed(solution.duals, driver.bound.duals, weight)
+            self.duals = _smoothed(solution.duals, driver.bound.duals, weight)
             self.dual_objective = weight * driver.bound.dual_objective + (1 - weight) * solution.objective
         self.solution = solution
         self.columns = driver.store.columns

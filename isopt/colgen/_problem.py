@@ -1,9 +1,14 @@
-"""What the driver solves. It asks of a column only a key, a signed score and coefficients in the master."""
+"""What the driver solves, and the columns that it knows.
+
+It asks of a column only a key, a score, and its coefficients in the master.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
+
+import numpy as np
 
 from isopt.core import Array, Bools, Clock, Floats, Ints
 
@@ -65,3 +70,37 @@ class Problem:
     def sign(self) -> int:
         """The sign of an improving column's reduced cost."""
         return 1 if self.sense == "max" else -1
+
+
+class ColumnStore:
+    """The columns that a search knows. Only the driver writes to it, and it lasts from one problem to the next.
+
+    It starts from an empty batch of the right kind.
+
+    Attributes
+    ----------
+    columns, scores
+        The restricted master's columns.
+    checked, checked_scores
+        The usable columns of the last round, admitted or not.
+    """
+
+    def __init__(self, empty: Any) -> None:
+        self.columns = empty
+        self.scores: Floats = np.empty(0)
+        self.checked = empty
+        self.checked_scores: Floats = np.empty(0)
+
+    def remember(self, columns: Any, scores: Floats) -> None:
+        """The driver calls this with each feasible batch once it is scored, so that a subclass can keep the best."""
+
+    def set_checked(self, batches: list[tuple[Any, Floats]]) -> None:
+        """Make these batches, each with its scores, the last round's columns."""
+        empty = self.columns.take(np.empty(0, int))
+        self.checked = empty.join(empty, *(columns for columns, _ in batches))
+        self.checked_scores = np.concatenate([np.empty(0), *(scores for _, scores in batches)])
+
+    def admit(self, positions: Ints) -> None:
+        """Move these checked columns into the restricted master."""
+        self.columns = self.columns.join(self.columns, self.checked.take(positions))
+        self.scores = np.concatenate([self.scores, self.checked_scores[positions]])

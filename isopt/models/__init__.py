@@ -1,7 +1,6 @@
 """The master, price-out and compact problems as Pyomo abstract models. Nothing here solves."""
 
-from isopt.models._best_column import best_column_master
-from isopt.models._budget import budget_master
+from isopt.models._best_column import best_column_master, budget_master
 from isopt.models._consistent import consistent
 from isopt.models._cover import cover
 from isopt.models._data import instantiate

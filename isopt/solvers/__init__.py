@@ -11,6 +11,4 @@ from isopt.solvers._pyomo import PyomoSolver
 from isopt.solvers._repeated import RepeatedProgram
 from isopt.solvers._writing import WritingSolver
 
-LinearModel, LinearRows = MatrixModel, ConstraintRows  # their former names
-
 __all__ = ["Outcome", "Proof", "PyomoSolver", "Solver", "WritingSolver", "get_solver"]

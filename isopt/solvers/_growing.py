@@ -10,9 +10,9 @@ from pyomo.core import Suffix
 from scipy import sparse
 
 from isopt.core import Floats, Ints, SolverError
-from isopt.solvers._highs import Highs, HighsRun, outcome_of
+from isopt.solvers._highs import Highs, HighsRun
 from isopt.solvers._matrix import MatrixForm
-from isopt.solvers._protocol import Solver, one_at_a_time
+from isopt.solvers._protocol import Solver, UnboundedError, one_at_a_time
 
 
 def growing_program(solver: Solver, n_rows: int) -> GrowingProgram:
@@ -94,7 +94,9 @@ class _WarmProgram(GrowingProgram):
         if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:  # trouble often comes from the last basis
             highs.clearSolver()
             highs.run()
-        if (outcome := outcome_of(highs)) != "optimal":
-            return HighsRun(outcome)
+        if highs.getModelStatus() == highspy.HighsModelStatus.kUnbounded:
+            raise UnboundedError("HiGHS")
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            return HighsRun("unfinished")
         solution = highs.getSolution()
-        return HighsRun(outcome, np.array(solution.col_value), np.array(solution.row_dual))
+        return HighsRun("optimal", np.array(solution.col_value), np.array(solution.row_dual))

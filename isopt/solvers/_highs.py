@@ -100,7 +100,7 @@ class Highs:
                 highs.run()
             else:
                 is_interrupted = self._prove(highs, proof)
-        outcome = outcome_of(highs, may_be_feasible=is_fractional)
+        outcome = _outcome(highs, may_be_feasible=is_fractional)
         if outcome not in ("optimal", "feasible"):
             return HighsRun(outcome, is_interrupted=is_interrupted)
         solution = highs.getSolution()
@@ -163,7 +163,7 @@ def relaxation(form: MatrixForm, direction: int = 1, constant: float = 0.0) -> h
     return program
 
 
-def outcome_of(highs: highspy.Highs, may_be_feasible: bool = False) -> Outcome:
+def _outcome(highs: highspy.Highs, may_be_feasible: bool) -> Outcome:
     """How the last run ended. Only an integer program that a limit cut short `may_be_feasible`."""
     status = highs.getModelStatus()
     if status == _Status.kOptimal:

@@ -18,7 +18,7 @@ def executed(name, folder):
 
 def test_the_tutorial_runs_draws_its_pictures_and_shows_a_pricing_gap(tmp_path):
     n_pictures, printed = executed("tutorial.ipynb", tmp_path)
-    assert n_pictures == 3
+    assert n_pictures == 4 and "45 rolls, and a bound of 45" in printed
     full, heuristic, exact = map(float, re.findall(r"(?:columns|pricing): (\d\.\d+)", printed))
     assert heuristic < exact == full
 
@@ -27,6 +27,6 @@ def test_the_second_tutorial_shows_a_fractional_optimum_a_branch_and_the_gain_fr
     n_pictures, printed = executed("branch-and-price.ipynb", tmp_path)
     assert n_pictures == 2
     assert "LP optimum 19, best solution 20" in printed
-    assert "node 2 [Branch(" in printed and "The objective 20 is proven optimal" in printed
+    assert "node 2 [CentreDecision(" in printed and "The objective 20 is proven optimal" in printed
     plain, smoothed = map(int, re.findall(r"(\d+) rounds to a gap", printed))
     assert plain > 2 * smoothed

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from isopt.colgen._bound import Bound
 from isopt.colgen._certificate import Certifier
 from isopt.colgen._driver import Driver, Step
+from isopt.colgen._pricer import Bound
 from isopt.colgen._problem import Problem
 from isopt.colgen.decomposition._diving import Diver, Mixture, has_final_bound, is_beaten
 from isopt.colgen.decomposition._master import LARGEST_PENALTY, BlockMaster

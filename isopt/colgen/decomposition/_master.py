@@ -23,7 +23,7 @@ from isopt.colgen._problem import Problem
 from isopt.colgen.decomposition._columns import ColumnPool, Numbers
 from isopt.colgen.decomposition._node import Branch, Node
 from isopt.colgen.decomposition._structure import Structure
-from isopt.core import Bools, Clock, Floats, Ints, IsoptError, SolverError, Stopped
+from isopt.core import Bools, Clock, Floats, Ints, IsoptError, Stopped
 from isopt.solvers import GrowingProgram, MatrixForm, Solver, UnboundedError, growing_program
 
 LARGEST_PENALTY = 1e13
@@ -106,8 +106,6 @@ class SharedProgram:
             if clock.remaining <= 1:
                 clock.reason = "time-limit"
                 raise Stopped
-            if run.outcome == "infeasible":
-                raise SolverError("The solver calls a feasible master infeasible: use another, or rescale the model.")
             raise UnfinishedMasterError("The solver stopped before the master was solved: lift its limits.")
         linking = np.zeros(len(master.node.form.row_lower))
         linking[self._rows] = run.duals[: len(self._rows)]

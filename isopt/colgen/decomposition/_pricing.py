@@ -15,10 +15,9 @@ from typing import Any
 import numpy as np
 from pyomo.common.collections import ComponentMap
 
-from isopt.colgen._bound import Bound
 from isopt.colgen._driver import Driver
 from isopt.colgen._master import UnfinishedMasterError
-from isopt.colgen._pricer import PricingContext
+from isopt.colgen._pricer import Bound, PricingContext
 from isopt.colgen.decomposition._columns import ColumnPool, Numbers
 from isopt.colgen.decomposition._knapsack import as_knapsack, solve_knapsacks
 from isopt.colgen.decomposition._master import BlockMaster

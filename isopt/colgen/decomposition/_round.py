@@ -74,12 +74,17 @@ class DecompositionRound:
 
     @cached_property
     def best_columns(self) -> pd.DataFrame:
-        """For each block, what pricing found: its `reduced_cost` and `values`. `copies` counts identical blocks."""
+        """For each block, what pricing found: its `reduced_cost` and `values`.
+
+        `copies` counts identical blocks, and `convexity_dual` is the dual of the master's row that gives each of them
+        one column. The reduced cost is the column's cost, less that, less the linking duals times its coefficients.
+        """
         structure, priced = self._structure, self._priced
         reduced_costs = self._pricer.reduced_costs(priced, self._master, self._context.solution.duals)
         found = np.flatnonzero(priced.is_found)
         table = {
             "copies": structure.counts[found],
+            "convexity_dual": structure.compact.unit * self._context.solution.duals["convexity"][found] + 0.0,
             "reduced_cost": structure.compact.unit * reduced_costs[found].round(9) + 0.0,
             "values": [self._named(np.where(structure.group_of == group, priced.x, 0.0)) for group in found],
         }

@@ -14,7 +14,7 @@ from scipy import sparse
 from isopt.colgen._branching import BranchAndPrice
 from isopt.colgen._certificate import Certificate, Certifier, Progress
 from isopt.colgen._driver import Driver, Stopping
-from isopt.colgen._store import ColumnStore
+from isopt.colgen._problem import ColumnStore
 from isopt.colgen.decomposition._brancher import BlockBrancher
 from isopt.colgen.decomposition._columns import NO_COLUMNS, ColumnPool, Numbers
 from isopt.colgen.decomposition._diving import Diver
@@ -23,8 +23,9 @@ from isopt.colgen.decomposition._pricing import BlockPricer, PricingFunction
 from isopt.colgen.decomposition._round import DecompositionRound
 from isopt.colgen.decomposition._structure import USUAL_COST, Structure
 from isopt.core import Clock, Floats, SolverError
-from isopt.solvers import Solver, get_solver, growing_program
+from isopt.solvers import Solver, get_solver, growing_program, solve_checked
 
+_GRACE_SECONDS = 1.0  # after Ctrl-C, to find a first solution
 _REPORT_SECONDS = 2.0  # between log lines during a long dive
 
 
@@ -63,15 +64,30 @@ class BlockSearch:
         self, request: SearchRequest, max_nodes: int | None = None
     ) -> Generator[DecompositionRound, None, Certificate]:
         """Yield each round of a tree, and return its certificate."""
+        clock, certifier = request.clock, request.certifier
+        half_time = clock.remaining / 2
         tree = self._tree(request, max_nodes)
         step = None
         with suppress(KeyboardInterrupt):  # between two lines of the tree, which catches it elsewhere
             for line in tree:
                 request.log(line)
+                if certifier.solution is None and clock.remaining < half_time:
+                    half_time = 0.0
+                    self._offer_compact_solution(request, clock.remaining / 2)
                 if tree.step is not None and tree.step is not step:
                     step = tree.step
                     yield DecompositionRound(step, self._pricer, line)
+            if certifier.solution is None and clock.reason == "interrupted":
+                self._offer_compact_solution(request, _GRACE_SECONDS)
         return tree.certificate()
+
+    def _offer_compact_solution(self, request: SearchRequest, seconds: float) -> None:
+        """Dives start only once the root is solved. So that an earlier end has a solution, HiGHS looks for one."""
+        clock = Clock(seconds)
+        with suppress(SolverError):
+            if (x := solve_checked(get_solver("highs"), self.structure.compact.form, clock, gap=0.05).x) is not None:
+                request.certifier.offer(x)
+        request.clock.reason = request.clock.reason or clock.reason
 
     def _tree(self, request: SearchRequest, max_nodes: int | None) -> BranchAndPrice:
         duals = _relaxation_duals(self.structure, request.clock)

@@ -70,9 +70,8 @@ def test_a_round_shows_duals_and_reduced_costs_in_the_users_names_units_and_sens
         [best] = finished.best_columns.itertuples()
         worth = sum(finished.duals[f"order[{w}]"] * best.values.get(f"pieces[{w}]", 0) for w in CHVATAL)
         assert best.copies == len(model.roll)
-        assert not finished.is_feasible or best.reduced_cost == pytest.approx(
-            sign * 1000 * best.values.get("used", 0) - worth
-        )
+        cost = sign * 1000 * best.values.get("used", 0)
+        assert best.reduced_cost == pytest.approx(cost - best.convexity_dual - worth, abs=1e-6)
     last = rounds[-1]
     assert model.rolls_used() == sign * 45_000 + 7
     assert last.master_objective == pytest.approx(last.duals @ [9, 61, 39, 21] + 7)
@@ -144,6 +143,7 @@ def test_ctrl_c_and_the_time_limit_leave_a_true_certificate_and_the_search_can_g
 
     decomposition = decompose(model, blocks=model.agent, pricer=interrupting)
     ends = [decomposition.solve(limit, verbose=False) for limit in (1e-9, None, None)]
+    assert ends[1].objective < np.inf
     assert [end.stop_reason for end in ends] == ["time-limit", "interrupted", "optimal"]
     assert all(end.bound <= best <= end.objective for end in ends)
     assert "No solution was found" in ends[0].summary() and ends[-1].history.seconds.is_monotonic_increasing
