@@ -129,11 +129,11 @@ class DecompositionRound:
 
     def __repr__(self) -> str:
         master = "The master uses" if self.is_feasible else "The master still needs artificial variables, beside"
-        smoothed = ", at smoothed duals" if self._context.is_smoothed else ""
+        smoothed = ", at smoothed duals," if self._context.is_smoothed else ""
         tables = {
             master: _as_text(self.columns),
             "Its duals are": self.duals.to_string(float_format="{:.6g}".format),
-            f"Each block's best column{smoothed}, is": _as_text(self.best_columns),
+            f"Each block's best column{smoothed} is": _as_text(self.best_columns),
         }
         return "\n\n".join([str(self._line), *(f"{heading}\n{table}" for heading, table in tables.items())])
 
