@@ -110,8 +110,9 @@ def represent(
     if as_json:
         from isopt.storage import to_json
 
-        content = {"sample_indices": selector.sample_indices_, "sample_weight": selector.sample_weight_}
-        content |= {
+        content = {
+            "sample_indices": selector.sample_indices_,
+            "sample_weight": selector.sample_weight_,
             "check": selector.check_.reset_index(),
             "summary": selector.summary(),
             "table": tables.reading_notes(),

@@ -79,10 +79,9 @@ def kernels(candidates: Units, sample: Units, is_nominal: Bools, rng: np.random.
     shares = reference.weights / reference.weights.sum()
     among = _kernel_matrix(own, own, scales)
     kernel = (candidates.sums(candidates.sums(among).T) / mean_size**2).astype(np.float32, order="C", copy=False)
-    to_table = sum(
-        _kernel_matrix(own, table.take(part), scales) @ shares[part]
-        for part in gen_batches(len(shares), _BLOCK_COLUMNS)
-    )
+    to_table = np.zeros(len(candidates.values))
+    for part in gen_batches(len(shares), _BLOCK_COLUMNS):
+        to_table += _kernel_matrix(own, table.take(part), scales) @ shares[part]
     kernel[np.diag_indices_from(kernel)] *= 1 + 1e-5  # Rows that are equal then leave it regular.
     return kernel, candidates.sums(to_table) / mean_size
 

@@ -159,7 +159,7 @@ def _survey(names: list[Any], given_weights: Floats | str | None, partition: pd.
             continue
         values = schema.encode(column)[:, 0]
         is_known = ~np.isnan(values)
-        survey.n_known[name] = np.count_nonzero(is_known)
+        survey.n_known[name] = int(is_known.sum())
         if (levels := schema.levels[0]) is None:
             survey.sums[name] = np.array([weights @ np.where(is_known, values, 0), weights @ is_known])
         else:
@@ -177,7 +177,7 @@ def _summary(name: Any, surveys: list[_Survey], weight: float) -> ColumnSummary 
     has_missing = n_known < sum(survey.n_present for survey in surveys)
     level_weights = [survey.levels[name] for survey in surveys if name in survey.levels]
     if not level_weights:
-        total, known_weight = sum(survey.sums[name] for survey in surveys)
+        total, known_weight = np.sum([survey.sums[name] for survey in surveys], axis=0)
         return ColumnSummary(str(name), has_missing, total / known_weight if known_weight else 0.0, None)
     shares = pd.concat(level_weights).groupby(level=0, sort=False).sum() / weight
     if len(shares) > min(max(n_known / 2, _FEW_LEVELS), MAX_LEVELS):

@@ -85,7 +85,7 @@ class WeightedSearch:
         # A forced unit stands at least for itself. The search spreads the shares above those floors.
         floors, above = _shares_in(pool, forced), _shares_in(pool, vertex)
         rest = replace(discrepancy, mean_kernel=mean_kernel - floors[floors > 0] @ kernel[floors > 0])
-        shares = floors + spread(rest, above, size, self.rng, self.clock, floors > 0)
+        shares: Floats = floors + spread(rest, above, size, self.rng, self.clock, floors > 0)
         rows = np.flatnonzero(shares)
         shares[rows] = polished(shares[rows], discrepancy.statistics[rows], equations.totals)
 

@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from isopt.core import (
     Clock,
     Data,
+    Floats,
     InfeasibleError,
     IsoptError,
     Report,
@@ -107,6 +108,8 @@ class RepresentativeSelector(Sampler):
     (30, True)
     """
 
+    sample_weight_: Floats
+
     def __init__(
         self,
         max_size: int | float | None = None,
@@ -188,7 +191,7 @@ class RepresentativeSelector(Sampler):
             else {}
         )
         for stale in ("estimator_", "constraint_costs_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if learner is not None:
             self._fit_learner(learner)
         self._report_what_was_missed()

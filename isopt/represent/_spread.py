@@ -34,6 +34,12 @@ class Discrepancy:
     statistics: Floats  # candidates x totals, in standard deviations
     totals: Floats
 
+    def placed(self, rows: Ints, shares: Floats | float) -> Floats:
+        """Every candidate's share, given those of the kept rows."""
+        all_shares = np.zeros(len(self.kernel))
+        all_shares[rows] = shares
+        return all_shares
+
     def of_distribution(self, shares: Floats) -> float:
         rows = np.flatnonzero(shares)
         return float(shares[rows] @ (self.kernel[np.ix_(rows, rows)] @ shares[rows] - 2 * self.mean_kernel[rows]))
@@ -70,7 +76,7 @@ def spread(
                 break
             master = _QuadraticMaster(problem, shares, np.union1d(np.flatnonzero((shares > 0) | is_forced), entering))
             master.optimise()
-            master.prune(max_size - np.count_nonzero(is_forced), ~is_forced)
+            master.prune(max_size - int(is_forced.sum()), ~is_forced)
             trial = master.all_shares()
             if problem.of_totals(trial) <= _EXACT and problem.of_distribution(trial) < problem.of_distribution(shares):
                 shares = trial
@@ -97,9 +103,7 @@ class _QuadraticMaster:
         self._solution = lu_solve(factors, right_side)  # its shares may be negative
 
     def all_shares(self) -> Floats:
-        shares = np.zeros(len(self._problem.kernel))
-        shares[self._rows] = self._shares
-        return shares
+        return self._problem.placed(self._rows, self._shares)
 
     def best_rows(self, count: int, rng: np.random.Generator) -> Ints:
         """Price every candidate, and return some of those whose entry would gain most."""

@@ -58,7 +58,8 @@ class Totals:
         # Sums are taken about a sample's means, so that large numbers with a small spread keep their digits.
         some = sample.as_rows().take(np.arange(min(len(sample.values), 1_000)))
         pivots = np.average(_of_rows(statistics, some), axis=0, weights=some.weights)
-        moments = sum(population.map(partial(_moments, statistics, pivots), "Adding up the totals")) / population.weight
+        sums = population.map(partial(_moments, statistics, pivots), "Adding up the totals")
+        moments = np.sum(sums, axis=0) / population.weight
         shifts, squares, unit_squares = moments
         lines = pd.concat(
             pd.DataFrame({"column": s.column, "statistic": s.names, "priority": s.priorities, "is_total": s.is_total})

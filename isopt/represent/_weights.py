@@ -43,14 +43,14 @@ def merit(discrepancy: Discrepancy, shares: Floats) -> tuple[int, float]:
     """Lower is better: first the number of totals that are missed, and then the discrepancy with their charge."""
     errors = shares @ discrepancy.statistics - discrepancy.totals
     n_missed = np.count_nonzero(abs(errors) > _EXACT)
-    return int(n_missed), discrepancy.of_distribution(shares) + _charge(discrepancy, 1) * errors @ errors
+    return int(n_missed), discrepancy.of_distribution(shares) + _charge(discrepancy, 1) * float(errors @ errors)
 
 
 def restricted_shares(
     discrepancy: Discrepancy, rows: Ints, bounds: ShareBounds, limits: LinearLimits, solver: Solver, clock: Clock
 ) -> Floats:
     """Shares within the bounds, for as many rows as these, which must be within the limits."""
-    equal = np.bincount(rows, minlength=len(discrepancy.kernel)) / len(rows)
+    equal = discrepancy.placed(rows, 1 / len(rows))
     with clock.stoppable():
         for _ in range(_MAX_SWEEPS):
             if not _swap_rows(discrepancy, equal, _charge(discrepancy, 1), limits):
@@ -87,13 +87,13 @@ def whole_shares(discrepancy: Discrepancy, shares: Floats, one: float, bounds: S
         before = counts.copy()
         for i in range(len(rows)):
             changes = 2 * (gradient - gradient[i]) + one * (hessian.diagonal() + hessian[i, i] - 2 * hessian[i])
-            j = np.where(counts < most, changes, 0).argmin()
+            j = int(np.where(counts < most, changes, 0).argmin())
             if counts[i] > least and counts[j] < most and changes[j] < -1e-12:
                 counts[[i, j]] += -1, 1
                 gradient += one * (hessian[j] - hessian[i])
         if (counts == before).all():
             break
-    return np.bincount(rows, one * counts, len(shares))
+    return discrepancy.placed(rows, one * counts)
 
 
 def _charge(discrepancy: Discrepancy, multiple: float) -> float:
@@ -118,11 +118,11 @@ def _swap_rows(discrepancy: Discrepancy, shares: Floats, charge: float, limits: 
     errors = shares @ statistics - discrepancy.totals
     gradient = shares[rows] @ kernel[rows] - discrepancy.mean_kernel + charge * statistics @ errors
     has_moved = False
-    for i in rows:
+    for i in rows.tolist():
         line = hessian(i)
         changes = 2 * (gradient - gradient[i]) + shares[i] * (diagonal + diagonal[i] - 2 * line)
         changes[(shares > 0) | ~limits.allow_swap(shares > 0, i)] = 0
-        if changes[j := changes.argmin()] < -1e-9:
+        if changes[j := int(changes.argmin())] < -1e-9:
             gradient += shares[i] * (hessian(j) - line)
             shares[[i, j]] = 0, shares[i]
             has_moved = True
@@ -141,4 +141,4 @@ def _calibrated(discrepancy: Discrepancy, rows: Ints, bounds: ShareBounds, solve
     is_inside = (shares > bounds.least * (1 + 1e-6)) & (shares < bounds.most * (1 - 1e-6))
     remainder = totals - shares[~is_inside] @ statistics[~is_inside]
     shares[is_inside] = polished(shares[is_inside], statistics[is_inside], remainder)
-    return np.bincount(rows, shares.clip(bounds.least, bounds.most), len(discrepancy.kernel))
+    return discrepancy.placed(rows, shares.clip(bounds.least, bounds.most))
