@@ -170,18 +170,6 @@ class ExactSelector(Sampler):
             del self.estimator_
         return self
 
-    def fit_resample(
-        self,
-        X: Data,
-        y: Data = None,
-        *,
-        groups: Data = None,
-        row_data: pd.DataFrame | None = None,
-        sample_weight: Data = None,
-    ) -> tuple[Data, Data]:
-        """Choose the rows to keep, and return them as the same kinds of object as X and y."""
-        return super().fit_resample(X, y, groups=groups, row_data=row_data, sample_weight=sample_weight)
-
     def start(
         self, X: Data, y: Data = None, *, row_data: pd.DataFrame | None = None, sample_weight: Data = None
     ) -> ExactSearch:
