@@ -44,3 +44,10 @@ def test_an_evolved_front_is_stored_and_measured():
 def test_a_wrong_label_is_found():
     wrong = y.mask(y.index == 3, "virginica")
     assert isopt.audit(X, wrong, random_state=0)["label_probability"].idxmin() == 3
+
+
+def test_weighted_rows_keep_the_totals_within_bounds(tmp_path):
+    selector = isopt.RepresentativeSelector(25, max_weight=9, quantiles={X.columns[1]: 0.5}, random_state=0).fit(X, y)
+    assert selector.sample_weight_ @ selector.kept_rows_.iloc[:, 2] == pytest.approx(X.iloc[:, 2].sum())
+    isopt.write_report(tmp_path / "r.html", selector)
+    assert "anonymise nothing" in (tmp_path / "r.html").read_text(encoding="utf-8")

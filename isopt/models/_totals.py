@@ -2,7 +2,7 @@
 
 A column j is one row, or one group of rows, and f_sj is what it adds to the total s.
 
-    min  penalty * sum_s (under_s + over_s)
+    min  sum_s penalty_s (under_s + over_s)
     s.t. sum_j f_sj x_j + under_s - over_s = t_s    for each total s    (dual u_s)
          x, under, over >= 0
 
@@ -13,7 +13,7 @@ totals (Carathéodory's theorem).
 Calibration, as in survey sampling, takes rows that are already chosen. It moves their shares as little as it can from
 preferred ones p, to meet the same totals within bounds.
 
-    min  penalty * sum_s (under_s + over_s) + sum_j (up_j + down_j)
+    min  sum_s penalty_s (under_s + over_s) + sum_j (up_j + down_j)
     s.t. the totals, as above
          x_j = p_j + up_j - down_j    for each row j
          least <= x_j <= most,  up, down >= 0
@@ -33,7 +33,7 @@ def totals_master() -> AbstractModel:
     model.totals = Set()
     model.t = Param(model.totals)
     model.f = Param(model.totals, within=Anything)  # a dict from each column to its coefficient, without the zeros
-    model.penalty = Param()
+    model.penalty = Param(model.totals)
 
     model.x = Var(model.columns, domain=NonNegativeReals)
     model.under = Var(model.totals, domain=NonNegativeReals)
@@ -41,7 +41,7 @@ def totals_master() -> AbstractModel:
 
     @model.Objective()
     def total_error(m: Any) -> Any:
-        return quicksum(m.penalty * (m.under[s] + m.over[s]) for s in m.totals)
+        return quicksum(m.penalty[s] * (m.under[s] + m.over[s]) for s in m.totals)
 
     @model.Constraint(model.totals)
     def met(m: Any, s: int) -> Any:
@@ -65,7 +65,7 @@ def calibration_model() -> AbstractModel:
 
     @model.Objective()
     def error_and_movement(m: Any) -> Any:
-        error = quicksum(m.penalty * (m.under[s] + m.over[s]) for s in m.totals)
+        error = quicksum(m.penalty[s] * (m.under[s] + m.over[s]) for s in m.totals)
         return error + quicksum(m.up[j] + m.down[j] for j in m.columns)
 
     @model.Constraint(model.columns)

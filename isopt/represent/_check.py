@@ -87,19 +87,9 @@ def _unseen_errors(
         return {}
     unseen = _random_statistics(viewer.views(reference), rng)
 
-    sums = np.zeros((3, len(UNSEEN) * _N_UNSEEN))
     pivots = unseen(viewer.views(reference)).mean(axis=0)
-    for chunk in sample.chunks():
-        deviations = unseen(viewer.views(chunk.values)) - pivots
-        weights = (chunk.as_rows().weights / rows.weights.sum()).astype(np.float32)
-        squares = weights @ deviations**2
-        is_grouped = len(chunk) < len(weights)
-        by_unit = (
-            chunk.weights @ chunk.sums(deviations) ** 2 / chunk.sizes.mean() / rows.weights.sum()
-            if is_grouped
-            else squares
-        )
-        sums += [weights @ deviations, squares, by_unit]
+    chunks = sample.with_weights(sample.weights / rows.weights.sum()).chunks()
+    sums = np.sum([chunk.moments(unseen(viewer.views(chunk.values)) - pivots) for chunk in chunks], axis=0)
     shifts = sums[0]
     deviations, unit_deviations = np.sqrt(np.maximum(sums[1:] - shifts**2, 0))
     kept_rows = kept.as_rows()

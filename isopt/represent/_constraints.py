@@ -67,6 +67,8 @@ class UsersConstraints:
         present = data.present_rows
         ids, firsts = np.unique(self._unit_of[present], return_index=True)
         self._keeps = {unit: model.a[row] for unit, row in zip(ids.tolist(), present[firsts].tolist(), strict=True)}
+        if len(absent := np.setdiff1d(np.flatnonzero(rules.required), present)):
+            raise InfeasibleError(f"The row at position {absent[0]} must be kept, but its weight is 0: give it some.")
         model.isopt_whole_groups = ConstraintList()
         for row in np.setdiff1d(present, present[firsts]).tolist():
             model.isopt_whole_groups.add(model.a[row] == self._keeps[self._unit_of[row]])

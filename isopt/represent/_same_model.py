@@ -17,7 +17,6 @@ from isopt.data import fit_weighted
 from isopt.represent._totals import Priority, Statistics
 from isopt.scoring import Learner
 
-_MOST_TOTALS = 2_000
 _TIGHT_TOLERANCE = 1e-13  # the gradients are taken at the true optimum, and not where a usual fit stops
 
 
@@ -57,13 +56,7 @@ def model_statistics(learner: Learner) -> Statistics:
         def of_rows(rows: Ints) -> Floats:
             return np.hstack([deviations[rows], deviations[rows] ** 2, _products(residuals[rows], terms(rows))])
 
-    count = of_rows(np.arange(1)).shape[1]
-    if count > _MOST_TOTALS:
-        raise IsoptError(
-            f"This model depends on {count:,} totals, past the limit of {_MOST_TOTALS:,}: "
-            "leave out columns with many levels, such as identifiers."
-        )
-    names = [f"total {number}" for number in range(count)]
+    names = [f"total {number}" for number in range(of_rows(np.arange(1)).shape[1])]
     return Statistics("the model", names, Priority.MODEL, lambda units: of_rows(units.positions))
 
 

@@ -16,6 +16,7 @@ from isopt.represent._population import ColumnSummary, Population
 from isopt.represent._units import Units
 from isopt.represent._vertex import Equations
 
+MOST_DEMANDED = 2_000  # totals that a user names, or that a model depends on
 RARE_LEVELS = "rare levels together"
 
 
@@ -55,6 +56,13 @@ class Totals:
     """
 
     def __init__(self, statistics: Sequence[Statistics], population: Population, sample: Units) -> None:
+        demanded = [some for some in statistics if some.priorities in (Priority.MODEL, Priority.NAMED)]
+        if (count := sum(len(some.names) for some in demanded)) > MOST_DEMANDED:
+            largest = max(demanded, key=lambda some: len(some.names)).column
+            raise IsoptError(
+                f"This takes {count:,} totals, past the limit of {MOST_DEMANDED:,}, and most of them for {largest}: "
+                "group the levels of large columns, or leave them out."
+            )
         # Sums are taken about a sample's means, so that large numbers with a small spread keep their digits.
         some = sample.as_rows().take(np.arange(min(len(sample.values), 1_000)))
         pivots = np.average(_of_rows(statistics, some), axis=0, weights=some.weights)
@@ -223,13 +231,8 @@ def _of_rows(statistics: Sequence[Statistics], units: Units) -> Floats:
 
 
 def _moments(statistics: Sequence[Statistics], pivots: Floats, chunk: Units) -> Floats:
-    deviations = _of_rows(statistics, chunk) - pivots
-    weights = chunk.as_rows().weights
     with np.errstate(over="ignore", invalid="ignore"):
-        squares = weights @ deviations**2
-        is_grouped = len(chunk) < len(weights)
-        unit_squares = chunk.weights @ chunk.sums(deviations) ** 2 / chunk.sizes.mean() if is_grouped else squares
-        return np.array([weights @ deviations, squares, unit_squares])
+        return chunk.moments(_of_rows(statistics, chunk) - pivots)
 
 
 def _standardised(

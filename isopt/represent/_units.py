@@ -72,6 +72,14 @@ class Units:
             return of_rows
         return sparse.csr_array((self.row_weights, np.arange(n_rows), np.append(self.starts, n_rows))) @ of_rows
 
+    def moments(self, of_rows: Floats) -> Floats:
+        """Three lines of weighted sums: of the rows' values, of their squares, and of the units' squares per row."""
+        weights = self.as_rows().weights.astype(of_rows.dtype)
+        squares = weights @ of_rows**2
+        if len(self.values) == len(self):
+            return np.array([weights @ of_rows, squares, squares])
+        return np.array([weights @ of_rows, squares, self.weights @ self.sums(of_rows) ** 2 / self.sizes.mean()])
+
     @property
     def starts(self) -> Ints:
         """Where each unit's rows begin."""

@@ -19,6 +19,7 @@ from isopt.solvers import Solver
 
 _PENALTY = 1_000.0  # for an error of one standard deviation, so that errors of 1e-9 still show in the reduced costs
 _NEGLIGIBLE = 1e-9  # in standard deviations
+_COUNT_IMPORTANCE = 300.0
 _MAX_ROUNDS = 200
 
 Pass = Callable[[Callable[[Units], Any]], list[Any]]  # applies a function to every partition of a table
@@ -113,6 +114,11 @@ def extreme_and_typical(units: Units, equations: Equations, n_typical: int, rng:
     return Units.join(_extremes(extremes, equations), typical).distinct()
 
 
+def importance(n_totals: int) -> Floats:
+    """How much an error in each total counts. The first total is the row count, which outweighs the others."""
+    return np.append(_COUNT_IMPORTANCE, np.ones(n_totals - 1))
+
+
 def master_data(statistics: Floats, totals: Floats) -> dict[str, Any]:
     """The data of `totals_master`, for a matrix of columns x totals."""
     return {
@@ -120,7 +126,7 @@ def master_data(statistics: Floats, totals: Floats) -> dict[str, Any]:
         "totals": list(range(len(totals))),
         "t": dict(enumerate(totals.tolist())),
         "f": {s: _without_zeros(line) for s, line in enumerate(statistics.T)},
-        "penalty": _PENALTY,
+        "penalty": dict(enumerate((_PENALTY * importance(len(totals))).tolist())),
     }
 
 

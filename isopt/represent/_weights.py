@@ -17,12 +17,11 @@ from isopt.core import Clock, Floats, Ints, SolverError
 from isopt.models import calibration_model, instantiate
 from isopt.represent._constraints import LinearLimits
 from isopt.represent._spread import Discrepancy
-from isopt.represent._vertex import master_data, polished
+from isopt.represent._vertex import importance, master_data, polished
 from isopt.solvers import Solver
 
 _CHARGE = 1.0  # for the mean of the totals' squared errors, beside the squared discrepancy
 _CHARGES = (1, 1, 10, 100, 1e3, 1e4)  # its multiple in each round, where shares can move to meet the totals
-_COUNT_IMPORTANCE = 300.0
 _MAX_SWEEPS = 20
 _EXACT = 1e-7
 
@@ -79,7 +78,8 @@ def whole_shares(discrepancy: Discrepancy, shares: Floats, one: float, bounds: S
     least, most = round(bounds.least / one), math.floor(bounds.most / one + 0.5)
     # Rounding the running sum keeps the whole sum, and moves no weight by as much as 1.
     counts = np.diff(np.floor(np.cumsum(shares[rows] / one) + 0.5), prepend=0).clip(least, most)
-    statistics, totals = _count_first(discrepancy, rows)
+    scales = importance(len(discrepancy.totals))
+    statistics, totals = discrepancy.statistics[rows] * scales, discrepancy.totals * scales
     charge = _charge(discrepancy, 1e4)
     hessian = discrepancy.kernel[np.ix_(rows, rows)] + charge * statistics @ statistics.T
     gradient = one * counts @ hessian - discrepancy.mean_kernel[rows] - charge * statistics @ totals
@@ -98,12 +98,6 @@ def whole_shares(discrepancy: Discrepancy, shares: Floats, one: float, bounds: S
 
 def _charge(discrepancy: Discrepancy, multiple: float) -> float:
     return multiple * _CHARGE / len(discrepancy.totals)
-
-
-def _count_first(discrepancy: Discrepancy, rows: Ints) -> tuple[Floats, Floats]:
-    """These rows' statistics and the totals, scaled so that an error in the row count outweighs any other."""
-    importance = np.append(_COUNT_IMPORTANCE, np.ones(len(discrepancy.totals) - 1))
-    return discrepancy.statistics[rows] * importance, discrepancy.totals * importance
 
 
 def _swap_rows(discrepancy: Discrepancy, shares: Floats, charge: float, limits: LinearLimits) -> bool:
@@ -133,7 +127,7 @@ def _calibrated(discrepancy: Discrepancy, rows: Ints, bounds: ShareBounds, solve
     """Shares of these rows within the bounds, which keep the row count, and the other totals if they can."""
     statistics, totals = discrepancy.statistics[rows], discrepancy.totals
     preferred = dict(enumerate(discrepancy.best_shares(rows).tolist()))
-    data = master_data(*_count_first(discrepancy, rows)) | {"p": preferred, **vars(bounds)}
+    data = master_data(statistics, totals) | {"p": preferred, **vars(bounds)}
     instance = instantiate(calibration_model(), data, pd.DataFrame())
     if solver.solve(instance) != "optimal":
         raise SolverError("The solver stopped before the weights were calibrated: lift its limits.")

@@ -143,6 +143,7 @@ def test_a_time_limit_still_gives_rows_that_count_the_table(policies):
         ({}, {"weights": "equal", "max_size": 601}, "only 600 rows"),
         ({}, {"max_weight": 10}, "add up to the table's 600"),
         ({"id": [f"P{i}" for i in range(600)]}, {"learner": "linear", "y": np.arange(600)}, "cannot use 'id'"),
+        ({"a": np.arange(600).astype(str).astype("<U2")}, {"totals": [("a", "a")]}, "past the limit of 2,000"),
         ({}, {"max_size": 0}, "max_size must be"),
     ],
 )

@@ -61,6 +61,15 @@ def test_forced_and_banned_rows_are_obeyed(policies, weights):
     assert errors(selector, policies).max() < (1e-6 if weights == "free" else 0.05)
 
 
+def test_totals_that_the_allowed_rows_cannot_reach_are_reported_or_refused(policies):
+    table, facts = policies[["age", "premium"]], {"row_data": {"must_drop": policies.age.to_numpy() < 65}}
+    price_out = example("models/forced_rows.py", "price_out")
+    selector = fitted(table, 10, price_out=price_out, fit=facts)
+    assert selector.sample_weight_.sum() == pytest.approx(600) and "The worst is age" in selector.summary()
+    with pytest.raises(InfeasibleError, match="keep the mean of 'age' under the constraints"):
+        fitted(table, 10, price_out=price_out, totals="age", fit=facts)
+
+
 def test_quotas_on_the_target_hold_beside_exact_totals(policies):
     table = policies[["age", "premium", "claims"]]
     price_out = example("models/class_quotas.py", "class_quotas")({True: (20, 20), False: (1, 10)})
