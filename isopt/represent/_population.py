@@ -16,6 +16,7 @@ from isopt.represent._units import Units
 
 Result = TypeVar("Result")
 
+_PIECE_ROWS = 64_000  # of a Dask partition that are encoded at a time, so that it is never held twice
 _FEW_LEVELS = 20  # a column with no more is never taken for an identifier
 
 
@@ -88,7 +89,11 @@ class Population:
         encode = self._encode
 
         def over_chunks(partition: pd.DataFrame, offset: int) -> list[Result]:
-            return [function(chunk) for chunk in encode(partition, offset).chunks()]
+            pieces = (
+                encode(partition.iloc[first : first + _PIECE_ROWS], offset + first)
+                for first in range(0, len(partition), _PIECE_ROWS)
+            )
+            return [function(chunk) for piece in pieces for chunk in piece.chunks()]
 
         return [result for part in self._over_partitions(doing, over_chunks, self._offsets[:-1]) for result in part]
 
