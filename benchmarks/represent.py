@@ -326,7 +326,7 @@ def publish() -> None:
     records.publish(
         "represent",
         "# Weighted rows",
-        "`python -m benchmarks.represent`, at the default settings, on one thread but for Dask's two.",
+        "`python -m benchmarks.represent`, at the default settings, on one thread.",
         "## 200 rows of a real table",
         f"Means over {tables.table.nunique()} tables of up to {MOST_ROWS:,} rows and two seeds. `shares` (under three "
         "conditions) and `smooth` (functions of all columns) are errors on 200 statistics each that no method saw, "
@@ -354,7 +354,8 @@ def publish() -> None:
         "200 rows of a million generated ones with 20 columns, beside scikit-learn's k-means with 200 centres and 20 "
         "iterations.",
         by_method("million"),
-        "`isopt represent` on a Parquet file of such rows, with its start-up and its peak memory.",
+        "`isopt represent` on a Parquet file of such rows, in row groups of a million, with its start-up and its "
+        "peak memory.",
         records.markdown(records.stored("represent-parquet").set_index("million rows"), 2),
     )
 

@@ -1,6 +1,7 @@
 """A Parquet file that `isopt represent` reads through Dask, a partition at a time."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import fields
 from importlib.util import find_spec
 from pathlib import Path
@@ -42,12 +43,18 @@ class LargeParquet:
             raise IsoptError(f"A Parquet file of this size is read as it is typed: leave out --{spelt[0]}.")
         self.outputs = {name: path.expanduser() for name, path in outputs.items() if path is not None}
         self._path = reading.file.expanduser()
-        frame = dd.read_parquet(self._path, blocksize="64MiB", split_row_groups="adaptive")
+        frame = dd.read_parquet(self._path, blocksize="64MiB", split_row_groups="adaptive", read={"pre_buffer": False})
         names = list(frame.columns)
         ignored = {find_column(key, names) for key in [*listed(reading.ignore), *filter(None, [reading.id])]}
         nominal = {find_column(key, names) for key in listed(reading.nominal)} - ignored
         self.frame = frame[[name for name in names if name not in ignored]].astype(dict.fromkeys(nominal, "category"))
         self.per_row = given(sample_weight=weights and find_column(weights, names))
+
+    def one_partition_at_a_time(self) -> AbstractContextManager[Any]:
+        """Dask's threads would each hold a partition, so that memory grew with the cores. DASK_SCHEDULER overrules."""
+        import dask
+
+        return dask.config.set(scheduler=dask.config.get("scheduler", "synchronous"))
 
     def reading_notes(self) -> str:
         return f"{self._path.name}: {len(self.frame.columns):,} columns in {self.frame.npartitions:,} partitions"

@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -90,7 +90,8 @@ def represent(
         **given(learner=learner, time_limit=time_limit),
         **(tables.formulations(constraints, "price_out") if constraints else {}),
     )
-    with blaming(*filter(None, code.values())), redirect_stdout(sys.stderr):
+    scheduling = tables.one_partition_at_a_time() if isinstance(tables, LargeParquet) else nullcontext()
+    with scheduling, blaming(*filter(None, code.values())), redirect_stdout(sys.stderr):
         selector.fit(X, y, **tables.per_row)
 
     written = tables.write_rows(selector.sample_indices_, weights=selector.sample_weight_)

@@ -55,6 +55,8 @@ class UsersConstraints:
 
     def __init__(self, price_out: Any, data: TrainingSet, solver: Solver, clock: Clock) -> None:
         self.rules = rules = Rules(data, Limits(price_out=price_out), solver, clock)
+        assert rules.user_constraints is not None
+        rules.user_constraints.require_sizeable()
         if rules.has_term:
             raise IsoptError("Weighted rows take no terms in the price-out objective: write them as constraints.")
         self._solver = solver

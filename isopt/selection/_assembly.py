@@ -136,6 +136,8 @@ def make_problem(objective: Objective, settings: Settings, clock: Clock) -> Subs
         exhaustive=settings.pool == "exact" or settings.pricer == "nearest-neighbor",
     )
     rules = Rules(data, limits, solver, clock)
+    if rules.user_constraints is not None:
+        rules.user_constraints.require_sizeable()
     scale = _scale_of(objective)
     fee = _DEFAULT_FEE * scale if _has_default_fee(settings) else settings.row_fee or 0.0
     unit = scale if data.is_numeric else 1.0  # so that the target's units never meet a solver's tolerances

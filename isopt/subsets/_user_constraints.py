@@ -16,6 +16,7 @@ from isopt.solvers import ConstraintRows, Solver, linear_rows, linear_terms
 from isopt.subsets._diagnosis import TOLERANCE, added_constraints
 
 SOLVER_SECONDS = 60.0  # for one integer program
+_LEAST_COEFFICIENT = 100 * TOLERANCE
 _CELLS = 1 << 22  # values of constraints held at a time
 
 
@@ -43,11 +44,23 @@ class UserConstraints:
         if unknown := set(column_only) - set(added):
             raise IsoptError(f"column_only names {unknown.pop()!r}, which was not added to the price-out model.")
         binding = [component for name, component in added.items() if name not in column_only]
-        self._column_rows = _rows_of(list(added.values()), instance)
+        self._constraints = [row for component in added.values() for row in component.values() if row.active]
+        self._column_rows = linear_rows(self._constraints, first=instance.a.values())
         self._selection_rows = _rows_of(binding, instance)
         self.required, self.banned = _forced_rows(self._selection_rows, self._n_rows)
         self._variables = self._column_rows.variables[self._n_rows :]
         self.choices = [variable for variable in self._variables if variable.is_integer()] or self._variables
+
+    def require_sizeable(self) -> None:
+        """Refuse a constraint whose coefficients are so small that the absolute tolerance would hide a breach."""
+        largest = np.zeros(self._column_rows.matrix.shape[0])
+        matrix = self._column_rows.matrix.tocoo()
+        np.maximum.at(largest, matrix.row, abs(matrix.data))
+        if len(tiny := np.flatnonzero((largest > 0) & (largest < _LEAST_COEFFICIENT))):
+            raise IsoptError(
+                f"The constraint {self._constraints[tiny[0]].name!r} has no coefficient above {largest[tiny[0]]:.1g}, "
+                "which the search cannot tell from 0: multiply both its sides by a power of ten."
+            )
 
     def needs_solver(self, as_selection: bool = False) -> bool:
         """Whether the constraints have variables of their own, so that checking a column takes a solve."""

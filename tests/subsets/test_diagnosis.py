@@ -9,7 +9,7 @@ import pandas as pd
 import pyomo.environ as pyo
 import pytest
 
-from isopt import ColumnGenerationSelector, InfeasibleError
+from isopt import ColumnGenerationSelector, InfeasibleError, IsoptError, RepresentativeSelector
 from isopt.classifiers import KNearest
 from isopt.models import PriceOut, price_out_problem
 from isopt.solvers import UnboundedError, WritingSolver
@@ -205,3 +205,10 @@ def test_every_solved_model_is_written_with_the_same_optimum(format, sign, tmp_p
         highs.readModel(str(path))
         highs.run()
         assert sign * highs.getObjectiveValue() == pytest.approx(optimum, abs=1e-3)
+
+
+@pytest.mark.parametrize("selector", [ColumnGenerationSelector, RepresentativeSelector])
+def test_a_constraint_below_the_tolerance_is_refused_and_never_broken_in_silence(selector):
+    price_out = example("models/labelling_budget.py", "labelling_budget")(3e-9)
+    with pytest.raises(IsoptError, match="'within_budget' has no coefficient above 1e-09"):
+        selector(price_out=price_out).fit(X, y, row_data=pd.DataFrame({"cost": np.full(N_ROWS, 1e-9)}))
