@@ -79,13 +79,13 @@ class CalibratedClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def get_state(self) -> dict[str, Floats]:
-        """The correction, as plain arrays."""
+        """Return the correction, as plain arrays."""
         if self.slopes_ is None:
             return {"cell_counts": self.cell_counts_, "cell_probabilities": self.cell_probabilities_}
         return {"slopes": self.slopes_, "intercepts": self.intercepts_}
 
     def predict_proba(self, X: Data) -> Floats:
-        """The corrected probabilities, in the order of `classes_`."""
+        """Return the corrected probabilities, in the order of `classes_`."""
         check_is_fitted(self)
         if self.slopes_ is None:
             return _cells(self.estimator_, X) @ self.cell_probabilities_
@@ -93,7 +93,10 @@ class CalibratedClassifier(ClassifierMixin, BaseEstimator):
         return _FLOOR + (1 - _FLOOR * len(self.classes_)) * special.softmax(scores, axis=1)
 
     def predict(self, X: Data) -> Array:
-        """The likeliest or the least costly class by the corrected probabilities. It may not be the classifier's."""
+        """Return the likeliest or the least costly class by the corrected probabilities.
+
+        It may not be the classifier's.
+        """
         probabilities = self.predict_proba(X)
         losses = -probabilities if self.costs is None else probabilities @ np.asarray(self.costs)
         return self.classes_[losses.argmin(axis=1)]
@@ -114,7 +117,7 @@ def calibrate(model: Any, data: TrainingSet, rows: Ints, costs: Floats | None = 
 
 
 def costs_among(model: Any, classes: Array) -> Floats | None:
-    """The part of a model's cost matrix that is about these classes, if it has one."""
+    """Return the part of a model's cost matrix that is about these classes, if it has one."""
     if (costs := costs_of(model)) is None:
         return None
     known = costs.index.get_indexer(classes)
@@ -171,7 +174,7 @@ def _counts(model: Any, data: TrainingSet, weights: Floats, rows: Ints) -> Any:
 
 
 def _sample(weights: Floats, most: int) -> Ints:
-    """The rows of weight above 0, or a fixed random sample of them if they are more than `most`."""
+    """Return the rows of weight above 0, or a fixed random sample of them if they are more than `most`."""
     rows = np.flatnonzero(weights)
     return rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
 

@@ -83,12 +83,12 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     """A `TableEstimator` whose subclass predicts class positions and probabilities."""
 
     def predict(self, X: Data) -> Array:
-        """The predicted class of each row."""
+        """Return the predicted class of each row."""
         positions = self._predict(self._encode(X))
         return self.classes_[positions]
 
     def predict_proba(self, X: Data) -> Floats:
-        """Each row's class probabilities, in the order of `classes_`."""
+        """Return each row's class probabilities, in the order of `classes_`."""
         return self._probabilities(self._encode(X))
 
     def _encode_target(self, y: Data) -> Ints:
@@ -106,7 +106,7 @@ class TableRegressor(RegressorMixin, TableEstimator):
     """A `TableEstimator` whose subclass predicts numbers."""
 
     def predict(self, X: Data) -> Floats:
-        """The predicted number for each row."""
+        """Return the predicted number for each row."""
         return self._predict(self._encode(X))
 
     def _encode_target(self, y: Data) -> Floats:

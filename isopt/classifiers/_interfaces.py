@@ -160,6 +160,3 @@ class LocalSearch(ABC):
     def can_improve(self) -> bool:
         """Whether the subclass has an `improve` of its own."""
         return type(self).improve is not LocalSearch.improve
-
-    def values(self, rows: Ints, candidates: Ints) -> MoveGains:
-        return MoveGains(*self.move_gains(rows, candidates))

@@ -66,12 +66,12 @@ class LeastCostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Data) -> Floats:
-        """The probabilities from which `predict` decides, in the order of `classes_`."""
+        """Return the probabilities from which `predict` decides, in the order of `classes_`."""
         check_is_fitted(self)
         return self._rule.smoothed(class_probabilities(self.estimator_, X, self.classes_).T).T
 
     def predict(self, X: Data) -> Array:
-        """Each row's class of least expected cost, the first among equals."""
+        """Return each row's class of least expected cost, the first among equals."""
         probabilities = np.ascontiguousarray(self.predict_proba(X).T)
         return self.classes_[least_cost(probabilities[None], self.costs_)[0].clip(0)]
 
@@ -90,19 +90,19 @@ class LeastCostClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
 
 def inner_model(model: Any) -> Any:
-    """The classifier inside a `LeastCostClassifier`, fitted if that is. Any other model is its own."""
+    """Return the classifier inside a `LeastCostClassifier`, fitted if that is. Any other model is its own."""
     return getattr(model, "estimator_", model.estimator) if isinstance(model, LeastCostClassifier) else model
 
 
 def costs_of(model: Any) -> pd.DataFrame | None:
-    """The labelled costs by which a fitted model decides, if any."""
+    """Return the labelled costs by which a fitted model decides, if any."""
     if not isinstance(model, LeastCostClassifier):
         return None
     return pd.DataFrame(model.costs_, model.classes_, model.classes_) if hasattr(model, "costs_") else model.costs
 
 
 def class_probabilities(fitted: Any, X: Data, classes: Array) -> Floats:
-    """`predict_proba` with an entry for each of `classes`, whether or not the classifier has seen it."""
+    """Return `predict_proba` with an entry for each of `classes`, even one that the model never saw."""
     found = np.asarray(fitted.predict_proba(X))
     probabilities = np.zeros((len(found), len(classes)))
     probabilities[:, np.searchsorted(classes, fitted.classes_)] = found[:, : len(fitted.classes_)]

@@ -39,7 +39,7 @@ class NaiveBayes(TableClassifier):
         self.schema = schema
 
     def contributions(self, X: Data) -> Floats:
-        """What each attribute adds to each class's score, as rows x classes x (attributes, then the log prior).
+        """Return what each attribute adds to each class's score, as rows x classes x (attributes, then the log prior).
 
         The softmax of the sums is `predict_proba`, and the difference of two classes' sums is their log odds.
         Each entry is measured from the mean over the classes. A missing value adds 0.

@@ -75,7 +75,7 @@ def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Where `array[index]` is, for the first two arguments. A lone index counts through the whole array."""
+    """Return the address of `array[index]`, the first two arguments. A lone index counts through the whole array."""
     array_kind, index_kind = signature.args[:2]
     array = context.make_array(array_kind)(context, builder, arguments[0])
     if not isinstance(index_kind, types.BaseTuple):
@@ -136,12 +136,12 @@ _define(operator.gt, _comparison(">"), compares=True)
 
 
 def lesser(left: Vector, right: Vector) -> Vector:
-    """The smaller value in each element, or `right` where either is NaN."""
+    """Return the smaller value in each element, or `right` where either is NaN."""
     raise NotImplementedError("Only for compiled code.")
 
 
 def greater(left: Vector, right: Vector) -> Vector:
-    """The larger value in each element, or `right` where either is NaN."""
+    """Return the larger value in each element, or `right` where either is NaN."""
     raise NotImplementedError("Only for compiled code.")
 
 
@@ -151,7 +151,7 @@ _define(greater, _extreme(">"))
 
 @intrinsic(prefer_literal=True)
 def fill(typing: Any, value: Any, count: Any) -> Any:
-    """A vector with `value` in each of its elements, whose `count` is a constant."""
+    """Return a vector with `value` in each of its elements, whose `count` is a constant."""
     vector_type = SimdType(types.unliteral(value), count.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -162,7 +162,7 @@ def fill(typing: Any, value: Any, count: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def load(typing: Any, array: Any, index: Any, count: Any) -> Any:
-    """The `count` entries of a C-ordered array from `index` on."""
+    """Return the `count` entries of a C-ordered array from `index` on."""
     vector_type = SimdType(array.dtype, count.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -186,7 +186,7 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 @intrinsic
 def look_up(typing: Any, array: Any, index: Any, offsets: Any) -> Any:
-    """The entries of a float array that lie `offsets` (whole floats) past `index`."""
+    """Return the entries of a float array that lie `offsets` (whole floats) past `index`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address, found = _address(context, builder, signature, arguments), arguments[2]
@@ -201,7 +201,7 @@ def look_up(typing: Any, array: Any, index: Any, offsets: Any) -> Any:
 
 @intrinsic
 def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
-    """Like `np.where`. One of the two choices may be a scalar."""
+    """Choose as `np.where` does. One of the two choices may be a scalar."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.select(arguments[0], *_operands(context, builder, signature.args[1:], arguments[1:]))
@@ -211,7 +211,7 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 @intrinsic
 def or_else(typing: Any, vector: Any, substitute: Any) -> Any:
-    """The vector with `substitute` in place of NaN."""
+    """Return the vector with `substitute` in place of NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values, substitutes = _operands(context, builder, signature.args, arguments)
@@ -222,7 +222,7 @@ def or_else(typing: Any, vector: Any, substitute: Any) -> Any:
 
 @intrinsic
 def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
-    """`left * right + addend`, in one instruction where the processor has it."""
+    """Return `left * right + addend`, in one instruction where the processor has it."""
     vector_type = _first_vector(left, right, addend)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -236,7 +236,7 @@ def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
 
 @intrinsic
 def lowest_bit(typing: Any, word: Any) -> Any:
-    """The position of the lowest bit that is set in a 64-bit integer."""
+    """Return the position of the lowest bit that is set in a 64-bit integer."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.true_bit)
@@ -246,7 +246,7 @@ def lowest_bit(typing: Any, word: Any) -> Any:
 
 @intrinsic
 def reinterpret(typing: Any, vector: Any) -> Any:
-    """The same bits as uint64 if they were float64, and the other way round."""
+    """Return the same bits as uint64 if they were float64, and the other way round."""
     vector_type = SimdType(types.uint64 if vector.dtype == types.float64 else types.float64, vector.count)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -256,7 +256,7 @@ def reinterpret(typing: Any, vector: Any) -> Any:
 
 
 def _reduction(combine: Callable[..., Any]) -> Any:
-    """A function that folds a vector in halves until one element is left."""
+    """Return a function that folds a vector in halves until one element is left."""
 
     def reduce(typing: Any, vector: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -290,7 +290,7 @@ _LEAST_POWER = -700.0  # a little below this, floats lose digits and arithmetic 
 
 
 def probabilities_of(scores: Floats) -> Floats:
-    """The softmax of classes x rows of scores, as rows x classes."""
+    """Return the softmax of classes x rows of scores, as rows x classes."""
     n_classes, n_rows = scores.shape
     probabilities = np.empty(scores.shape)
     whole_vectors = np.zeros((n_classes, padded(n_rows, STEP)))
@@ -330,7 +330,7 @@ def write_softmax(scores: Floats, classes: Ints, out: Floats, first: int, count:
 
 @compiled
 def exp(power: Vector, series: tuple[float, ...]) -> Vector:
-    """e to a power between -700 and 0, from a series of even degree."""
+    """Raise e to a power between -700 and 0, by a series of even degree."""
     rounded = multiply_add(power, 1 / _LOG_2, _ROUNDER)
     rest = multiply_add(rounded - _ROUNDER, -_LOG_2, power)
     square = rest * rest

@@ -31,7 +31,7 @@ def select_rows(
     rows: ArrayLike | None = None,
     attributes: ArrayLike | None = None,
 ) -> Ints:
-    """The sorted positions in `values` of the rows that DROP`variant`, or ENN, keeps.
+    """Return the sorted positions in `values` of the rows that DROP`variant`, or ENN, keeps.
 
     Only `rows` and `attributes` (positions, by default all) take part. Distances are scaled by the whole
     table's ranges. The GIL is released for nearly all of the work.
@@ -149,7 +149,7 @@ class Graph(NamedTuple):
 
 
 def build(metric: Heom, values: Floats, labels: Ints, k: int, n_spare: int) -> Graph:
-    """The graph with every row kept. Each search finds `n_spare` rows beyond the k + 1 neighbours."""
+    """Return the graph with every row kept. Each search finds `n_spare` rows beyond the k + 1 neighbours."""
     n_rows, tiles = len(values), tiled(values)
     slot_labels = np.full(len(tiles) * TILE, np.nan)
     slot_labels[:n_rows] = labels
@@ -267,7 +267,7 @@ def _pack(graph: Graph) -> None:
 
 @compiled
 def enemy_distances(graph: Graph, rows: Ints) -> Floats:
-    """Each row's squared distance to the nearest kept row of another class, or infinity."""
+    """Return each row's squared distance to the nearest kept row of another class, or infinity."""
     metric, values, tiles, slot_labels = graph.metric, graph.values, graph.tiles, graph.slot_labels
     distances, unmarked = np.empty(len(rows)), fill(np.uint64(0), TILE)
     for position, row in enumerate(rows):

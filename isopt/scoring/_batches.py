@@ -50,7 +50,7 @@ class Evaluator:
         return self.responder.kernel
 
     def __call__(self, columns: Columns) -> Floats:
-        """For each column its metric and its loss (0 if none is asked for). Both are NaN if it is unusable."""
+        """Return each column's metric and loss (0 if none is asked for). Both are NaN if it is unusable."""
         measured = np.full((len(columns), 2), np.nan)
         filled = np.flatnonzero(columns.sizes)
         wanted: list[Response] = [self.metric.response, "probabilities"] if self.loss else [self.metric.response]
@@ -85,7 +85,7 @@ class BatchRunner:
         self._on_cluster: object = None
 
     def run(self, columns: Columns, clock: Clock | None = None) -> Iterator[Floats]:
-        """The columns' scores, in order, a batch at a time. Batches shrink as the clock runs out."""
+        """Yield the columns' scores, in order, a batch at a time. Batches shrink as the clock runs out."""
         on_dask = is_on_dask()
         n_jobs = -1 if on_dask and self._n_jobs is None else self._n_jobs
         workers = effective_n_jobs(n_jobs)
@@ -104,7 +104,7 @@ class BatchRunner:
             columns = columns.take(slice(count, None))
 
     def _count_within(self, seconds: float, columns: Columns) -> int:
-        """How many of the first columns fit the time, both if it goes by columns and if it goes by their rows."""
+        """Count the first columns that fit the time, whether it goes by columns or by their rows."""
         by_rows = np.searchsorted(columns.starts, columns.starts[0] + int(seconds / self._seconds_per_row), "right") - 1
         return max(min(int(seconds / self._seconds_per_column), int(by_rows)), 1)
 
@@ -140,7 +140,7 @@ class BatchRunner:
         self._batches_timed += 1
 
     def _sent_to_cluster(self) -> object:
-        """A handle to the kernel and its data, which are sent once.
+        """Return a handle to the kernel and its data, which are sent once.
 
         They go as a task's result. Scattered data would be lost for good with the last worker that held it.
         """

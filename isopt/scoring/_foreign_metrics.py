@@ -38,7 +38,7 @@ class Foreign(Metric):
         return self.wording.shown(self.scores(responses, targets))
 
     def scores(self, responses: Array, targets: EvaluationTargets) -> Floats:
-        """NaN where the function has no value, as a logarithmic error has none for negative predictions."""
+        """Return NaN where the function has no value, as a logarithmic error has none for negative predictions."""
         scores = np.full(len(responses), np.nan)
         with warnings.catch_warnings(action="ignore"):
             for position, line in enumerate(responses):
@@ -93,7 +93,7 @@ class Scorer(Foreign):
     def __init__(
         self, scorer: Callable[..., float], wording: Wording, numeric: bool, offered: Collection[str] = ()
     ) -> None:
-        """Of the methods that the scorer lists, it reads the first that is among those `offered` by the model."""
+        """Of the methods that the scorer lists, read the first that is among those `offered` by the model."""
         stated = re.search(r"response_method=('\w+'|[(\[].*?[)\]])", repr(scorer))  # its only public account
         listed = re.findall(r"\w+", stated[1]) if stated else ["predict"]
         self._methods = tuple(sorted(listed, key=lambda method: method not in offered))

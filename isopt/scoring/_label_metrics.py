@@ -40,7 +40,10 @@ class FromMargins(Metric):
         return self._of_margins(targets.classes, *targets.margins(responses))
 
     def criterion(self, targets: EvaluationTargets, loss: Loss, usual_score: Callable[[], float]) -> Criterion:
-        """The tangent at a model halfway between chance and perfection. It is exact for recalls and their mean."""
+        """Return the tangent at a model halfway between chance and perfection.
+
+        It is exact for recalls and their mean.
+        """
         actual = targets.mean(targets.expected.T)
         correct = actual * (1 + actual) / 2
         nudges = np.diag(_NUDGE * actual)
@@ -93,7 +96,7 @@ def f1_macro(correct: Floats, predicted: Floats, actual: Floats) -> Floats:
 
 
 def _mean_ratio(numerator: Floats, denominator: Floats) -> Floats:
-    """The mean over the classes that have a denominator."""
+    """Return the mean over the classes that have a denominator."""
     counted = denominator > 0
     return (numerator / np.where(counted, denominator, 1)).sum(axis=-1) / counted.sum(axis=-1)
 
@@ -111,7 +114,7 @@ def f1(correct: Floats, predicted: Floats, actual: Floats) -> Floats:
 
 
 def recall_of(label: Any) -> Metric:
-    """The share of one class's rows that are found. It is NaN where there are none."""
+    """Return the share of one class's rows that are found. It is NaN where there are none."""
     return OfOneClass("recall", recall, "recall").of_class(str(label))
 
 

@@ -53,7 +53,7 @@ _LEAST_AGREEMENT = 0.95  # of a user's kernel with its estimator: rounding may d
 
 
 def make_classifier(classifier: Any, seed: int) -> Any:
-    """A new estimator from a name or an estimator. Every `random_state` that was left open is set."""
+    """Return a new estimator from a name or an estimator. Every `random_state` that was left open is set."""
     if isinstance(classifier, str):
         if classifier not in LEARNERS:
             raise unknown_choice("classifier", classifier, LEARNERS)
@@ -76,7 +76,7 @@ def make_classifier(classifier: Any, seed: int) -> Any:
 
 
 def classifier_of(selector: Any) -> Any:
-    """The learner that a selector chooses rows for."""
+    """Return the learner that a selector chooses rows for."""
     if hasattr(selector, "learner"):  # as a RepresentativeSelector calls it
         if selector.learner is None:
             raise IsoptError("This selector has no learner to fit: give it one, such as learner='logistic'.")
@@ -138,7 +138,7 @@ class Learner:
         return fit_weighted(clone(self.estimator), self.data.X, self.data.y, self.data.weights)
 
     def fit(self, rows: Ints) -> Any:
-        """The real estimator, fitted on these rows alone."""
+        """Return the real estimator, fitted on these rows alone."""
         if len(rows) == len(self.data):
             return self.on_all_rows
         X = take_rows(self.data.X, rows)
@@ -186,7 +186,7 @@ class Learner:
         return KernelData(self.values, data.labels, len(data.classes), n_levels, queries, left_out, data.weights)
 
     def probabilities(self, rows: Ints, queries: Ints) -> Floats:
-        """Class probabilities of some training rows, from the classifier fitted on others; uniform if it fails."""
+        """Fit on some rows, and return the class probabilities of others. They are uniform if it fails."""
         n_classes = len(self.data.classes)
         uniform = np.full((len(queries), n_classes), 1 / n_classes)
         if not len(rows):

@@ -17,7 +17,7 @@ _LEAST_ERROR = 0.05  # of the constant prediction's, where a tangent is taken
 
 
 def row_losses(loss: Loss, probabilities: Floats, targets: EvaluationTargets) -> Floats:
-    """Lines x queries: the expected log loss, or the expected squared error summed over the classes."""
+    """Return models x queries: the expected log loss, or the expected squared error summed over the classes."""
     if loss == "brier":
         return _squared_errors(probabilities, targets.by_class)
     if targets.taught is None:
@@ -52,7 +52,7 @@ class ProperLoss(Metric):
         return Criterion(targets.shares, targets.expected, None, self._loss, self._factor(targets))
 
     def _factor(self, targets: EvaluationTargets) -> float:
-        """The Brier score of two classes counts one of them."""
+        """Return 1/2 for the Brier score of two classes, which counts only one of them, and else 1."""
         return 0.5 if self._loss == "brier" and len(targets.classes) == 2 else 1.0
 
 
@@ -111,7 +111,7 @@ class AbsoluteError(Metric):
         return targets.mean(np.abs(responses - targets.labels))
 
     def criterion(self, targets: EvaluationTargets, loss: Loss, usual_score: Callable[[], float]) -> Criterion:
-        """For normal errors, MAE is the root of 2 / pi times the mean square."""
+        """Use the squared error: for normal errors, MAE is the root of 2 / pi times the mean square."""
         return _squared(targets, 1 / np.pi / np.fmax(-usual_score(), _LEAST_ERROR * self.gap(targets)))
 
 

@@ -37,7 +37,7 @@ class Wording:
         return words if self.positive_class is None else f"{words} of class {self.positive_class!r}"
 
     def shown(self, score: Number) -> Number:
-        """A score or a change as people know it: a loss is positive, and falls when things improve."""
+        """Return a score or a change as people know it: a loss is positive, and falls when things improve."""
         return 0.0 - score if self.is_loss else score
 
     def score(self, score: float) -> str:
@@ -59,7 +59,7 @@ class Wording:
 
 
 def _figures(number: float, digits: int, sign: str = "") -> str:
-    """Large amounts, such as prices, are written out."""
+    """Write a number to so many significant digits, but a large amount, such as a price, in full."""
     return f"{number:{sign},.0f}" if 10**digits - 0.5 <= abs(number) < 1e12 else f"{number:{sign}z.{digits}g}"
 
 
@@ -100,7 +100,7 @@ class Metric(ABC):
         return METHODS[self.response]
 
     def adapted(self, classes: Array, methods: Collection[str]) -> Metric:
-        """This metric for a target with these classes, and a model that has these methods of prediction."""
+        """Return this metric for a target with these classes, and a model that has these methods of prediction."""
         return self
 
     @abstractmethod
@@ -118,11 +118,11 @@ class Metric(ABC):
         """
 
     def scores(self, responses: Array, targets: EvaluationTargets) -> Floats:
-        """The values, signed so that higher is better."""
+        """Return the values, signed so that higher is better."""
         return self.wording.shown(self.values(responses, targets))
 
     def resampled(self, line: Array, targets: EvaluationTargets, times: Ints) -> Floats:
-        """One model's score in each of several draws, which say how many times each query counts."""
+        """Return one model's score in each of several draws, which say how many times each query counts."""
         if self.is_compiled:
             return np.array([self.scores(line[None], targets.reweighted(targets.shares * draw))[0] for draw in times])
         draws = (np.repeat(np.arange(len(targets)), draw) for draw in times)
@@ -138,7 +138,7 @@ class Metric(ABC):
             )
 
     def scale(self, targets: EvaluationTargets) -> float:
-        """The size of one unit of score, by which fees and tolerances are measured."""
+        """Return the size of one unit of score, by which fees and tolerances are measured."""
         return 1.0 if self.wording.is_share else self.gap(targets)
 
     def gap(self, targets: EvaluationTargets) -> float:
@@ -150,11 +150,11 @@ class Metric(ABC):
         return float(best - plain) if 0 < best - plain < np.inf else 1.0
 
     def responses_from(self, made_up: Floats, targets: EvaluationTargets) -> Array:
-        """What the metric would read of models with these lines of probabilities or numbers."""
+        """Return what the metric would read of models with these lines of probabilities or numbers."""
         return made_up.argmax(axis=1).astype(np.int16) if self.response == "labels" else made_up
 
     def criterion(self, targets: EvaluationTargets, loss: Loss, usual_score: Callable[[], float]) -> Criterion:
-        """A sum over the queries that moves about as the score does, where that is near `usual_score()`.
+        """Return a sum over the queries that moves about as the score does, where that is near `usual_score()`.
 
         By default it is balanced accuracy for labels and else the learner's loss, stretched to the metric's gap.
         """
@@ -173,7 +173,7 @@ class Metric(ABC):
         )
 
     def of_labels(self, y_true: Array, y_pred: Array) -> float:
-        """The score of one vector of predicted labels. Either vector may hold classes that the other lacks."""
+        """Return the score of one vector of predicted labels. Either vector may hold classes that the other lacks."""
         classes, codes = np.unique(np.concatenate([y_true, y_pred]), return_inverse=True)
         true, predicted = np.split(codes, 2)
         return float(self.scores(predicted[None].astype(np.int16), EvaluationTargets(classes, true))[0])
@@ -185,7 +185,7 @@ class OfPositiveClass(Metric):
     label: str | None = None  # the chosen class, as text
 
     def of_class(self, label: str) -> OfPositiveClass:
-        """The same metric for the class that is written like this."""
+        """Return the same metric for the class that is written like this."""
         chosen = self._naming(label)
         chosen.label = label
         chosen.wording = replace(chosen.wording, name=f"{self.name}:{label}")
@@ -197,7 +197,7 @@ class OfPositiveClass(Metric):
         return self._naming(str(classes[self.positive(classes)][0]))
 
     def positive(self, classes: Array) -> Bools:
-        """Which class is positive: the chosen one, or else the label 1, as in scikit-learn, or else the last."""
+        """Return which class is positive: the chosen one, or else the label 1, as in scikit-learn, or else the last."""
         labels = classes.tolist()
         if self.label is None:
             return np.arange(len(labels)) == (0 if labels[0] == 1 else len(labels) - 1)

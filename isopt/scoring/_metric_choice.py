@@ -74,7 +74,7 @@ _PROBED_ROWS = 2_000
 
 
 def metric_for(choice: MetricChoice, learner: Learner) -> Metric:
-    """The metric by which this learner is judged. Raises IsoptError if it cannot be."""
+    """Return the metric by which this learner is judged. Raise IsoptError if it cannot be."""
     data = learner.data
     offered = [name for name in ("predict", "predict_proba", "decision_function") if hasattr(learner.estimator, name)]
     metric = get_metric(choice, data.is_numeric, learner.costs).adapted(data.classes, offered)
@@ -114,7 +114,9 @@ def is_named(name: str) -> bool:
 
 
 def wording_of(name: str, classes: Data = None) -> Wording:
-    """The wording for a stored result, which holds only its metric's name. The sorted `classes` tell the positive one.
+    """Return the wording for a stored result, which holds only its metric's name.
+
+    The sorted `classes` tell the positive one.
 
     A user's function may be on any scale.
     """
@@ -126,7 +128,7 @@ def wording_of(name: str, classes: Data = None) -> Wording:
 
 
 def _built_in(name: str) -> Metric | None:
-    """The compiled metric of this name, which may choose a positive class after a colon."""
+    """Return the compiled metric of this name, which may choose a positive class after a colon."""
     base, colon, label = name.partition(":")
     metric = METRICS.get(base)
     if not colon:

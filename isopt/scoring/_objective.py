@@ -88,7 +88,7 @@ class Objective:
         return objective
 
     def score(self, columns: Columns, clock: Clock | None = None) -> Floats:
-        """Each column's score, NaN where it is unusable. Raises `Stopped` between batches when time is up."""
+        """Return each column's score, NaN where it is unusable. Raise `Stopped` between batches when time is up."""
         plain, losses = self._measure(columns, clock)
         if not self.soundness:
             return plain
@@ -123,7 +123,7 @@ class Objective:
         return self.learner.local_search(self.reference.X, self.reference.left_out, self.criterion)
 
     def correctness(self, columns: Columns) -> Floats:
-        """Non-empty columns x reference rows: the chance that the predicted class is the true one."""
+        """Return, as columns x reference rows, the chance that the predicted class is the true one."""
         if self.data.is_numeric:
             raise IsoptError("A number is never simply right or wrong: use a classifier with this formulation.")
         predicted = self.evaluate.kernel.predict(columns)
@@ -146,7 +146,7 @@ class Objective:
         return everywhere
 
     def mistaken(self, column: Columns) -> Bools:
-        """The training rows, of those among the reference rows, that one column's learner gets wrong.
+        """Return the training rows, of those among the reference rows, that one column's learner gets wrong.
 
         A number is wrong when its squared error is above the mean.
         """
@@ -198,7 +198,7 @@ class Objective:
         return replace(targets, labels=drawn, taught=targets.labels, noise=float(noise))
 
     def _measure(self, columns: Columns, clock: Clock | None) -> tuple[Floats, Floats]:
-        """Each column's metric and loss."""
+        """Return each column's metric and loss."""
         keys = columns.keys().tolist()
         new = {key: position for position, key in enumerate(keys) if key not in self._known}
         waiting = list(new)

@@ -91,7 +91,7 @@ class Predictions:
         return replace(self, targets=self.targets.take(rows), responses=responses, groups=take_rows(self.groups, rows))
 
     def in_classes(self, classes: Array) -> Predictions:
-        """The same predictions, among these sorted classes, which include its own."""
+        """Return the same predictions, among these sorted classes, which include its own."""
         if len(classes) == len(self.classes):
             return self
         positions = np.searchsorted(classes, self.classes)
@@ -150,7 +150,7 @@ class Predictions:
 
 
 def score_model(metric: MetricChoice, fitted: Any, data: TrainingSet) -> float:
-    """A fitted model's score on these rows, under their weights."""
+    """Return a fitted model's score on these rows, under their weights."""
     return Predictions.of(fitted, data, metric).score(metric)
 
 

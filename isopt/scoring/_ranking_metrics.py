@@ -121,7 +121,7 @@ def _merge_ties(scores: Floats, masses: Floats) -> tuple[Floats, Floats]:
 
 @compiled
 def _walk(scores: Floats, order: Ints, masses: Floats, times: Ints) -> tuple[float, float]:
-    """Both areas, by lowering the threshold from the highest score. Queries of equal score pass it together."""
+    """Return both areas, by lowering the threshold from the highest score. Queries of equal score pass it together."""
     positive = negative = 0.0  # the weight that has passed
     positive_before = negative_before = 0.0
     under_roc = under_precision = 0.0

@@ -70,7 +70,10 @@ def make_reference(
 def teacher_reference(
     data: TrainingSet, teacher: Any, limit: int, rng: np.random.Generator, clock: Clock | None = None
 ) -> Reference:
-    """Real and synthetic rows, with the predictions of a teacher that is fitted on real ones. May raise `Stopped`."""
+    """Return real and synthetic rows, with the predictions of a teacher that is fitted on real ones.
+
+    May raise `Stopped`.
+    """
     clock = clock or Clock()
     order = representative_order(data, min(limit, _TEACHER_ROWS), rng)
     taught = np.sort(order[:_TEACHER_ROWS])
@@ -112,7 +115,7 @@ def _from_the_stack(
     rng: np.random.Generator,
     clock: Clock,
 ) -> tuple[Floats, Ints]:
-    """The predictions, and the rows that are fit to score on.
+    """Return the predictions, and the rows that are fit to score on.
 
     A row that the stack was taught gets its held-out prediction, since the forests know its label by heart.
     """
@@ -176,7 +179,10 @@ def _from_an_estimator(
 
 
 def _among_classes(probabilities: Floats, known: Array, classes: Array) -> Floats:
-    """A teacher's probabilities of the table's classes. One that came fitted may know further classes, or fewer."""
+    """Return a teacher's probabilities of the table's classes.
+
+    One that came fitted may know further classes, or fewer.
+    """
     found = pd.DataFrame(probabilities[:, : len(known)], columns=known)
     is_shared = found.columns.isin(classes)
     if not is_shared.any():

@@ -68,7 +68,7 @@ def cases(applied: Applied) -> Array:
 
 
 def unusable_batch(response: Response, n_lines: int, n_classes: int, n_queries: int) -> Array:
-    """A batch in which no model could be fitted, to be filled in."""
+    """Return a batch in which no model could be fitted, to be filled in."""
     if response == "model":
         return np.empty((n_lines, n_queries), _CASE)
     if response == "labels":
@@ -98,7 +98,7 @@ class Responder(Protocol):
     def kernel(self) -> Any: ...
 
     def respond(self, columns: Columns, wanted: Sequence[Response]) -> list[Array]:
-        """For non-empty columns, a batch of each response."""
+        """Return a batch of each wanted response, for columns that are not empty."""
 
 
 @dataclass(frozen=True)

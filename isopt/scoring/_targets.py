@@ -64,7 +64,7 @@ class EvaluationTargets:
         return replace(self, labels=self.labels[rows], taught=taught, weights=take_rows(self.weights, rows))
 
     def mean(self, per_query: Floats) -> Floats:
-        """The weighted mean of each line. Unlike a matrix product's, its rounding ignores the other lines."""
+        """Return the weighted mean of each line. Unlike a matrix product's, its rounding ignores the other lines."""
         return np.einsum("...q,q->...", per_query, self.shares)
 
     def share_correct(self, predictions: Ints) -> Floats:

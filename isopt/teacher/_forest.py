@@ -31,7 +31,7 @@ class Forest:
     """A forest that, unlike scikit-learn's, leaves whole groups out of a bag and can be stopped between trees."""
 
     def __init__(self, data: TeacherData, greed: float, least_mass: float, rng: np.random.Generator) -> None:
-        """A node tries `greed` times the square root of the number of features, if it weighs `least_mass`."""
+        """Grow the trees. A node of at least `least_mass` tries `greed` times the root of the number of features."""
         self._clock = data.clock
         self._columns = _usable_columns(data.features)
         features = self._dense(data.features)
@@ -234,14 +234,14 @@ def grow(
 
 @compiled
 def _uniform(state: Ints) -> float:
-    """A number in [0, 1) from Knuth's linear congruential generator."""
+    """Return a number in [0, 1) from Knuth's linear congruential generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return (state[0] >> np.uint64(32)) / 2.0**32
 
 
 @compiled
 def _random_threshold(column: Floats, rows: Ints, state: Ints) -> np.float32:
-    """A value between those of two random rows that differ, or infinity if none are found."""
+    """Return a value between those of two random rows that differ, or infinity if none are found."""
     first = column[rows[int(_uniform(state) * len(rows))]]
     place = int(_uniform(state) * len(rows))
     for _ in range(min(len(rows), _PROBES)):

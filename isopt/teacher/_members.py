@@ -50,7 +50,7 @@ class Member(Protocol):
     held_out: Floats  # rows x outputs, each from a fit that saw nothing of the row's unit
 
     def outputs(self, features: Data) -> Floats:
-        """Rows x outputs, on the same scale as `held_out`."""
+        """Return rows x outputs, on the same scale as `held_out`."""
 
 
 class LinearMember:
@@ -94,7 +94,7 @@ class LinearMember:
 
 
 def _log_loss(scores: Floats, targets: Floats) -> tuple[Floats, Floats]:
-    """Each row's loss, and its derivative in the scores."""
+    """Return each row's loss, and its derivative in the scores."""
     scores -= scores.max(axis=1, keepdims=True)
     own = np.einsum("fkn,kn->fn", scores, targets)[:, None]
     odds = np.exp(np.maximum(scores, -30, out=scores), out=scores)
@@ -116,7 +116,7 @@ class KernelRidgeMember:
     """
 
     def __init__(self, data: TeacherData, centres: Ints, narrowness: float, ridge: float) -> None:
-        """A bump is exp(-narrowness * d / mean d), for the squared distance d from its centre."""
+        """Fit bumps of height exp(-narrowness * d / mean d), where d is the squared distance from a centre."""
         points = data.features[centres]
         self._stretch = np.float32((narrowness / _mean_squared_distance(points)) ** 0.5)
         self._centres = points * self._stretch

@@ -78,7 +78,7 @@ class StackedTeacher:
             self._fit_ensemble(data)
 
     def predict(self, features: Data) -> Floats:
-        """Rows x classes of probabilities, or a number for each row."""
+        """Return each row's class probabilities, or its number."""
         features = _single_precision(features)
         parts = []
         for start in range(0, features.shape[0], _CHUNK):
@@ -88,7 +88,7 @@ class StackedTeacher:
         return np.concatenate(parts)
 
     def contested(self, features: Data, probabilities: Floats) -> Bools:
-        """The rows to which the linear member gives another class than these predictions of the whole teacher do."""
+        """Mark the rows to which the linear member gives another class than these probabilities do."""
         return self._simplest.outputs(_single_precision(features)).argmax(axis=1) != probabilities.argmax(axis=1)
 
     @property
@@ -97,7 +97,7 @@ class StackedTeacher:
         return float(np.mean(self._simplest.held_out.argmax(axis=1) != self.held_out.argmax(axis=1)))
 
     def with_own_label(self, share: float) -> Floats:
-        """`held_out`, moved by this share towards each row's own label."""
+        """Return `held_out`, moved by this share towards each row's own label."""
         return self.held_out + share * (self._targets - self.held_out)
 
     def _fit_ensemble(self, data: TeacherData) -> None:
@@ -183,7 +183,7 @@ class NumberEnsemble:
 
 
 def _least_log_loss(data: TeacherData, scores: Floats, pull: float) -> Floats:
-    """A weight of at least 0 for each member."""
+    """Find the members' weights, each at least 0, that give the least log loss."""
     by_class = np.ascontiguousarray(scores.transpose(0, 2, 1)).reshape(len(scores), -1)
     own = scores[:, np.arange(len(data)), data.labels] @ data.weights.astype(float)
     equal = np.full(len(scores), 1 / len(scores))

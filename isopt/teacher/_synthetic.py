@@ -62,7 +62,7 @@ class Features:
         return features if features.size else np.zeros((len(values), 1))
 
     def fingerprints(self, X: Data) -> pd.Series:
-        """A number for each row of a dense table, which equal rows share."""
+        """Return a number for each row of a dense table, which equal rows share."""
         values = self._schema.encode(X) + 0.0  # so that -0.0 is 0.0
         values[np.isnan(values)] = np.inf  # NaN has many bit patterns
         hashes = pd.util.hash_array(values.ravel()).reshape(values.shape)
@@ -83,7 +83,7 @@ def clipping_bounds(numbers: Floats) -> tuple[float, float]:
 def synthetic_rows(
     X: Data, features: Features, count: int, rng: np.random.Generator, clock: Clock
 ) -> tuple[Data, Ints]:
-    """The rows of X, then up to `count` new ones, as the same kind of table with the same dtypes; and their parents.
+    """Return the rows of X and up to `count` new ones, as a table with the same dtypes, and each row's parent.
 
     A new row takes each attribute from its parent or from one of the parent's near neighbours, so it has only levels
     and codes that exist. Continuous attributes are also jittered, within their range. Sparse tables get none.
@@ -119,7 +119,7 @@ def synthetic_rows(
 
 
 def _neighbours(features: Floats, rows: Ints, clock: Clock) -> Ints:
-    """For each of these rows, the nearest other rows."""
+    """Return the nearest other rows of each of these rows."""
     points = features.astype(np.float32)
     half_norms = np.square(points).sum(axis=1) / 2
     found = np.zeros((len(rows), min(_NEIGHBOURS, len(points) - 1)), np.int64)
@@ -164,7 +164,7 @@ class _MixedColumn:
         self._known = np.unique(self._numbers[~np.isnan(self._numbers)])
 
     def mixed(self, first: Ints, second: Ints, rng: np.random.Generator) -> pd.Series:
-        """A value for each pair of rows."""
+        """Return a value for each pair of rows."""
         donors = np.where(rng.random(len(first)) < _SWAP_CHANCE, second, first)
         known = self._known
         if len(known) <= _CONTINUOUS:
@@ -184,7 +184,7 @@ def _commonest(positions: Floats) -> Ints:
 
 
 def _no_surplus_copies(mixed: pd.Series, known: pd.Series) -> Bools:
-    """The mixed rows to keep, so that they repeat a training row no more often than the training rows do.
+    """Return the mixed rows to keep, so that they repeat a training row no more often than the training rows do.
 
     That is Good and Turing's estimate of how often an unseen row will. Discrete attributes mix into far more
     copies, which would reward a classifier for memorising.

@@ -9,7 +9,7 @@ from isopt.core import Floats, compiled
 
 @compiled
 def score_rows(design: Design, weights: Floats, out: Floats) -> None:
-    """`out = weights @ X'`, with a line for each line of weights."""
+    """Compute `out = weights @ X'`, with a line for each line of weights."""
     sparse = design.sparse
     _multiply(weights, design.dense, out)
     for line in range(len(weights)):
@@ -21,7 +21,7 @@ def score_rows(design: Design, weights: Floats, out: Floats) -> None:
 
 @compiled
 def add_rows(design: Design, amounts: Floats, out: Floats) -> None:
-    """`out += amounts @ X`, with a line for each line of amounts."""
+    """Compute `out += amounts @ X`, with a line for each line of amounts."""
     sparse = design.sparse
     for line in range(len(amounts)):
         _add_dots(amounts, line, design.dense, len(design.dense), out, line)
@@ -73,7 +73,7 @@ def build_preconditioner(
 
 @compiled
 def _invert(matrix: Floats) -> None:
-    """Gauss-Jordan elimination in place. A positive definite matrix needs no exchange of lines."""
+    """Invert by Gauss-Jordan elimination in place. A positive definite matrix needs no exchange of lines."""
     size, width = matrix.shape
     for pivot in range(size):
         scale = 1 / matrix[pivot, pivot]
@@ -103,7 +103,7 @@ def precondition(inverse: Floats, diagonal: Floats, vector: Floats, out: Floats)
 
 @compiled
 def _multiply(left: Floats, right: Floats, out: Floats) -> None:
-    """The matrix product of the first `len(right)` entries of each line of `left`, and `right`."""
+    """Write the matrix product of the first `len(right)` entries of each line of `left`, and `right`."""
     for line in range(len(left)):
         for j in range(0, len(right), 4):
             a = left[line, j]

@@ -224,12 +224,15 @@ def term_names(schema: Schema) -> list[str]:
 
 
 def intercepts_at_zero(model: LinearModel, n_levels: Ints) -> Floats:
-    """Each line's score when every numeric attribute is 0 and no level is set."""
+    """Return each line's score when every numeric attribute is 0 and no level is set."""
     return model.intercepts - model.coefficients[:, first_terms(n_levels)[:-1]] @ model.means
 
 
 def attribute_contributions(model: LinearModel, values: Floats, n_levels: Ints) -> Floats:
-    """What each attribute adds to each line of coefficients, as rows x lines x attributes. A missing value adds 0."""
+    """Return what each attribute adds to each line of coefficients, as rows x lines x attributes.
+
+    A missing value adds 0.
+    """
     nominal = n_levels > 0
     missing = np.isnan(values)
     terms = first_terms(n_levels)[:-1] + np.where(nominal & ~missing, values, 0).astype(int)

@@ -55,7 +55,7 @@ class PenalisedLoss(NamedTuple):
 
 @compiled
 def minimise(problem: PenalisedLoss, tolerance: float, max_steps: int) -> tuple[Floats, int]:
-    """The best weights, and the number of steps taken to find them."""
+    """Return the best weights, and the number of steps taken to find them."""
     n_lines = problem.n_classes - 1
     width = problem.design.width
     weights = np.zeros((n_lines, width))
@@ -127,7 +127,7 @@ def minimise(problem: PenalisedLoss, tolerance: float, max_steps: int) -> tuple[
 def _objective(
     problem: PenalisedLoss, weights: Floats, residuals: Floats, row_curvature: Floats, gradient: Floats
 ) -> float:
-    """The penalised loss. Also fills in its gradient and each row's curvature."""
+    """Return the penalised loss, and fill in its gradient and each row's curvature."""
     n_lines, width = weights.shape
     score_rows(problem.design, weights, residuals)
     loss = _cross_entropy(problem, residuals, row_curvature)
@@ -150,7 +150,7 @@ def _objective(
 
 @compiled
 def _cross_entropy(problem: PenalisedLoss, scores: Floats, row_curvature: Floats) -> float:
-    """The loss of these scores, which are replaced by the row's weight times probability minus indicator."""
+    """Return the loss of these scores, which are replaced by the row's weight times probability minus indicator."""
     n_lines = len(scores)
     labels = problem.labels
     row_weights = problem.design.row_weights
@@ -195,7 +195,7 @@ def _cross_entropy(problem: PenalisedLoss, scores: Floats, row_curvature: Floats
 
 @compiled
 def _exp(power: Vector) -> Vector:
-    """e to a power of at most 0, to 12 digits. Tiny results are raised so that their squares stay normal."""
+    """Raise e to a power of at most 0, to 12 digits. Tiny results are raised so that their squares stay normal."""
     return exp(greater(power, -300.0), _EXP_SERIES)
 
 

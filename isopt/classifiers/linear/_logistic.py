@@ -83,7 +83,7 @@ class Logistic(TableClassifier):
         self.schema = schema
 
     def coefficients(self) -> pd.DataFrame:
-        """`coef_` with a row per numeric attribute or `name=level`, and a column per class.
+        """Return `coef_` with a row per numeric attribute or `name=level`, and a column per class.
 
         With two classes the one column is the change in the log odds of `classes_[1]` against `classes_[0]`.
         With more, each row sums to 0, and the difference of two columns is the change in the log odds of
@@ -93,7 +93,7 @@ class Logistic(TableClassifier):
         return pd.DataFrame(self.coef_.T, index=term_names(self.schema_), columns=self.classes_[-len(self.coef_) :])
 
     def odds_ratios(self) -> pd.DataFrame:
-        """The factor by which each term multiplies the odds of a class against `classes_[0]`.
+        """Return the factor by which each term multiplies the odds of a class against `classes_[0]`.
 
         There is a column for every class but the first. All else being equal, a numeric attribute's ratio
         is for a rise of one original unit. A level's ratio compares a row that has the level with one whose
@@ -105,7 +105,7 @@ class Logistic(TableClassifier):
         return pd.DataFrame(ratios, index=terms, columns=self.classes_[1:])
 
     def contributions(self, X: Data) -> Floats:
-        """What each attribute adds to each class's score, as rows x classes x (attributes, then a constant).
+        """Return what each attribute adds to each class's score, as rows x classes x (attributes, then a constant).
 
         The softmax of the sums is `predict_proba`, and the difference of two classes' sums is their log odds.
         Each entry is measured from the mean over the classes. A missing value adds 0.
@@ -217,7 +217,7 @@ def fit_logistic(training: LinearRows, target: ClassLabels, rows: Ints, settings
 
 @compiled
 def _classes_present(target: ClassLabels, rows: Ints) -> tuple[Ints, Floats]:
-    """The classes of these rows, and each row's position among them, padded with -1."""
+    """Return the classes of these rows, and each row's position among them, padded with -1."""
     position = np.zeros(target.n_classes)
     classes = np.empty(target.n_classes, np.int32)
     count = 0

@@ -71,12 +71,12 @@ class Linear(TableRegressor):
         self.schema = schema
 
     def coefficients(self) -> pd.DataFrame:
-        """`coef_` with a row per numeric attribute or `name=level`, in one column called `coefficient`."""
+        """Return `coef_` with a row per numeric attribute or `name=level`, in a column `coefficient`."""
         check_is_fitted(self)
         return pd.DataFrame({"coefficient": self.coef_}, index=term_names(self.schema_))
 
     def contributions(self, X: Data) -> Floats:
-        """What each attribute adds to the prediction, as rows x 1 x (attributes, then a constant).
+        """Return what each attribute adds to the prediction, as rows x 1 x (attributes, then a constant).
 
         The sums are `predict`. A missing value adds 0, and so does a number at its mean.
         """
@@ -140,7 +140,7 @@ def fit_ridge(training: LinearRows, targets: Floats, rows: Ints, alpha: float) -
 
 @compiled
 def _solve(design: Design, targets: Floats, alpha: float) -> Floats:
-    """Conjugate gradients on the normal equations. Unless the table is wide, the preconditioner solves them at once."""
+    """Solve the normal equations by conjugate gradients, which takes one step unless the table is wide."""
     inverse, diagonal = empty_preconditioner(design)
     build_preconditioner(design, design.row_weights, alpha, inverse, diagonal)
     weights = np.zeros((1, design.width))

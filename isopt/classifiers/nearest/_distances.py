@@ -56,7 +56,7 @@ class Heom(NamedTuple):
 
 
 def attribute_ranges(values: Floats, n_levels: Ints) -> Floats:
-    """Each numeric attribute's range, which is 0 if it is constant or unknown, and 1 for a nominal attribute."""
+    """Return each numeric attribute's range, which is 0 if it is constant or unknown, and 1 for a nominal attribute."""
     low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     with np.errstate(over="ignore"):
         spans = np.where(is_constant(low, high), 0.0, high - low)
@@ -64,12 +64,12 @@ def attribute_ranges(values: Floats, n_levels: Ints) -> Floats:
 
 
 def inverses(scales: Floats) -> Floats:
-    """1 / scale, or 0 for a constant."""
+    """Return 1 / scale, or 0 for a constant."""
     return np.divide(1.0, scales, out=np.zeros(len(scales)), where=scales > 1e-300)
 
 
 def heom_of(values: Floats, queries: Floats, n_levels: Ints, scales: ArrayLike | None = None) -> Heom:
-    """The metric between these training rows and queries. `scales` defaults to the rows' ranges."""
+    """Return the metric between these training rows and queries. `scales` defaults to the rows' ranges."""
     if len(values) > MAX_ROWS:
         raise IsoptError(f"Nearest neighbours are limited to {MAX_ROWS:,} training rows: use a sample.")
     spans = attribute_ranges(values, n_levels) if scales is None else np.asarray(scales, dtype=float)
@@ -84,19 +84,19 @@ def untiled(keys: Floats, n_queries: int) -> Floats:
 
 
 def squares_of_keys(keys: Floats) -> Floats:
-    """The squared distance of each key."""
+    """Return the squared distance of each key."""
     return (keys.view(np.int64) & -MAX_ROWS).view(float) - ZERO
 
 
 def rows_of_keys(keys: Floats) -> Ints:
-    """The row of each key, or -1."""
+    """Return the row of each key, or -1."""
     rows = keys.view(np.int64).astype(np.int32) & (MAX_ROWS - 1)
     rows[np.isinf(keys)] = -1
     return rows
 
 
 def tiled_left_out(left_out: Array | None, n_queries: int) -> Floats:
-    """Each query's forbidden row or -1, padded to whole tiles."""
+    """Return each query's forbidden row or -1, padded to whole tiles."""
     rows = np.full(-(-n_queries // TILE) * TILE, -1.0)
     if left_out is not None:
         rows[:n_queries] = left_out
@@ -105,7 +105,7 @@ def tiled_left_out(left_out: Array | None, n_queries: int) -> Floats:
 
 @inlined
 def tile_squares(metric: Heom, points: Floats, point: int, tiles: Floats, tile: int) -> Vector:
-    """The squared distances between one point and a tile of others, which are at least ZERO."""
+    """Return the squared distances between one point and a tile of others, which are at least ZERO."""
     units, kinds, skips_missing = metric
     total = fill(ZERO, TILE)
     n_missing = fill(0.0, TILE)
@@ -137,13 +137,13 @@ def key_of(square: Vector, rows: Vector) -> Vector:
 
 @inlined
 def tile_keys(metric: Heom, points: Floats, point: int, tiles: Floats, tile: int, rows: Vector) -> Vector:
-    """The keys of the distances between one point and a tile of others, marked with `rows`."""
+    """Return the keys of the distances between one point and a tile of others, marked with `rows`."""
     return key_of(tile_squares(metric, points, point, tiles, tile), rows)
 
 
 @compiled
 def row_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_out: Floats) -> Floats:
-    """The keys between each of `rows` and every tiled query."""
+    """Return the keys between each of `rows` and every tiled query."""
     keys = np.empty((len(rows), len(tiles) * TILE))
     for tile in range(len(tiles)):
         for line, row in enumerate(rows):
@@ -154,7 +154,7 @@ def row_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_out: 
 
 @compiled
 def nearest_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_out: Floats, k: int) -> Floats:
-    """The k least keys between `rows` and each tiled query, rising, as tiles x k x TILE."""
+    """Return the k least keys between `rows` and each tiled query, rising, as tiles x k x TILE."""
     nearest = np.empty((len(tiles), k, TILE))
     for tile in range(len(tiles)):
         for rank in range(k):
@@ -173,7 +173,7 @@ def nearest_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_o
 
 @compiled
 def all_keys(metric: Heom, tiles: Floats, n_rows: int, queries: Floats, left_out: Floats) -> Floats:
-    """The keys between each query and every tiled row, padded with infinite ones."""
+    """Return the keys between each query and every tiled row, padded with infinite ones."""
     keys = np.empty((len(queries), len(tiles) * TILE))
     for tile in range(len(tiles)):
         rows = load(_TILE_OFFSETS, 0, TILE) + tile * TILE
@@ -218,7 +218,7 @@ class Distance:
     def prepare(
         self, values: Floats, queries: Floats, n_levels: Ints, scales: ArrayLike | None = None
     ) -> tuple[Heom, Floats, Floats]:
-        """The metric, and the rows and queries between which it gives this distance's order."""
+        """Return the `Heom`, rows and queries whose sums put the neighbours in this distance's order."""
         values = np.ascontiguousarray(values, dtype=float)
         queries = np.ascontiguousarray(queries, dtype=float)
         self.check(values, n_levels)
@@ -276,7 +276,7 @@ def distance_matrix(
 
 @compiled
 def _directions(values: Floats, units: Floats, axis_of_zeros: int) -> Floats:
-    """Rows of length 1, between which the squared distance is twice the cosine distance.
+    """Return rows of length 1, between which the squared distance is twice the cosine distance.
 
     There are two more axes, so that a training row of zeros and a query of zeros stand at right angles to all rows.
     """

@@ -33,7 +33,7 @@ class NearestEstimator(TableEstimator):
         return self
 
     def kneighbors(self, X: Data = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
-        """The distances to each row's nearest fitted rows, nearest first, and their positions in what `fit` was given.
+        """Return the rising distances to each row's nearest fitted rows, and their positions in what `fit` got.
 
         Without X, the rows are the fitted ones, and none is its own neighbour. There are fewer than `n_neighbors`
         columns if there are too few fitted rows.
@@ -49,7 +49,7 @@ class NearestEstimator(TableEstimator):
         return (distances, found) if return_distance else found
 
     def vote_shares(self, X: Data) -> sparse.csr_array:
-        """Each neighbour's share of the vote, as a sparse matrix of the rows of X by the rows that `fit` was given."""
+        """Return each neighbour's share of the vote, as a sparse matrix of X's rows by those given to `fit`."""
         neighbours = self._neighbours(self._encode(X))
         weights = self.vote_weights_[neighbours]
         shares = weights / weights.sum(axis=1, keepdims=True)
@@ -58,7 +58,7 @@ class NearestEstimator(TableEstimator):
         return sparse.csr_array((shares.ravel(), self._positions[neighbours].ravel(), starts), shape=shape)
 
     def fitted_rows(self) -> tuple[Ints, Floats, Array]:
-        """The rows that can vote: their positions as in `kneighbors`, their encoded values and their targets."""
+        """Return the rows that can vote: their positions as in `kneighbors`, their encoded values and their targets."""
         check_is_fitted(self)
         targets = self.classes_[self._labels] if is_classifier(self) else self._labels
         return self._positions, self._values, targets
@@ -87,7 +87,7 @@ class NearestEstimator(TableEstimator):
         return rows_of_keys(keys), distance.from_squares(squares_of_keys(keys))
 
     def _nearest_others(self, own: Ints, k: int) -> tuple[Floats, Ints]:
-        """As `kneighbors` without X, for these of the `fitted_rows`."""
+        """Do as `kneighbors` does without X, for only these of the `fitted_rows`."""
         if len(self._values) == 1:
             raise IsoptError("The one fitted row has no neighbour but itself: pass X, or fit on more rows.")
         rows, distances = self._nearest(self._values[own], min(k, len(self._values) - 1), own)
@@ -171,7 +171,7 @@ class KNearestRegressor(NearestEstimator, TableRegressor):
 
 
 def scales_of(estimator: NearestEstimator, values: Floats, schema: Schema) -> Floats:
-    """The estimator's own scales, or else its distance's for these rows, which it must be able to measure."""
+    """Return the estimator's own scales, or else its distance's defaults. Raise if it cannot measure the rows."""
     distance = distance_named(estimator.distance)
     n_levels = schema.n_levels
     distance.check(values, n_levels, schema.names)

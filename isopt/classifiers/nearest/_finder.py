@@ -134,7 +134,7 @@ class NeighbourFinder:
             return self._row_at
 
     def _neighbour_lists(self) -> Ints:
-        """Each query's nearest rows in order, with -1 for the row that it leaves out."""
+        """Return each query's nearest rows in order, with -1 for the row that it leaves out."""
         with _BUILDING:
             if self._lists is None:
                 lists = np.empty((self._space.n_queries, self._list_length), np.int32)
@@ -255,7 +255,7 @@ def shares_by_ranks(
 
 @inlined
 def _vote(nearest: Array, k: int, label_mask: int) -> tuple[Vector, Vector]:
-    """The winning label, or NO_ROW, and its votes."""
+    """Return the winning label, or NO_ROW, and its votes."""
     zero = fill(np.uint16(0), TILE)
     winner = zero + NO_ROW
     most = zero
@@ -272,7 +272,7 @@ def _vote(nearest: Array, k: int, label_mask: int) -> tuple[Vector, Vector]:
 
 @compiled
 def rows_by_rank(ranks: Array, label_bits: int) -> Array:
-    """The inverse of the matrix, laid out alike: tiles x ranks x TILE."""
+    """Return the inverse of the matrix, laid out alike: tiles x ranks x TILE."""
     rows = np.zeros(ranks.shape, np.uint16)
     for tile in range(len(ranks)):
         for row in range(ranks.shape[1]):

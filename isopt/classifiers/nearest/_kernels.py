@@ -34,7 +34,7 @@ class NearestKernel:
         self._n_queries = space.n_queries
 
     def predict(self, columns: Columns, weights: Floats | None = None) -> Ints:
-        """Class positions, or -1 where a query has no neighbour.
+        """Return class positions, or -1 where a query has no neighbour.
 
         `weights` is aligned with `columns.rows`, and multiplies the rows' own.
         """
@@ -48,7 +48,7 @@ class NearestKernel:
         return predictions
 
     def probabilities(self, columns: Columns) -> Floats:
-        """Columns x classes x queries. The shares are equal where a query has no neighbour."""
+        """Return columns x classes x queries. The shares are equal where a query has no neighbour."""
         probabilities = np.zeros((len(columns), self._n_classes, self._n_queries))
         remaining = np.arange(len(columns))
         if self._weights is None:
@@ -71,7 +71,7 @@ class NearestRegressorKernel:
         self._n_queries = space.n_queries
 
     def predict(self, columns: Columns) -> Floats:
-        """A query that has no neighbour gets the mean of all training rows."""
+        """Return columns x queries. A query without a neighbour gets the mean of all training rows."""
         predictions = np.empty((len(columns), self._n_queries))
         for column, voters in enumerate(_voters(self._finder, columns, self._weights)):
             write_means(*voters, self._targets, self._mean, predictions[column])
@@ -87,7 +87,7 @@ def key_space(estimator: NearestEstimator, data: KernelData) -> KeySpace:
 def _voters(
     finder: NeighbourFinder, columns: Columns, row_weights: Floats | None, member_weights: Floats | None = None
 ) -> Iterator[tuple[Ints, Floats]]:
-    """For each column in turn, its neighbours and a weight per training row. Rows of weight 0 are absent."""
+    """Yield each column's neighbours, and a weight per training row. Rows of weight 0 are absent."""
     weight_of = np.ones(columns.n_rows)
     if row_weights is None and member_weights is None:
         for neighbours in finder.neighbours(columns):

@@ -170,7 +170,7 @@ def points_of(values: Floats, centre: Floats, units: Floats, precision: type) ->
 def row_keys_by_products(
     units: Floats, table: CentredPoints, rows: Ints, queries: CentredPoints, left_out: Floats
 ) -> Floats:
-    """As `row_keys`, from points in double precision."""
+    """Return what `row_keys` does, from points in double precision."""
     keys = _products(table, rows, queries)
     _turn_into_keys(keys, units, table, rows, queries, left_out)
     return keys
@@ -179,7 +179,7 @@ def row_keys_by_products(
 def nearest_keys_by_products(
     units: Floats, table: CentredPoints, rows: Ints, queries: CentredPoints, left_out: Floats, k: int
 ) -> Floats:
-    """Queries x k least keys, rising, from points in single precision."""
+    """Return each query's k least keys in rising order, from points in single precision."""
     nearest = np.full((len(queries.values), k), np.inf)
     reach = np.full(len(queries.centred), np.inf, np.float32)  # a little past each query's k-th key
     reach[len(nearest) :] = -np.inf

@@ -147,7 +147,7 @@ def empty_tree(n_nodes: int, n_classes: int) -> Tree:
 
 
 def empty_workspace(training: TreeRows, n_classes: int, size: int, *, complete: bool) -> Workspace:
-    """Room for columns of up to `size` rows. `complete` says that no training value is missing."""
+    """Make room for columns of up to `size` rows. `complete` says that no training value is missing."""
     # Below the root, a largest child overwrites its parent's lists. Any other has at most half the weight,
     # and so half the rows, unless rows are weighted or missing values send them down several branches.
     heaviest = size * int(np.ceil(training.weights.max()))

@@ -64,7 +64,7 @@ class C45Tree(TableClassifier):
         self.schema = schema
 
     def rules(self, notes: Sequence[str] | None = None) -> str:
-        """The tree as indented text, with a line per branch.
+        """Return the tree as indented text, with a line per branch.
 
         A leaf ends in its class and `(rows)` or `(rows/errors)`, which count training rows. Missing values
         make these fractional. `notes`, one for each of `leaves()`, take the place of these counts.
@@ -72,7 +72,7 @@ class C45Tree(TableClassifier):
         return self._view(notes).rules()
 
     def leaves(self) -> pd.DataFrame:
-        """A line for each leaf, numbered from 0 in the order of `rules`.
+        """Return a line for each leaf, numbered from 0 in the order of `rules`.
 
         `rule` joins its conditions, one per attribute, and `prediction` is its class. `rows` counts the
         training rows that reach it, and `errors` those of another class.
@@ -80,12 +80,12 @@ class C45Tree(TableClassifier):
         return self._view().leaves()
 
     def leaf_shares(self, X: Data) -> sparse.csr_array:
-        """Rows x leaves: 1 at each row's leaf, or parts of 1 where a missing value sends it down several branches."""
+        """Return rows x leaves: 1 at each row's leaf, or parts of 1 where a missing value divides the row."""
         values = self._encode(X)
         return leaf_shares(self.tree_, values)
 
     def leaf_probabilities(self) -> Floats:
-        """Leaves x classes, such that `leaf_shares(X) @ leaf_probabilities()` is `predict_proba(X)`."""
+        """Return leaves x classes, so that `leaf_shares(X) @ leaf_probabilities()` is `predict_proba(X)`."""
         check_is_fitted(self)
         return leaf_probabilities(self.tree_)
 

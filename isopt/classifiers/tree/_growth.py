@@ -90,7 +90,7 @@ def grow(training: TreeRows, rows: Ints, settings: TreeSettings, work: Workspace
 
 @allocation_free
 def estimated_errors(weight: float, errors: float, settings: TreeSettings) -> float:
-    """The upper confidence limit on a leaf's errors: exact for none, normal from one up, linear between."""
+    """Return the upper confidence limit on a leaf's errors: exact for none, normal from one up, linear between."""
     if weight < SLACK:
         return 0.0
     z = settings.deviate
@@ -211,7 +211,7 @@ def _record_children(tallies: Floats, tree: Tree, at: int, settings: TreeSetting
 
 @allocation_free
 def _next_child(nodes: Array, at: int) -> int:
-    """The next pending child, with the largest last, or -1."""
+    """Return the next pending child, with the largest last, or -1."""
     node = nodes[at]
     while node.attribute != LEAF and node.visited <= node.branches:
         last = node.visited == node.branches
@@ -289,7 +289,7 @@ def _copy_test(nodes: Array, source: int, target: int) -> None:
 
 @allocation_free
 def _estimate_raised(training: TreeRows, work: Workspace, tree: Tree, above: int, settings: TreeSettings) -> float:
-    """The estimated errors of a node's largest branch, were it to take all the node's rows."""
+    """Return the estimated errors of a node's largest branch, were it to take all the node's rows."""
     nodes = tree.nodes
     counts = tree.counts
     tallies = work.tallies

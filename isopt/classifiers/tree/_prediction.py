@@ -140,7 +140,7 @@ def first_best(table: Floats, line: int) -> int:
 
 @allocation_free
 def _rounded(probability: float) -> float:
-    """To 12 decimals, so that classes that tie do so exactly."""
+    """Round to 12 decimals, so that classes that tie do so exactly."""
     return np.rint(probability * 1e12) / 1e12
 
 
@@ -253,7 +253,7 @@ class TreeKernel:
         return by_class
 
     def tree(self) -> Tree:
-        """The tree of all the training rows."""
+        """Return the tree of all the training rows."""
         n_rows = len(self._training.labels)
         return self._run(Columns.of([np.arange(n_rows)], n_rows), np.empty((1, 0), np.int16), np.empty((1, 0, 0)))
 

@@ -222,7 +222,7 @@ def rate_numeric(training: TreeRows, work: Workspace, tree: Tree, at: int, min_l
 
 @allocation_free
 def _unit(weight: float) -> float:
-    """`UNIT`, or a coarser one where the entropy of so much weight would overflow."""
+    """Return `UNIT`, or a coarser one where the entropy of so much weight would overflow."""
     return UNIT * min(1.0, 2.0**26 / weight)
 
 
@@ -284,7 +284,7 @@ def _scan_whole(
 def _scan_weighted(
     training: TreeRows, work: Workspace, start: np.uint64, size: np.uint64, known: float, least: float, unit: float
 ) -> tuple[int, int]:
-    """As `_scan_whole`, for fractional rows.
+    """Do as `_scan_whole` does, for fractional rows.
 
     Logarithms are dear, so a cut inside a run of one class is passed over: it is never the best (Fayyad and
     Irani, 1992), unless it is the first or last allowed.

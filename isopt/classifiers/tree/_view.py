@@ -27,7 +27,7 @@ _MOST_BOXES = 500
 
 
 def walk(tree: Tree) -> Iterator[tuple[int, int, int]]:
-    """Each node with its parent and depth, in reading order."""
+    """Yield each node with its parent and depth, in reading order."""
     attribute = tree.nodes["attribute"].tolist()
     first = tree.nodes["first"].tolist()
     branches = tree.nodes["branches"].tolist()
@@ -40,13 +40,13 @@ def walk(tree: Tree) -> Iterator[tuple[int, int, int]]:
 
 
 def leaves_of(tree: Tree) -> Ints:
-    """The nodes that are leaves, in reading order."""
+    """Return the nodes that are leaves, in reading order."""
     reached = np.array([at for at, _, _ in walk(tree)])
     return reached[tree.nodes["attribute"][reached] == LEAF]
 
 
 def leaf_probabilities(tree: Tree) -> Floats:
-    """Leaves x classes. A leaf without training rows predicts as its parent."""
+    """Return leaves x classes. A leaf without training rows predicts as its parent does."""
     leaves = leaves_of(tree)
     nodes = tree.nodes
     sources = np.where(nodes["weight"][leaves] > SLACK, leaves, nodes["parent"][leaves])
@@ -54,7 +54,7 @@ def leaf_probabilities(tree: Tree) -> Floats:
 
 
 def leaf_shares(tree: Tree, values: Floats) -> sparse.csr_array:
-    """Encoded rows x leaves. At a missing value a row goes down every branch, as the training rows did."""
+    """Return encoded rows x leaves. At a missing value a row goes down every branch, as the training rows did."""
     arriving = {0: (np.arange(len(values)), np.ones(len(values)))}
     in_leaves = []
     for at, _, _ in walk(tree):
@@ -146,7 +146,7 @@ class TreeView:
         return replace(span, above=max(span.above, test["threshold"]))
 
     def boxes(self, max_depth: int | None) -> list[Box]:
-        """The nodes down to `max_depth`, or by default as far down as is easy to read."""
+        """Return the nodes down to `max_depth`, or by default as far down as is easy to read."""
         if max_depth is None:
             easy = (depth for depth in range(_EASY_DEPTH, 0, -1) if self._fits(depth, _EASY_BOXES))
             max_depth = next(easy)
@@ -186,7 +186,7 @@ class TreeView:
             drawn += 1
 
     def _heaviest_children(self, at: int) -> tuple[list[int], list[int]]:
-        """The children to draw, in order, and the rest."""
+        """Return the children to draw, in order, and the rest."""
         first, branches = self.tree.nodes[["first", "branches"]][at].tolist()
         children = first + np.argsort(-self.tree.nodes["weight"][first : first + branches], kind="stable")
         count = branches if branches <= _MOST_BRANCHES else _MOST_BRANCHES - 1

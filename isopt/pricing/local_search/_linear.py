@@ -51,7 +51,7 @@ class RowLoss(NamedTuple):
     b: Floats
 
     def bend(self, moves: Floats) -> Floats:
-        """Each row's Hessian times a move of its scores."""
+        """Return each row's Hessian times a move of its scores."""
         return self.a * moves - self.b * (self.b * moves).sum(axis=1, keepdims=True)
 
 
@@ -68,7 +68,7 @@ class LinearTable:
         self.units = scaling.units[self.features.numeric]
 
     def work(self, n_lines: int, n_rows: int, n_moved: int) -> float:
-        """Roughly the multiplications in a few fits and a Newton step for each of `n_moved` rows."""
+        """Estimate the multiplications in a few fits and a Newton step for each of `n_moved` rows."""
         n_weights = n_lines * self.features.width
         return n_weights * (500.0 * n_rows + 2.0 * n_moved * (min(n_weights, _MAX_EXACT) + 100))
 
@@ -80,7 +80,7 @@ class NewtonFit:
     scores: Floats
 
     def __init__(self, table: LinearTable, rows: Ints, model: LinearModel, penalty: Floats) -> None:
-        """`penalty`, lines x lines, is the Hessian of the penalty on one feature's weights."""
+        """Keep the fit. `penalty`, lines x lines, is the Hessian of the penalty on one feature's weights."""
         self._table = table
         self._rows = rows
         self._model = model
@@ -151,7 +151,7 @@ class NewtonFit:
 
 
 def _own_scores(steps: Floats, features: Floats) -> Floats:
-    """How far each row's step moves that row's scores."""
+    """Return how far each row's step moves that row's scores."""
     return np.einsum("ilf,if->il", steps, features)
 
 
@@ -166,7 +166,7 @@ def _inverse(matrix: Floats) -> Floats:
 
 
 def _gram(rows: Floats) -> Floats:
-    """`rows' rows`, kept clear of singular: collinear features may have next to no penalty."""
+    """Return `rows.T @ rows`, nudged away from singular, since collinear features may have almost no penalty."""
     gram = rows.T @ rows
     gram.flat[:: len(gram) + 1] *= 1 + 1e-9
     return gram

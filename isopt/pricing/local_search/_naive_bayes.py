@@ -70,7 +70,7 @@ class _NaiveBayesFit:
         self.scores = log_joints(self._model, learner.queries)
 
     def features(self, values: Floats) -> Floats:
-        """The usual features, then the numbers' squares, then whether each number with gaps is known."""
+        """Return the usual features, then the numbers' squares, then whether each number with gaps is known."""
         features = self._learner.features
         usual = features.of(values, *self._scaling)
         known = ~np.isnan(values[:, features.numeric[self._learner.has_gaps]])
@@ -101,7 +101,7 @@ class _NaiveBayesFit:
         return effects
 
     def _density_steps(self, classes: Ints, numbers: Floats, weights: Floats, pooled_ratios: Floats) -> Floats:
-        """The change in the parameters of each row's class, from Welford's update of its means and variances."""
+        """Return the change in the parameters of each row's class, from Welford's update of its means and variances."""
         floor = self._learner.smoothing.variance_share
         known, mean, variance = (moment[classes] for moment in self._moments)
         is_left = known + weights > 1e-6 * known
@@ -132,8 +132,11 @@ class _NaiveBayesFit:
         return steps
 
     def _effects_on_all_classes(self, directions: Floats) -> Floats:
-        """For each attribute, the effects of a unit rise in the logarithm of its floor, of one in its floor's
-        reciprocal as a share, and of leaving it out. The shape is (3 x attributes) x directions."""
+        """Return how changes in each attribute's variance floor move all classes' parameters.
+
+        There are three blocks of attributes x directions: for a unit rise in the floor's logarithm, for one in its
+        reciprocal as a share, and for leaving the attribute out.
+        """
         floor = self._learner.smoothing.variance_share
         variance = self._moments.variance[self.lines]
         density = _log_density(self._moments.mean[self.lines], np.maximum(variance, floor))
@@ -150,7 +153,7 @@ class _NaiveBayesFit:
         return effects.swapaxes(0, 1).reshape(3 * n_numeric, len(directions))
 
     def _as_parameters(self, terms: Floats) -> Floats:
-        """Rows x features, from the coefficients of 1, z and z squared for each row and attribute."""
+        """Arrange each row's coefficients of 1, z and z squared as rows x features."""
         has_gaps = self._learner.has_gaps
         constant, linear, square = terms * (self._scaling[1] > 0)  # the model leaves a constant attribute out
         parameters = np.zeros((len(constant), self._learner.width))
@@ -184,6 +187,6 @@ class _NaiveBayesFit:
 
 
 def _log_density(mean: Floats, variance: Floats) -> Floats:
-    """The coefficients of 1, z and z squared in the logarithm of a normal density."""
+    """Return the coefficients of 1, z and z squared in the logarithm of a normal density."""
     precision = 1 / variance
     return np.stack([(np.log(precision) - mean**2 * precision) / 2, mean * precision, -precision / 2])

@@ -87,7 +87,7 @@ class KeptNeighbours:
 
 @compiled
 def gain_of_adding(criterion: VoteCriterion, state: NeighbourState, keys: Floats, regained: Floats) -> float:
-    """The gain from adding the row that has these keys.
+    """Return the gain from adding the row that has these keys.
 
     Swapping it for a kept row gains that, less `state.lost[row]`, plus what this adds to `regained[row]`.
     """
@@ -138,7 +138,7 @@ def _within(radii: Floats, keys: Floats, queries: Ints) -> int:
 
 @compiled
 def _with_row(held: Floats, radii: Floats, keys: Floats) -> tuple[Ints, Floats]:
-    """The queries that a new row touches, and their least keys with it."""
+    """Return the queries that a new row touches, and their least keys with it."""
     queries = np.empty(len(radii), np.int32)
     count = _within(radii, keys, queries)
     least = np.empty((count, held.shape[1]))
@@ -152,7 +152,7 @@ def _with_row(held: Floats, radii: Floats, keys: Floats) -> tuple[Ints, Floats]:
 
 @compiled
 def _holders(keys: Floats, row: int) -> Ints:
-    """The queries that have this row among their neighbours."""
+    """Return the queries that have this row among their neighbours."""
     held = keys.view(np.int64).ravel()
     queries = np.empty(len(keys), np.int32)
     count = 0
@@ -201,7 +201,7 @@ class VoteCriterion(NamedTuple):
 
 
 def vote_criterion(data: KernelData, criterion: Criterion) -> VoteCriterion:
-    """Convert the criterion. Terms that no column can change are left out."""
+    """Convert the criterion, leaving out what no column can change."""
     expected = np.ascontiguousarray(criterion.expected, dtype=float).reshape(len(criterion.weights), -1)
     labels = data.labels.astype(float)
     log_weight = float(criterion.loss_weight) if criterion.loss == "log" else 0.0

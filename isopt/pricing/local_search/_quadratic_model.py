@@ -39,7 +39,7 @@ class SmoothFit(Protocol):
         """Return the features of encoded rows, as rows x features."""
 
     def effects(self, moved: Ints, signs: Floats, directions: Floats) -> Floats:
-        """Rows x directions: how far each row, coming (1) or going (-1), moves the parameters in each direction.
+        """Return how far each row, coming (1) or going (-1), moves the parameters, as rows x directions.
 
         A direction is an array of lines x features.
         """
@@ -54,7 +54,7 @@ class SmoothLearner(Protocol):
         """Fit on sorted rows of weight above 0, of which there is at least one."""
 
     def work(self, n_rows: int, n_moved: int) -> float:
-        """Roughly the multiplications in a few fits on `n_rows`, and in the effects of `n_moved`."""
+        """Estimate the multiplications in a few fits on `n_rows`, and in the effects of `n_moved`."""
 
 
 class FittedColumn(NamedTuple):
@@ -108,13 +108,13 @@ class QuadraticModel:
         return MoveEffects(effects[:, 0].astype(float), effects[:, 1:])
 
     def work(self, n_rows: int, n_moved: int) -> float:
-        """Roughly the multiplications in one call of `moves` and a few of `at`."""
+        """Estimate the multiplications in one call of `moves` and a few of `at`."""
         n_lines = max(self.data.n_classes, 1)
         per_query = 600 * n_lines + (30 + 5 * n_lines) * self._learner.width
         return _CALL_WORK + len(self.data.queries) * per_query + self._learner.work(n_rows, n_moved)
 
     def _directions(self, point: FittedColumn, rng: np.random.Generator) -> Floats:
-        """The criterion's gradient in the parameters, and then the rows of a square root of its curvature."""
+        """Return the criterion's gradient in the parameters, and then the rows of a square root of its curvature."""
         fit = point.fit
         features = fit.features(self.data.queries)
         shape = (len(fit.lines), features.shape[1])
@@ -231,7 +231,7 @@ class ClassCriterion:
         return Quadratic(gradient * weights, probes, contrasts)
 
     def _loss_slopes(self, probabilities: Floats, logs: Floats) -> tuple[Floats, Floats]:
-        """Per score, the loss term's gradient and its curvature (after Gauss and Newton)."""
+        """Return the loss term's gradient and its Gauss-Newton curvature, for each score."""
         curvature = probabilities * (1 - probabilities)
         if self._is_log_loss:
             pull = self._expected
@@ -261,7 +261,7 @@ def _by_class(per_query: Floats) -> Floats:
 
 
 def _softmax(scores: Floats) -> tuple[Floats, Floats]:
-    """The probabilities and their logarithms."""
+    """Return the probabilities and their logarithms."""
     logs = np.fmax(scores - scores.max(axis=0), _LEAST_LOG).astype(np.float32, copy=False)
     odds = np.exp(logs)
     total = odds.sum(axis=0)
@@ -271,7 +271,7 @@ def _softmax(scores: Floats) -> tuple[Floats, Floats]:
 
 
 def _sample(amounts: Floats, count: int, rng: np.random.Generator) -> tuple[Ints, float]:
-    """Positions drawn systematically in proportion to the amounts, and the amount that each stands for."""
+    """Draw positions systematically in proportion to the amounts. Also return the amount that each stands for."""
     running = amounts.cumsum(dtype=float)
     share = running[-1] / count
     return np.searchsorted(running[:-1], (np.arange(count) + rng.random()) * share), float(share)
@@ -299,14 +299,17 @@ class LinearFeatures:
         self._feature_of[terms] = np.arange(1, self.width)
 
     def of(self, values: Floats, means: Floats, units: Floats) -> Floats:
-        """Rows x features, given a mean and 1 / deviation for each numeric attribute."""
+        """Return rows x features, given a mean and 1 / deviation for each numeric attribute."""
         features = np.zeros((len(values), self.width), self._dtype)
         _fill(np.ascontiguousarray(values), means, units, self._n_levels, self._first_term, self._feature_of, features)
         return features
 
 
 def variance_changes(standardised: Floats, weights: Floats, total: Floats | float) -> Floats:
-    """The share by which each row would raise each attribute's variance. A row that leaves has a negative weight."""
+    """Return the share by which each row would raise each attribute's variance.
+
+    A row that leaves has a negative weight.
+    """
     shares = weights / np.maximum(total + weights, 1e-3 * np.abs(weights) + 1e-30)
     return np.maximum(shares * ((1 - shares) * standardised**2 - 1), -1)
 

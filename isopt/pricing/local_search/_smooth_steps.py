@@ -40,7 +40,7 @@ class Stepper:
         return point.smooth_value - self._task.prices[point.rows].sum()
 
     def work(self, point: FittedColumn) -> float:
-        """Roughly the multiplications in a step."""
+        """Estimate the multiplications in a step."""
         return self._model.work(len(point.rows), _sample_size(point) * (1 + _ENTERING_PER_LEAVING))
 
     def step(self, point: FittedColumn, sizes: range) -> FittedColumn | None:
@@ -101,7 +101,7 @@ class Stepper:
 
 
 def _sample_size(point: FittedColumn) -> int:
-    """The rows that a step considers for leaving."""
+    """Return the rows that a step considers for leaving."""
     return min(max(len(point.rows) // 8, 64), 256)
 
 

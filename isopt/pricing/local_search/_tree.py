@@ -102,7 +102,7 @@ class TreeSearch(LocalSearch):
             yield working[found]
 
     def _working_rows(self, rows: Ints, task: SearchTask, rng: np.random.Generator) -> Ints:
-        """The sorted rows that a search works with: the start, the required rows and a sample of the candidates."""
+        """Return the rows that a search works with: the start, the required rows and some candidates."""
         candidates = task.candidates
         if self._data.weights is not None:
             candidates = candidates[self._data.weights[candidates] > 0]
@@ -120,7 +120,7 @@ class TreeSearch(LocalSearch):
         return replace(data, values=values, labels=data.labels[rows], weights=weights, queries=values[:0])
 
     def _refitted(self, table: KernelData, size: int) -> Floats:
-        """The change from dropping each of the table's first `size` rows, and from adding each other one."""
+        """Return the change from dropping each of the table's first `size` rows, and from adding each other one."""
         n_rows = len(table.labels)
         limits = TrialLimits(np.zeros(n_rows), np.zeros(n_rows, np.int64), np.zeros(1, np.int64), size + 1)
         column = TrialColumn(table, self._settings, self._criterion, limits)
@@ -128,7 +128,7 @@ class TreeSearch(LocalSearch):
         return column.attempt(np.arange(n_rows).reshape(-1, 1), np.full(n_rows, np.inf))
 
     def _estimated(self, table: KernelData, size: int) -> Floats:
-        """As `_refitted`, but a row changes only the class counts of its leaf."""
+        """Estimate what `_refitted` returns, as if a row changed only the class counts of its leaf."""
         criterion = self._criterion
         weights = np.ones(len(table.labels)) if table.weights is None else table.weights
         kept = replace(table, values=table.values[:size], labels=table.labels[:size], weights=weights[:size])
@@ -206,7 +206,7 @@ class Annealing:
         yield self._shed(best.rows)
 
     def _rough_tree(self) -> Ints:
-        """The best of some samples that favour the rare classes enough for the tree to have a test."""
+        """Return the best of some samples that favour the rare classes enough for the tree to have a test."""
         size = min(_ROUGH_SIZE, self._limits.max_size)
         samples = []
         for balance in np.linspace(0.2, 1, _ROUGH_SAMPLES):
@@ -215,7 +215,7 @@ class Annealing:
         return max(samples, key=lambda pair: (pair[0], pair[1].net))[1].rows
 
     def _best_samples(self) -> list[_Found]:
-        """The best sample of each promising size. Sizes double until they have long stopped paying."""
+        """Return the best sample of each promising size. Sizes double until they have long stopped paying."""
         size = min(_LEAST_SAMPLE, self._limits.max_size)
         leader = size
         samples: dict[int, list[_Found]] = {}
@@ -244,7 +244,7 @@ class Annealing:
         return _Found(self._column.net, self._column.rows)
 
     def _within_limits(self, rows: Ints) -> Ints:
-        """The required rows, those that the floors need, and as many of `rows` as fit."""
+        """Return the required rows, those that the floors need, and as many of `rows` as fit."""
         limits = self._limits
         wanted = np.zeros(len(self._required), bool)
         wanted[rows] = True

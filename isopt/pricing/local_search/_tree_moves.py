@@ -51,7 +51,7 @@ class GuideTree:
 
 
 def _preferences(criterion: TreeCriterion) -> Floats:
-    """Queries x classes: probabilities, tilted so that the largest is the class that the criterion wants."""
+    """Return each query's probabilities, tilted so that the largest is the class that the criterion wants."""
     if len(criterion.decision):
         return criterion.expected * np.ptp(criterion.decision, axis=1)
     if criterion.credit.any() and criterion.credit.min() >= 0:

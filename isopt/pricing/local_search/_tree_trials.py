@@ -112,7 +112,7 @@ class TrialColumn:
         self.attempt(_NO_MOVE, np.array([-np.inf]))
 
     def tree(self) -> Tree:
-        """The column's tree, which the next trial overwrites."""
+        """Return the column's tree, which the next trial overwrites."""
         self.attempt(_NO_MOVE, np.array([np.inf]))
         return self._tree
 
@@ -214,7 +214,7 @@ def leaf_changes(
     labels: Ints,
     weights: Floats,
 ) -> Floats:
-    """The gain from adding each weight to one class of one leaf. `expected` and `credit` are summed by leaf."""
+    """Return the gain from adding each weight to one class of one leaf. `expected` and `credit` are summed by leaf."""
     n_classes = counts.shape[1]
     leaf_losses = LeafLosses(np.empty(1, np.uint32), np.empty((1, n_classes)), np.empty(1))
     rates = np.empty((1, n_classes))
@@ -351,7 +351,7 @@ def _take_rows(source: ScoredColumn, target: ScoredColumn) -> None:
 
 @allocation_free
 def _signature(tree: Tree, paths: Paths, n_tests: int, criterion: TreeCriterion) -> np.uint64:
-    """A hash of all that the predictions depend on."""
+    """Return a hash of all that the predictions depend on."""
     signature = np.uint64(1)
     for c in range(paths.rates.shape[1] if n_tests == 0 else 0):
         signature = _hash(signature, paths.rates[0, c])
