@@ -179,5 +179,5 @@ def _first_stage_rows(scenarios: Sequence[Scenario]) -> Floats:
         intercepts = np.append(program.row_lower[rows], -program.row_upper[rows])
         for intercept, row in zip(intercepts, map(tuple, np.vstack([-slopes, slopes])), strict=True):
             if intercept > tightest.get(row, -np.inf):
-                tightest[row] = intercept
+                tightest[row] = float(intercept)
     return np.array([[intercept, *row] for row, intercept in tightest.items()]).reshape(-1, n_shared + 1)

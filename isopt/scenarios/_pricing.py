@@ -105,7 +105,7 @@ def price_scenario(scenario: Scenario, plan: Floats, basis: Basis | None) -> Pri
         raise IsoptError(f"The model of {scenario} is unbounded, even with the plan fixed: bound its other variables.")
     if optimum == "infeasible":
         raise SolverError(f"HiGHS cannot settle whether {scenario} is feasible: scale its numbers to be nearer to 1.")
-    cost = scenario.constant + optimum.objective + optimum.slopes @ (plan - optimum.values[:n_shared])
+    cost = scenario.constant + optimum.objective + float(optimum.slopes @ (plan - optimum.values[:n_shared]))
     return Price(cost, Cut(scenario.constant + optimum.intercept, optimum.slopes), feasibility_cut, optimum.basis)
 
 

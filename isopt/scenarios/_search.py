@@ -166,7 +166,8 @@ class ScenarioSearch:
             return
         candidate = Candidate(selection, solution, self._price_decision(solution))
         if len(selection.kept) == len(self._scenarios) and self._cuts.probabilities.all():  # It is the whole problem.
-            self._bound = max(self._bound, bound + selection.shares @ [each.constant for each in self._scenarios])
+            constant = float(selection.shares @ [scenario.constant for scenario in self._scenarios])
+            self._bound = max(self._bound, bound + constant)
         if not candidate.priced.unserved:
             self._candidates.append(candidate)
             self._certifier.offer(candidate)
@@ -209,7 +210,7 @@ class ScenarioSearch:
         far = self._price_decision(solution)
         outward = np.where(abs(far.plan) > reach / 100, far.plan, 0)
         if not far.unserved and self._cuts.probabilities @ far.slopes @ outward < -1e-9 * self._cuts.cost_unit:
-            scenario = self._scenarios[np.argmin(far.slopes @ outward)]
+            scenario = self._scenarios[int(np.argmin(far.slopes @ outward))]
             name = scenario.shared[np.argmin(self._cuts.probabilities @ far.slopes * outward)]
             raise IsoptError(
                 f"The model is unbounded, for the objective improves without end along {name!r}, most of all in "

@@ -188,7 +188,7 @@ class ScenarioSelector(BaseEstimator):
         self.plan_ = dict(zip(scenarios[0].shared, (best.priced.plan + 0.0).tolist(), strict=True))
         self._kept_rows = {labels[position]: rows[position] for position in kept}
         self._shares, self._solution = best.selection.shares, best.solution
-        vars(self).pop("model_", None)
+        self.__dict__.pop("model_", None)  # It was cached for the last fit.
         if search.is_tied:
             warnings.warn(
                 "The kept scenarios have other optimal plans, whose true cost differs: use plan_, or raise max_size.",
@@ -273,7 +273,7 @@ def _scenario_of_each_row(table: pd.DataFrame, groups: Data) -> tuple[Ints, list
     """Each row's scenario by position, and the scenarios' labels, in the order in which they first appear."""
     if groups is None:
         return np.arange(len(table)), table.index.tolist() if table.index.is_unique else list(range(len(table)))
-    if getattr(groups, "ndim", 1) != 1 or not isinstance(groups, Iterable) or len(groups) != len(table):
+    if getattr(groups, "ndim", 1) != 1 or not hasattr(groups, "__len__") or len(groups) != len(table):
         raise IsoptError(f"groups needs {len(table):,} labels, one per row, or the name of a column.")
     positions, labels = pd.factorize(pd.Series(list(groups)))
     if (positions < 0).any():
