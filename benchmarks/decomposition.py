@@ -93,7 +93,7 @@ def check_random_models(solver: str) -> list[dict]:
         model, optimum, unscaled, _ = random_case(seed)
         decomposition = decompose(model, model.part, solver=solver, pricer=None if seed % 3 else "solver")
         try:
-            certificate = decomposition.solve(verbose=False)
+            certificate = decomposition.solve(SECONDS, verbose=False)
         except InfeasibleError:
             is_right, is_false = optimum is None, optimum is not None
         else:
