@@ -155,6 +155,8 @@ class SharedProgram:
             return
         assert self._program is not None and self._master is not None
         linking = self.pool.points(numbers) @ self._by_variable
+        linking.data[abs(linking.data) < 1e-12] = 0  # What is left of terms that cancel can make GLPK cycle.
+        linking.eliminate_zeros()
         ends = linking.indptr[1:]  # each line gains a 1 in its group's convexity row
         rows = np.insert(linking.indices, ends, len(self._rows) + self.pool.groups[numbers])
         entries = (np.insert(linking.data, ends, 1.0), rows, linking.indptr + np.arange(len(numbers) + 1))

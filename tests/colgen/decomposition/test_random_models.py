@@ -31,6 +31,12 @@ def test_the_optimum_is_that_of_the_compact_model(seed):
     check_random_case("highs", seed)
 
 
+def test_terms_that_cancel_leave_no_tiny_coefficient_on_which_glpk_would_cycle():
+    model, best, unscaled, _ = random_case(1017)
+    certificate = decompose(model, blocks=model.part, solver=installed("glpk")).solve(60, verbose=False)
+    assert certificate.is_optimal and unscaled(certificate.objective) == pytest.approx(best, abs=1e-4)
+
+
 @every_solver
 def test_every_solver_reaches_it_as_master_and_pricer(name):
     check_random_case(name, 42, pricer="solver")
