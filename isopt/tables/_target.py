@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from isopt.core import MAX_CLASSES, Bools, IsoptError
-from isopt.data import has_fractions
 from isopt.tables._column import FEW_LEVELS, Column, are_whole
 from isopt.tables._numbers import zero_padded
 from isopt.tables._source import Grid, option
@@ -86,7 +85,7 @@ def _cannot_be_classes(column: Column) -> bool:
     values = pd.unique(column.numbers[np.isfinite(column.numbers)])
     if not np.isfinite(column.numbers[column.filled]).all() and len(values) <= FEW_LEVELS:
         return False  # such as 0.5, 1 and "none"
-    return len(values) > MAX_CLASSES or has_fractions(values)
+    return len(values) > MAX_CLASSES or bool((values % 1 != 0).any())
 
 
 def _labels(column: Column, as_text: bool) -> pd.Series:
