@@ -68,7 +68,7 @@ def _suspects_text(suspects: Any, n_rows: int) -> str:
 
 
 def _conflicts_text(conflicts: list[list[int]], table: Any) -> str:
-    from isopt.tables import some
+    from isopt.core import some
 
     if not conflicts:
         return "No two equal rows differ in their target."

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt.core import Array, Floats
+from isopt.core import Array, Floats, some
 from isopt.scoring import METRICS, EvaluationTargets, Metric, Predictions, is_named
-from isopt.tables import some
 
 _MOST_CELLS = 6_000_000  # of the labels, predictions and probabilities that are held: past it, rows are thinned
 

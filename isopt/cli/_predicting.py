@@ -17,10 +17,10 @@ from isopt.classifiers import UnseenLevelWarning
 from isopt.cli._checking import Checking
 from isopt.cli._messages import as_lines, in_shell_words
 from isopt.cli._options import Spelling, given
-from isopt.core import progress
+from isopt.core import progress, some
 from isopt.deploy import REASON_COLUMNS, cut_off, percent
 from isopt.storage import to_json
-from isopt.tables import Recipe, RowBatch, estimate_rows, read_batches, some, write_batches
+from isopt.tables import Recipe, RowBatch, estimate_rows, read_batches, write_batches
 
 _TROUBLES = {
     "unseen_levels": "a level that the model never saw",

@@ -14,6 +14,7 @@ from ._compiled import inlined as inlined
 from ._errors import InfeasibleError as InfeasibleError
 from ._errors import IsoptError as IsoptError
 from ._errors import SolverError as SolverError
+from ._errors import some as some
 from ._errors import unknown_choice as unknown_choice
 from ._limits import MAX_CELLS as MAX_CELLS
 from ._limits import MAX_CLASSES as MAX_CLASSES

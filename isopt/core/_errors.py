@@ -1,7 +1,8 @@
 """The errors that a user can cause and mend. Each message is one sentence: the cause and the remedy."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 
 class IsoptError(ValueError):
@@ -24,3 +25,9 @@ def unknown_choice(what: str, value: object, choices: Iterable[object], limit: i
         return IsoptError(f"Unknown {what} {value!r}: did you mean {by_folded[close[0]]!r}?")
     listed = ", ".join(map(repr, names[:limit])) + (", ..." if len(names) > limit else "")
     return IsoptError(f"Unknown {what} {value!r}: choose from {listed}.")
+
+
+def some(names: Sequence[Any], limit: int = 8, spell: Callable[[Any], str] = str) -> str:
+    """The first few names for a message, and how many more there are."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(map(spell, names[:limit])) + more

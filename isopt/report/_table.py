@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from isopt.core import some
 from isopt.deploy import percent as percent_in_words
 from isopt.scoring import Wording
 
@@ -119,8 +120,7 @@ def lines_of(*columns: Iterable[str]) -> list[tuple[str, ...]]:
 
 
 def listed(names: Sequence[Any], most: int = 10) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(text, names[:most])) + more
+    return some(names, most, text)
 
 
 def cut(which: str, shown: int, total: int, what: str) -> list[str]:

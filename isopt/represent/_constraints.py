@@ -91,13 +91,12 @@ class UsersConstraints:
         model.proof = Proof(gap=_GAP)
         outcome = self._solver.solve(model, SOLVER_SECONDS)
         if outcome == "infeasible":
-            size = (
-                f"max_size={most}"
-                if least == 1
-                else f"a size of exactly {most}"
-                if least == most
-                else f"a size from {least} to {most}"
-            )
+            if least == 1:
+                size = f"max_size={most}"
+            elif least == most:
+                size = f"a size of exactly {most}"
+            else:
+                size = f"a size from {least} to {most}"
             raise conflict_error(model, self._solver, self._users, {size: model.isopt_size})
         if outcome == "unfinished":
             raise InfeasibleError(

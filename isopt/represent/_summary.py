@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from isopt.core import some
 from isopt.represent._check import ALL_COLUMNS, EFFECTIVE_SIZE, MODEL_CHANGE, UNSEEN
 from isopt.represent._population import Population
 from isopt.represent._search import Request
@@ -63,11 +64,15 @@ def summary(check: pd.DataFrame, facts: Facts) -> str:
         *_unseen(overall, facts),
     ]
     if lumped := [column for column, statistic in check.index if statistic.endswith(RARE_LEVELS)]:
-        sentences.append(f"With more levels than kept rows, the rare levels count as one in: {_listed(lumped)}.")
+        sentences.append(
+            f"With more levels than kept rows, the rare levels count as one in: {some(lumped, _MOST_NAMED)}."
+        )
     if facts.binding:
         sentences.append(binding_sentence(facts.binding))
     if facts.carried:
-        sentences.append(f"Not matched, since they hold dates, identifiers or free text: {_listed(facts.carried)}.")
+        sentences.append(
+            f"Not matched, since they hold dates, identifiers or free text: {some(facts.carried, _MOST_NAMED)}."
+        )
     if facts.stop_reason is not None:
         sentences.append(f"The search ended early ({facts.stop_reason}).")
     return "\n".join([*sentences, "The kept rows are real records: they anonymise nothing."])
@@ -95,7 +100,7 @@ def _totals(check: pd.DataFrame, facts: Facts) -> list[str]:
     columns = list(missed.index.unique("column"))
     sentences = [
         f"Exact: {len(lines) - len(missed):,} of the {len(lines):,} counts, means, shares and totals. "
-        f"Not exact: {len(missed):,}, in {_listed(columns)}.",
+        f"Not exact: {len(missed):,}, in {some(columns, _MOST_NAMED)}.",
         f"These are off by {missed.error.mean():.2g} standard deviations on average, against "
         f"{missed.random_error.mean():.2g} for random {facts.unit_name}. "
         f"The worst is {column} ({statistic}), by {worst:.2g}.",
@@ -125,8 +130,3 @@ def _unseen(overall: pd.DataFrame, facts: Facts) -> list[str]:
 
 def _number(value: float) -> str:
     return f"{value:,.0f}" if value >= 1_000 else f"{value:.3g}"
-
-
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

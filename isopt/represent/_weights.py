@@ -20,8 +20,7 @@ from isopt.represent._spread import Discrepancy
 from isopt.represent._vertex import importance, master_data, polished
 from isopt.solvers import Solver
 
-_CHARGE = 1.0  # for the mean of the totals' squared errors, beside the squared discrepancy
-_CHARGES = (1, 1, 10, 100, 1e3, 1e4)  # its multiple in each round, where shares can move to meet the totals
+_CHARGES = (1, 1, 10, 100, 1e3, 1e4)  # in each round, for the totals' mean squared error beside the discrepancy
 _MAX_SWEEPS = 20
 _EXACT = 1e-7
 
@@ -97,7 +96,7 @@ def whole_shares(discrepancy: Discrepancy, shares: Floats, one: float, bounds: S
 
 
 def _charge(discrepancy: Discrepancy, multiple: float) -> float:
-    return multiple * _CHARGE / len(discrepancy.totals)
+    return multiple / len(discrepancy.totals)
 
 
 def _swap_rows(discrepancy: Discrepancy, shares: Floats, charge: float, limits: LinearLimits) -> bool:

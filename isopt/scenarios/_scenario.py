@@ -12,7 +12,7 @@ from pyomo.core import Block, Constraint, Objective, Suffix, Var
 from pyomo.core.base.component import ActiveComponent
 from pyomo.gdp import Disjunct
 
-from isopt.core import Bools, IsoptError
+from isopt.core import Bools, IsoptError, some
 from isopt.solvers import ParametricProgram, linear_rows, linear_terms, one_at_a_time
 
 Build = Callable[[pd.DataFrame], Any]
@@ -48,7 +48,7 @@ def quoted(label: Hashable) -> str:
 
 def listed(labels: Sequence[Hashable], most: int = 12) -> str:
     """Some scenarios' labels as a message shows them."""
-    return ", ".join(map(quoted, labels[:most])) + (f" and {len(labels) - most:,} more" if len(labels) > most else "")
+    return some(labels, most, quoted)
 
 
 @one_at_a_time

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from isopt.core import IsoptError
+from isopt.core import IsoptError, some
 from isopt.storage import atomic_path, convert, plain
 from isopt.tables._column import Column
 from isopt.tables._formats import check_output, read_sources, with_free_names, write_pieces
 from isopt.tables._numbers import decimal_mark
-from isopt.tables._source import Grid, Options, Piece, Source, folded, some
+from isopt.tables._source import Grid, Options, Piece, Source, folded
 from isopt.tables._text import extension
 
 

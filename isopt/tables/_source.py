@@ -154,11 +154,6 @@ def option(name: str) -> str:
     return f"`{name}` (--{name})"
 
 
-def some(names: list[str], limit: int = 8) -> str:
-    """The first few names for a message, and how many more there are."""
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
-
-
 def check_size(n_rows: int, n_columns: int) -> None:
     if n_columns > MAX_FILE_COLUMNS:
         raise IsoptError(

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from isopt.core import Floats, Ints, IsoptError
+from isopt.core import Floats, Ints, IsoptError, some
 from isopt.storage import atomic_path
 from isopt.tables._arff import write_arff
 from isopt.tables._column import FEW_LEVELS, Column, are_whole
@@ -18,7 +18,7 @@ from isopt.tables._formats import check_output, output_format, read_source, with
 from isopt.tables._numbers import decimal_mark, too_long, zero_padded
 from isopt.tables._recipe import Recipe
 from isopt.tables._roles import is_named_identifier, names_rows, time_ranks, weights_of, why_unfit
-from isopt.tables._source import Options, Piece, Source, find_column, option, some
+from isopt.tables._source import Options, Piece, Source, find_column, option
 from isopt.tables._target import check_labelled, drop_unlabeled, labels_like, read_target, target_numbers
 from isopt.tables._text import TextSource, extension
 
