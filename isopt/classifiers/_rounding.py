@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
+
+from isopt.core import allocation_free
 
 _ROUNDING = 64 * float(np.finfo(float).eps)  # relative to the numbers: what a long sum may be off by
 
 
-@register_jitable
+@allocation_free
 def is_constant(low: Any, high: Any) -> Any:
     """Whether values from `low` to `high` differ by rounding alone, as shares that were added up to 1 do.
 

@@ -11,7 +11,7 @@ from isopt.classifiers._estimator import TableClassifier
 from isopt.classifiers._interfaces import UNUSABLE, KernelData, without_absent_rows
 from isopt.classifiers._rounding import is_constant
 from isopt.classifiers.simd import Position, probabilities_of, write_softmax
-from isopt.core import Data, Floats, Ints, IsoptError, compiled
+from isopt.core import Data, Floats, Ints, IsoptError, compiled, for_batch, in_place, inner
 from isopt.data import Columns, Schema
 
 _BLOCK = 1024  # queries predicted at a time, to stay in the processor's cache
@@ -149,28 +149,36 @@ def empty_densities(training: BayesRows, n_classes: int) -> Densities:
     return Densities._make([*per_class, *per_number, per_level, *pooled])
 
 
-@compiled
+@inner
 def fit_naive_bayes(training: BayesRows, rows: Ints, smoothing: Smoothing, model: Densities) -> bool:
     """Fill in the model. Returns whether it has probabilities, which only scikit-learn's smoothing can fail to give."""
-    count = model.members
-    labels = training.labels
-    weights = training.weights
-    count[:] = 0
-    for row in rows:
-        count[np.uint32(labels[np.uint32(row)])] += weights[np.uint32(row)]
-    total = count.sum() + smoothing.alpha * np.count_nonzero(count)
-    for label in range(len(count)):
-        model.log_prior[label] = np.log((count[label] + smoothing.alpha) / total)
+    _fit_priors(training.labels, training.weights, rows, smoothing.alpha, model.members, model.log_prior)
     is_sound = True
     if training.numbers.shape[1]:
         _fit_moments(training, rows, model)
         is_sound = _fit_densities(smoothing, model)
     if training.slots.shape[1]:
-        _fit_frequencies(training, rows, smoothing.alpha, model)
+        _fit_frequencies(training, rows, smoothing.alpha, model.members, model.log_frequency)
     return is_sound
 
 
-@compiled
+@in_place
+def _fit_priors(labels: Ints, weights: Floats, rows: Ints, alpha: float, members: Floats, log_prior: Floats) -> None:
+    """Fill in each class's weight, and the logarithm of its smoothed share."""
+    for label in range(len(members)):
+        members[label] = 0
+    for row in rows:
+        members[np.uint32(labels[np.uint32(row)])] += weights[np.uint32(row)]
+    total = 0.0
+    n_present = 0
+    for weight in members:
+        total += weight
+        n_present += weight != 0
+    for label in range(len(members)):
+        log_prior[label] = np.log((members[label] + alpha) / (total + alpha * n_present))
+
+
+@in_place
 def _fit_moments(training: BayesRows, rows: Ints, model: Densities) -> None:
     """Leave each class's means in `mean`, and its sums of squared deviations in `variance`."""
     numbers = training.numbers
@@ -181,15 +189,15 @@ def _fit_moments(training: BayesRows, rows: Ints, model: Densities) -> None:
     squares = model.variance
     n_classes, width = mean.shape
     # Sums are taken about one of the attribute's own values: a constant then has a variance of exactly 0.
-    pivot = np.zeros(width)
+    pivot = model.pooled_mean  # free until the densities are fitted
     for j in range(width):
+        pivot[j] = 0.0
         for row in rows:
             if not np.isnan(numbers[row, j]):
                 pivot[j] = numbers[row, j]
                 break
-    known[:] = 0
-    mean[:] = 0
-    squares[:] = 0
+        for c in range(n_classes):
+            known[c, j] = mean[c, j] = squares[c, j] = 0.0
     for row in rows:
         line = np.uint32(row)
         label = np.uint32(labels[row])
@@ -210,7 +218,7 @@ def _fit_moments(training: BayesRows, rows: Ints, model: Densities) -> None:
             squares[label, j] += 0.0 if np.isnan(offset) else weight * offset * offset
 
 
-@compiled
+@in_place
 def _fit_densities(smoothing: Smoothing, model: Densities) -> bool:
     """Turn the classes' moments into normal densities. Return whether they give probabilities."""
     known = model.known
@@ -218,6 +226,7 @@ def _fit_densities(smoothing: Smoothing, model: Densities) -> bool:
     pooled_mean = model.pooled_mean
     pooled_variance = model.pooled_variance
     n_classes, width = mean.shape
+    largest = 0.0
     for j in range(width):
         total = spread = pooled_mean[j] = 0.0
         for c in range(n_classes):  # merge the classes' moments one by one (Chan, Golub and LeVeque)
@@ -231,12 +240,13 @@ def _fit_densities(smoothing: Smoothing, model: Densities) -> bool:
         deviation = np.sqrt(pooled_variance[j])
         if not smoothing.like_gaussian_nb and is_constant(pooled_mean[j], pooled_mean[j] + deviation):
             pooled_variance[j] = 0.0
-            model.variance[:, j] = 0.0
-    largest = pooled_variance.max()
+            for c in range(n_classes):
+                model.variance[c, j] = 0.0
+        largest = np.maximum(largest, pooled_variance[j])
     is_sound = largest > 0 or not smoothing.like_gaussian_nb
-    if not is_sound:
-        model.log_prior[:] = 0  # scikit-learn's densities are all NaN here, and its first class wins
     for c in range(n_classes):
+        if not is_sound:
+            model.log_prior[c] = 0  # scikit-learn's densities are all NaN here, and its first class wins
         for j in range(width):
             variance = model.variance[c, j] / known[c, j]
             if not known[c, j]:
@@ -253,15 +263,16 @@ def _fit_densities(smoothing: Smoothing, model: Densities) -> bool:
     return is_sound
 
 
-@compiled
-def _fit_frequencies(training: BayesRows, rows: Ints, alpha: float, model: Densities) -> None:
+@in_place
+def _fit_frequencies(training: BayesRows, rows: Ints, alpha: float, members: Floats, table: Floats) -> None:
     """Fill in the smoothed log frequency of each level in each class."""
-    table = model.log_frequency
     slots = training.slots
     labels = training.labels
     weights = training.weights
     first_slot = training.first_slot
-    table[:] = 0
+    for c in range(len(table)):
+        for slot in range(table.shape[1]):
+            table[c, slot] = 0
     for row in rows:
         line = np.uint32(row)
         label = np.uint32(labels[row])
@@ -270,7 +281,7 @@ def _fit_frequencies(training: BayesRows, rows: Ints, alpha: float, model: Densi
             table[label, slots[line, j]] += weight
     for c in range(len(table)):
         table[c, -1] = 0
-        for j in range(slots.shape[1] if model.members[c] else 0):
+        for j in range(slots.shape[1] if members[c] else 0):
             total = 0.0
             for slot in range(first_slot[j], first_slot[j + 1]):
                 total += table[c, slot] + alpha
@@ -278,8 +289,8 @@ def _fit_frequencies(training: BayesRows, rows: Ints, alpha: float, model: Densi
                 table[c, slot] = np.log((table[c, slot] + alpha) / total)
 
 
-@compiled
-def log_joint(model: Densities, label: Position, queries: BayesQueries, first: Position, out: Floats) -> None:
+@in_place
+def log_joint(model: Densities, label: Position, queries: BayesQueries, first: int, out: Floats) -> None:
     """Fill `out` with one class's log joint density, up to a constant, for the queries from `first` on."""
     numbers = queries.numbers
     slots = queries.slots
@@ -306,13 +317,12 @@ def log_joint(model: Densities, label: Position, queries: BayesQueries, first: P
             out[i] += table[line, slots[last, start + i]]
 
 
-@compiled
 def log_joints(model: Densities, queries: BayesQueries) -> Floats:
     """Return the log joint densities as classes x queries, with minus infinity for a class that has no rows."""
     scores = np.empty((len(model.members), queries.numbers.shape[1]))
     for label in range(len(scores)):
         if model.members[label]:
-            log_joint(model, label, queries, np.int64(0), scores[label])
+            log_joint(model, label, queries, 0, scores[label])
         else:
             scores[label] = -np.inf
     return scores
@@ -336,7 +346,8 @@ class NaiveBayesKernel:
     def probabilities(self, columns: Columns) -> Floats:
         columns = without_absent_rows(columns, self._weights)
         model = empty_densities(self._training, self._n_classes)
-        return _probabilities(self._training, self._queries, self._smoothing, model, columns.starts, columns.rows)
+        loop = for_batch(_probabilities, len(columns))
+        return loop(self._training, self._queries, self._smoothing, model, columns.starts, columns.rows)
 
 
 @compiled

@@ -22,7 +22,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from isopt.core import Floats, Ints, compiled
+from isopt.core import Floats, Ints, allocation_free, in_place
 
 TILE = 32  # the rows in a tile, which are processed side by side
 STEP = 8  # the elements in a vector, where a loop runs along one array
@@ -299,13 +299,13 @@ def probabilities_of(scores: Floats) -> Floats:
     return probabilities.T
 
 
-@compiled
+@allocation_free
 def padded(count: int, multiple: int) -> int:
     """Round `count` up to a multiple."""
     return (count + multiple - 1) // multiple * multiple
 
 
-@compiled
+@in_place
 def write_softmax(scores: Floats, classes: Ints, out: Floats, first: int, count: int) -> None:
     """Turn a padded line of scores for each of `classes` into `out[classes, first : first + count]`."""
     for i in range(0, count, STEP):
@@ -322,13 +322,11 @@ def write_softmax(scores: Floats, classes: Ints, out: Floats, first: int, count:
         for line in range(len(classes)):
             store(scores, (line, i), load(scores, (line, i), STEP) * share)
     for line in range(len(classes)):
-        source = scores[line]
-        target = out[classes[line], first:]
-        for i in range(count):
-            target[i] = source[i]
+        for i in range(np.uint64(count)):
+            out[classes[line], np.uint64(first) + i] = scores[line, i]
 
 
-@compiled
+@allocation_free
 def exp(power: Vector, series: tuple[float, ...]) -> Vector:
     """Raise e to a power between -700 and 0, by a series of even degree."""
     rounded = multiply_add(power, 1 / _LOG_2, _ROUNDER)

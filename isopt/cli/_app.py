@@ -1,5 +1,6 @@
 """The `isopt` command: its subcommands, and how a run ends."""
 
+import gc
 import io
 import sys
 import warnings
@@ -62,6 +63,8 @@ def _isopt(
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, by default the process's own, and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments is None:  # Importing and compiling make millions of lasting objects, which need not be searched often.
+        gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label that the console cannot show is spelt out
     try:

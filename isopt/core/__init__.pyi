@@ -8,9 +8,12 @@ from ._checks import row_count as row_count
 from ._clock import Clock as Clock
 from ._clock import Stopped as Stopped
 from ._clock import termination_as_interrupt as termination_as_interrupt
-from ._compiled import Function as Function
+from ._compiled import allocation_free as allocation_free
 from ._compiled import compiled as compiled
+from ._compiled import for_batch as for_batch
+from ._compiled import in_place as in_place
 from ._compiled import inlined as inlined
+from ._compiled import inner as inner
 from ._errors import InfeasibleError as InfeasibleError
 from ._errors import IsoptError as IsoptError
 from ._errors import SolverError as SolverError

@@ -1,4 +1,13 @@
-"""The one way that isopt compiles a loop."""
+"""How isopt compiles its loops, and keeps the wait on a first run short.
+
+Numba's time goes into the wrapper by which Python calls a loop, into each kind of array that a loop allocates, into
+counting references to arrays, and into optimising every callee again within each of its callers. So a loop takes the
+narrowest decorator that serves it, and what only strings loops together stays in Python where it can.
+
+                    Called from Python    Called from compiled code
+    allocates       `compiled`            `inner`
+    does not        `in_place`            `allocation_free`, or `inlined`
+"""
 
 import functools
 import hashlib
@@ -11,25 +20,53 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from isopt import __version__
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_FEW_COLUMNS = 32
+
 
 def compiled(function: Function) -> Function:
     """Compile on first use and cache on disk. The GIL is released, so joblib's threads run in parallel."""
-    # Numba names its cache files after the function, and by itself notices changes to that one source file only.
-    function.__qualname__ += f"_{_cache_key(function.__module__)}"
-    try:
-        return cast(Function, njit(cache=True, nogil=True, error_model="numpy")(function))
-    except RuntimeError:  # No folder can be written to, as in a read-only container, so each process compiles anew.
-        return cast(Function, njit(nogil=True, error_model="numpy")(function))
+    return _entry_point(function, _nrt=True)
+
+
+def in_place(function: Function) -> Function:
+    """Like `compiled`, for a loop that writes into the arrays that it is given, and neither makes nor returns one."""
+    return _entry_point(function, _nrt=False)
+
+
+def inner(function: Function) -> Function:
+    """Compile only as part of a compiled caller. Called from Python, it runs as Python."""
+    return cast(Function, register_jitable(_nrt=True, **_OPTIONS)(function))
+
+
+def allocation_free(function: Function) -> Function:
+    """Like `inner`, for a loop that neither makes nor returns an array."""
+    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
-    """Compile into each caller: for the body of a hot loop, where a call would cost as much as the work."""
-    return cast(Function, njit(inline="always", error_model="numpy")(function))
+    """Copy the body into each compiled caller: for a hot loop's, where a call would cost as much as the work."""
+    return cast(Function, njit(inline="always", **_OPTIONS)(function))
+
+
+def for_batch(loop: Function, n_columns: int) -> Function:
+    """Return a compiled loop over columns, or for a few its Python source, which calls the same compiled steps."""
+    return loop if n_columns > _FEW_COLUMNS else getattr(loop, "py_func", loop)
+
+
+def _entry_point(function: Function, **options: bool) -> Function:
+    # Numba names its cache files after the function, and by itself notices changes to that one source file only.
+    function.__qualname__ += f"_{_cache_key(function.__module__)}"
+    try:
+        return cast(Function, njit(cache=True, nogil=True, **_OPTIONS, **options)(function))
+    except RuntimeError:  # No folder can be written to, as in a read-only container, so each process compiles anew.
+        return cast(Function, njit(nogil=True, **_OPTIONS, **options)(function))
 
 
 @functools.cache

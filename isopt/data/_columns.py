@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from isopt.core import Array, Bools, Floats, Ints, IsoptError, compiled
+from isopt.core import Array, Bools, Floats, Ints, IsoptError, compiled, in_place
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +73,9 @@ class Columns:
             return Columns(starts - starts[0], self.rows[starts[0] : starts[-1]], self.n_rows)
         chosen = np.arange(len(self))[which if isinstance(which, slice) else np.asarray(which)]
         starts = _starts(self.sizes[chosen])
-        return Columns(starts, _gather(self.starts, self.rows, chosen, starts), self.n_rows)
+        rows = np.empty(starts[-1], np.int32)
+        _gather(self.starts, self.rows, chosen, rows)
+        return Columns(starts, rows, self.n_rows)
 
     def matrix(self) -> sparse.csr_array:
         """The sparse membership matrix: entry (j, i) is 1 when column j holds row i."""
@@ -86,7 +88,9 @@ class Columns:
 
     def keys(self) -> Array:
         """A 64-bit hash of each column's rows."""
-        return _hashes(self.starts, self.rows)
+        keys = np.empty(len(self), np.uint64)
+        _write_hashes(self.starts, self.rows, keys)
+        return keys
 
 
 def _starts(sizes: ArrayLike) -> Ints:
@@ -104,25 +108,22 @@ def _positions(mask: Bools, count: int) -> Ints:
     return rows[:count]
 
 
-@compiled
-def _gather(starts: Ints, rows: Ints, chosen: Ints, new_starts: Ints) -> Ints:
-    gathered = np.empty(new_starts[-1], np.int32)
-    for new, old in enumerate(chosen):
-        source, target = rows[starts[old] : starts[old + 1]], gathered[new_starts[new] :]
-        for position in range(len(source)):
-            target[position] = source[position]
-    return gathered
+@in_place
+def _gather(starts: Ints, rows: Ints, chosen: Ints, gathered: Ints) -> None:
+    filled = np.uint64(0)
+    for column in chosen:
+        for position in range(np.uint64(starts[column]), np.uint64(starts[column + 1])):
+            gathered[filled] = rows[position]
+            filled += np.uint64(1)
 
 
-@compiled
-def _hashes(starts: Ints, rows: Ints) -> Array:
-    keys = np.zeros(len(starts) - 1, np.uint64)
+@in_place
+def _write_hashes(starts: Ints, rows: Ints, keys: Array) -> None:
     for j in range(len(keys)):
         key = np.uint64(0)
-        for row in rows[starts[j] : starts[j + 1]]:  # a sum of SplitMix64 values
-            mixed = np.uint64(row + 1) * np.uint64(0x9E3779B97F4A7C15)
+        for position in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):  # a sum of SplitMix64 values
+            mixed = np.uint64(rows[position] + 1) * np.uint64(0x9E3779B97F4A7C15)
             mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
             mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
             key += mixed ^ (mixed >> np.uint64(31))
         keys[j] = key
-    return keys

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from isopt.classifiers import Criterion, Loss
-from isopt.core import Array, Floats, Ints, compiled
+from isopt.core import Array, Floats, Ints, in_place
 from isopt.scoring._metric import Metric, Wording
 from isopt.scoring._targets import EvaluationTargets
 
@@ -19,9 +19,13 @@ _LEAST_ERROR = 0.05  # of the constant prediction's, where a tangent is taken
 def row_losses(loss: Loss, probabilities: Floats, targets: EvaluationTargets) -> Floats:
     """Return models x queries: the expected log loss, or the expected squared error summed over the classes."""
     if loss == "brier":
-        return _squared_errors(probabilities, targets.by_class)
+        errors = np.zeros((len(probabilities), len(targets)))
+        _add_squared_errors(probabilities, targets.by_class, errors)
+        return errors
     if targets.taught is None:
-        logs = _of_true_class(probabilities, targets.labels.astype(np.uint32))
+        cells = targets.labels.astype(np.int64) * len(targets) + np.arange(len(targets))
+        logs = probabilities.reshape(len(probabilities), -1).take(cells, axis=1)
+        logs.clip(_LEAST, 1 - _LEAST, out=logs)
         return np.negative(np.log(logs, out=logs), out=logs)
     logs = np.maximum(probabilities, _LEAST)
     return -np.einsum("jcq,cq->jq", np.log(logs, out=logs), targets.by_class)
@@ -56,25 +60,14 @@ class ProperLoss(Metric):
         return 0.5 if self._loss == "brier" and len(targets.classes) == 2 else 1.0
 
 
-@compiled
-def _of_true_class(probabilities: Floats, labels: Ints) -> Floats:
-    found = np.empty((len(probabilities), len(labels)))
-    for j in range(len(found)):
-        for i in range(len(labels)):
-            found[j, i] = min(max(probabilities[j, labels[i], i], _LEAST), 1 - _LEAST)
-    return found
-
-
-@compiled
-def _squared_errors(probabilities: Floats, chances: Floats) -> Floats:
+@in_place
+def _add_squared_errors(probabilities: Floats, chances: Floats, errors: Floats) -> None:
     n_lines, n_classes, n_queries = probabilities.shape
-    errors = np.zeros((n_lines, n_queries))
     for j in range(n_lines):
         for label in range(n_classes):
             for i in range(n_queries):
                 chance = chances[label, i]
                 errors[j, i] += (probabilities[j, label, i] - chance) ** 2 + chance * (1 - chance)
-    return errors
 
 
 class SquaredError(Metric):

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from isopt.core import Array, Floats, Ints, compiled
+from isopt.core import Array, Floats, Ints, in_place
 from isopt.scoring._metric import Metric, OfPositiveClass, Wording, require_two_classes
 from isopt.scoring._responses import Response
 from isopt.scoring._targets import EvaluationTargets
@@ -95,13 +95,18 @@ def _drawn_areas(scores: Floats, judged: Ints, masses: Floats, times: Ints) -> F
     return areas
 
 
-@compiled
 def _merge_ties(scores: Floats, masses: Floats) -> tuple[Floats, Floats]:
     """Merge equal scores and add up their masses, if few scores differ, as in a tree. That saves most of a sort."""
-    bits = scores.view(np.uint64)
     entry_at = np.full(1 << _HASH_BITS, -1, np.int32)
-    merged_bits = np.empty(_FEW_SCORES, np.uint64)
+    merged_scores = np.empty(_FEW_SCORES)
     merged_masses = np.zeros((_FEW_SCORES, 2))
+    count = _tally_by_hash(scores.view(np.uint64), masses, entry_at, merged_scores.view(np.uint64), merged_masses)
+    return (merged_scores[:count], merged_masses[:count]) if count else (scores, masses)
+
+
+@in_place
+def _tally_by_hash(bits: Ints, masses: Floats, entry_at: Ints, merged_bits: Ints, merged_masses: Floats) -> int:
+    """Return the number of different scores, or 0 if there are too many."""
     count = 0
     for query in range(len(bits)):
         slot = (bits[query] * _GOLDEN) >> np.uint64(64 - _HASH_BITS)
@@ -109,17 +114,17 @@ def _merge_ties(scores: Floats, masses: Floats) -> tuple[Floats, Floats]:
             slot = (slot + np.uint64(1)) % np.uint64(len(entry_at))
         if entry_at[slot] < 0:
             if count == _FEW_SCORES:
-                return scores, masses
+                return 0
             entry_at[slot] = count
             merged_bits[count] = bits[query]
             count += 1
         entry = np.uint32(entry_at[slot])
         merged_masses[entry, 0] += masses[query, 0]
         merged_masses[entry, 1] += masses[query, 1]
-    return merged_bits[:count].view(np.float64), merged_masses[:count]
+    return count
 
 
-@compiled
+@in_place
 def _walk(scores: Floats, order: Ints, masses: Floats, times: Ints) -> tuple[float, float]:
     """Return both areas, by lowering the threshold from the highest score. Queries of equal score pass it together."""
     positive = negative = 0.0  # the weight that has passed

@@ -22,7 +22,7 @@ from sklearn import config_context
 from sklearn.base import clone
 
 from isopt.classifiers import UNUSABLE, class_probabilities, least_cost
-from isopt.core import Array, Bools, Data, Floats, Ints, compiled
+from isopt.core import Array, Bools, Data, Floats, Ints, in_place
 from isopt.data import Columns, Target, fit_weighted, take_rows
 
 Response = Literal["labels", "probabilities", "rankings", "numbers", "model"]
@@ -115,7 +115,12 @@ class FromKernel:
         return [self._labels(probabilities) if response == "labels" else probabilities for response in wanted]
 
     def _labels(self, probabilities: Floats) -> Ints:
-        return _most_probable(probabilities) if self.costs is None else least_cost(probabilities, self.costs)
+        if self.costs is not None:
+            return least_cost(probabilities, self.costs)
+        n_columns, _, n_queries = probabilities.shape
+        labels = np.empty((n_columns, n_queries), np.int16)
+        _write_most_probable(probabilities, np.empty(n_queries), labels)
+        return labels
 
 
 @dataclass(frozen=True)
@@ -164,16 +169,15 @@ class ByFitting:
         return lines
 
 
-@compiled
-def _most_probable(probabilities: Floats) -> Ints:
-    """Turn probabilities, columns x classes x queries, into the position of the first largest class."""
+@in_place
+def _write_most_probable(probabilities: Floats, most: Floats, chosen: Ints) -> None:
+    """Find the first largest class in columns x classes x queries. `most` is room for a number per query."""
     n_columns, n_classes, n_queries = probabilities.shape
-    chosen = np.full((n_columns, n_queries), UNUSABLE, np.int16)  # NaN is never largest
-    most = np.empty(n_queries)
     for j in range(n_columns):
-        most[:] = 0.0
+        for i in range(n_queries):
+            most[i] = 0.0
+            chosen[j, i] = UNUSABLE  # NaN is never largest
         for label in range(n_classes):
             for i in range(n_queries):
                 chosen[j, i] = label if probabilities[j, label, i] > most[i] else chosen[j, i]
                 most[i] = max(most[i], probabilities[j, label, i])
-    return chosen

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from isopt.core import Array, Floats, Ints, compiled
+from isopt.core import Array, Floats, Ints, in_place
 from isopt.data import take_rows
 
 _CERTAIN = 1 << 20  # probabilities are tallied as whole multiples of one over this, so that unweighted sums are exact
@@ -68,18 +68,25 @@ class EvaluationTargets:
         return np.einsum("...q,q->...", per_query, self.shares)
 
     def share_correct(self, predictions: Ints) -> Floats:
-        return _totals(predictions, self._credit, self._line, self._mass) / (_CERTAIN * self._mass.sum())
+        return self._totals(predictions, self._credit) / (_CERTAIN * self._mass.sum())
 
     def mean_cost(self, predictions: Ints, costs: Floats) -> Floats:
         """Return each line's mean cost. No prediction costs as much as the worst one."""
         costs = np.column_stack([costs, costs.max(axis=1)])
         by_line = costs if self.taught is None else self.taught @ costs
-        return _totals(predictions, by_line, self._line, self._mass) / self._mass.sum()
+        return self._totals(predictions, by_line) / self._mass.sum()
 
     def margins(self, predictions: Ints) -> tuple[Floats, Floats, Floats]:
         """Return the margins of each line's confusion matrix: correct, predicted and actual counts."""
-        correct, predicted = _margins(predictions, self._credit, self._line, self._mass)[:, :, :-1]
+        margins = np.zeros((2, len(predictions), len(self.classes) + 1))
+        _add_margins(predictions, self._credit, self._line, self._mass, margins)
+        correct, predicted = margins[:, :, :-1]
         return correct / _CERTAIN, predicted, self.actual
+
+    def _totals(self, predictions: Ints, table: Array) -> Floats:
+        totals = np.empty(len(predictions))
+        _write_totals(predictions, table, self._line, self._mass, totals)
+        return totals
 
     @cached_property
     def _mass(self) -> Floats:
@@ -99,25 +106,21 @@ class EvaluationTargets:
         return (self.labels if self.taught is None else np.arange(len(self))).astype(np.uint32)
 
 
-@compiled
-def _totals(predictions: Ints, table: Array, line: Ints, mass: Floats) -> Floats:
-    totals = np.empty(len(predictions))
+@in_place
+def _write_totals(predictions: Ints, table: Array, line: Ints, mass: Floats, totals: Floats) -> None:
     none = np.uint16(table.shape[1] - 1)
     for j in range(len(predictions)):
         total = 0.0
         for i in range(len(line)):
             total += mass[i] * table[line[i], min(np.uint16(predictions[j, i]), none)]
         totals[j] = total
-    return totals
 
 
-@compiled
-def _margins(predictions: Ints, credit: Ints, line: Ints, mass: Floats) -> Floats:
-    margins = np.zeros((2, len(predictions), credit.shape[1]))
+@in_place
+def _add_margins(predictions: Ints, credit: Ints, line: Ints, mass: Floats, margins: Floats) -> None:
     none = np.uint16(credit.shape[1] - 1)
     for j in range(len(predictions)):
         for i in range(len(line)):
             predicted = min(np.uint16(predictions[j, i]), none)
             margins[0, j, predicted] += mass[i] * credit[line[i], predicted]
             margins[1, j, predicted] += mass[i]
-    return margins

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from isopt.core import Data, Floats, Ints, compiled
+from isopt.core import Data, Floats, Ints, allocation_free, in_place
 from isopt.teacher._members import TeacherData
 
 _ROUNDS = 16
@@ -149,7 +149,7 @@ class RandomTree(NamedTuple):
         )
 
 
-@compiled
+@in_place
 def grow(
     tree: RandomTree,
     spans: Ints,
@@ -232,14 +232,14 @@ def grow(
     return n_nodes
 
 
-@compiled
+@allocation_free
 def _uniform(state: Ints) -> float:
     """Return a number in [0, 1) from Knuth's linear congruential generator."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return (state[0] >> np.uint64(32)) / 2.0**32
 
 
-@compiled
+@allocation_free
 def _random_threshold(column: Floats, rows: Ints, state: Ints) -> np.float32:
     """Return a value between those of two random rows that differ, or infinity if none are found."""
     first = column[rows[int(_uniform(state) * len(rows))]]
@@ -255,7 +255,7 @@ def _random_threshold(column: Floats, rows: Ints, state: Ints) -> np.float32:
     return np.float32(np.inf)
 
 
-@compiled
+@in_place
 def shrink(tree: RandomTree, shrinkage: float, values: Floats) -> None:
     """Each node's prediction: a step from a parent's mean to its child's counts for less if the parent is small.
 
@@ -274,7 +274,7 @@ def shrink(tree: RandomTree, shrinkage: float, values: Floats) -> None:
                 values[child, slot] = values[node, slot] + step
 
 
-@compiled
+@in_place
 def find_leaves(tree: RandomTree, features: Floats, rows: Ints, leaves: Ints) -> None:
     """Send these rows of `features` down the tree. `leaves` starts as zeros."""
     for start in range(0, len(rows), _BLOCK):
@@ -290,7 +290,7 @@ def find_leaves(tree: RandomTree, features: Floats, rows: Ints, leaves: Ints) ->
                 has_moved |= child != node
 
 
-@compiled
+@in_place
 def add_values(values: Floats, rows: Ints, leaves: Ints, totals: Floats) -> None:
     for place in range(len(rows)):
         for slot in range(values.shape[1]):

@@ -6,7 +6,7 @@ from pandas.api import types
 from scipy import sparse
 
 from isopt.classifiers import is_constant
-from isopt.core import Bools, Clock, Data, Floats, Ints, IsoptError, compiled
+from isopt.core import Bools, Clock, Data, Floats, Ints, IsoptError, in_place
 from isopt.data import Schema, as_frame, like
 
 _LEVELS = 50  # the commonest levels of a nominal attribute that get an indicator
@@ -133,7 +133,7 @@ def _neighbours(features: Floats, rows: Ints, clock: Clock) -> Ints:
     return found
 
 
-@compiled
+@in_place
 def _find_largest(matrix: Floats, found: Ints) -> None:
     """Fill each line of `found` with the places of the largest entries in that line of `matrix`."""
     for line in range(len(matrix)):

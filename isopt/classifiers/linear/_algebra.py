@@ -4,10 +4,10 @@ import numpy as np
 
 from isopt.classifiers.linear._design import MAX_BLOCK, Design
 from isopt.classifiers.simd import STEP, fill, load, multiply_add, padded, store, sum_of
-from isopt.core import Floats, compiled
+from isopt.core import Floats, allocation_free, inner
 
 
-@compiled
+@allocation_free
 def score_rows(design: Design, weights: Floats, out: Floats) -> None:
     """Compute `out = weights @ X'`, with a line for each line of weights."""
     sparse = design.sparse
@@ -19,7 +19,7 @@ def score_rows(design: Design, weights: Floats, out: Floats) -> None:
                     out[line, i] += weights[line, sparse[j, i]]
 
 
-@compiled
+@allocation_free
 def add_rows(design: Design, amounts: Floats, out: Floats) -> None:
     """Compute `out += amounts @ X`, with a line for each line of amounts."""
     sparse = design.sparse
@@ -31,14 +31,14 @@ def add_rows(design: Design, amounts: Floats, out: Floats) -> None:
                     out[line, sparse[j, i]] += amounts[line, i]
 
 
-@compiled
+@inner
 def empty_preconditioner(design: Design) -> tuple[Floats, Floats]:
     """Allocate the inverse: a full block for the dense features, and a diagonal for the others."""
     block = len(design.dense) if len(design.dense) <= MAX_BLOCK else 0
-    return np.empty((block, padded(block, STEP))), np.zeros(design.width)
+    return np.zeros((block, padded(block, STEP))), np.zeros(design.width)
 
 
-@compiled
+@inner
 def build_preconditioner(
     design: Design, row_curvature: Floats, ridge: float, inverse: Floats, diagonal: Floats
 ) -> None:
@@ -46,7 +46,7 @@ def build_preconditioner(
     dense = design.dense
     sparse = design.sparse
     block = len(inverse)
-    weighted = np.empty((1, dense.shape[1]))
+    weighted = np.zeros((1, dense.shape[1]))
     for j in range(block):
         for i in range(0, dense.shape[1], STEP):
             store(weighted, i, load(dense, (j, i), STEP) * load(row_curvature, i, STEP))
@@ -71,7 +71,7 @@ def build_preconditioner(
         diagonal[j] = 1 / diagonal[j]
 
 
-@compiled
+@allocation_free
 def _invert(matrix: Floats) -> None:
     """Invert by Gauss-Jordan elimination in place. A positive definite matrix needs no exchange of lines."""
     size, width = matrix.shape
@@ -89,7 +89,7 @@ def _invert(matrix: Floats) -> None:
                 matrix[line, pivot] = factor * scale
 
 
-@compiled
+@allocation_free
 def precondition(inverse: Floats, diagonal: Floats, vector: Floats, out: Floats) -> None:
     """Multiply each line of `vector` by the inverse."""
     _multiply(vector, inverse, out)
@@ -101,7 +101,7 @@ def precondition(inverse: Floats, diagonal: Floats, vector: Floats, out: Floats)
             store(out, (line, j), solved)
 
 
-@compiled
+@allocation_free
 def _multiply(left: Floats, right: Floats, out: Floats) -> None:
     """Write the matrix product of the first `len(right)` entries of each line of `left`, and `right`."""
     for line in range(len(left)):
@@ -118,7 +118,7 @@ def _multiply(left: Floats, right: Floats, out: Floats) -> None:
                 store(out, (line, i), multiply_add(d, load(right, (j + 3, i), STEP), total))
 
 
-@compiled
+@allocation_free
 def _add_dots(left: Floats, line: int, right: Floats, count: int, out: Floats, out_line: int) -> None:
     """Add the dot products of `left[line]` with the first `count` lines of `right`, taken four at a time."""
     for j in range(0, count, 4):
@@ -135,12 +135,12 @@ def _add_dots(left: Floats, line: int, right: Floats, count: int, out: Floats, o
         out[out_line, j + 3] += sum_of(d)
 
 
-@compiled
+@allocation_free
 def dot(left: Floats, right: Floats) -> float:
     return line_dot(left, 0, right)
 
 
-@compiled
+@allocation_free
 def line_dot(lines: Floats, line: int, vector: Floats) -> float:
     """Return `lines[line] @ vector`."""
     total = fill(0.0, STEP)
@@ -149,14 +149,14 @@ def line_dot(lines: Floats, line: int, vector: Floats) -> float:
     return sum_of(total)
 
 
-@compiled
+@allocation_free
 def add_line(vector: Floats, factor: float, lines: Floats, line: int) -> None:
     """Compute `vector += factor * lines[line]`."""
     for i in range(0, vector.size, STEP):
         store(vector, i, multiply_add(factor, load(lines, (line, i), STEP), load(vector, i, STEP)))
 
 
-@compiled
+@allocation_free
 def combine(out: Floats, base: Floats, factor: float, other: Floats) -> None:
     """Compute `out = base + factor * other`."""
     for i in range(0, out.size, STEP):

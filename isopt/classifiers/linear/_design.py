@@ -29,7 +29,7 @@ from isopt.classifiers.simd import (
     tiled,
     where,
 )
-from isopt.core import Bools, Floats, Ints, compiled
+from isopt.core import Bools, Floats, Ints, allocation_free, compiled, in_place, inner
 from isopt.data import Schema
 
 MAX_BLOCK = 256  # with more dense features than this, the solvers' preconditioner is diagonal
@@ -118,7 +118,7 @@ def in_original_units(training: LinearRows, scaling: Scaling, weights: Floats) -
     return LinearModel(scaling.means, intercepts, coefficients)
 
 
-@compiled
+@inner
 def _assign_features(training: LinearRows, rows: Ints) -> tuple[Ints, int, int, Ints, int]:
     """Number the numeric attributes and the levels that occur, dense ones first. Absent levels get 0.
 
@@ -160,7 +160,7 @@ def _assign_features(training: LinearRows, rows: Ints) -> tuple[Ints, int, int, 
     return feature_of, n_dense, n_features, is_sparse, n_sparse
 
 
-@compiled
+@allocation_free
 def standardise(line: Floats, weights: Floats) -> tuple[float, float]:
     """Impute, centre and scale in place. Returns the mean and 1 / deviation, which is 0 for a constant."""
     pivot = 0.0  # sums are taken about one of the values, so that a constant has a deviation of exactly 0
@@ -240,16 +240,15 @@ def attribute_contributions(model: LinearModel, values: Floats, n_levels: Ints) 
     return (model.coefficients[:, terms] * amounts).transpose(1, 0, 2)
 
 
-@compiled
 def scores_of(model: LinearModel, queries: TiledQueries) -> Floats:
     """Return the model's scores as lines x queries."""
     scores = np.empty((len(model.intercepts), len(queries.tiles) * TILE))
     for line in range(len(scores)):
-        score_line(model, line, queries, np.int64(0), len(queries.tiles), scores[line])
+        score_line(model, line, queries, 0, len(queries.tiles), scores[line])
     return scores[:, : queries.n_rows]
 
 
-@compiled
+@in_place
 def score_line(
     model: LinearModel, line: Position, queries: TiledQueries, first: Position, last: int, out: Floats
 ) -> None:

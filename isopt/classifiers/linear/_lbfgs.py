@@ -36,7 +36,7 @@ from isopt.classifiers.simd import (
     sum_of,
     where,
 )
-from isopt.core import Floats, compiled
+from isopt.core import Floats, allocation_free, compiled, inner
 
 _MEMORY = 8  # steps that L-BFGS remembers
 _EXP_SERIES = exp_series(10)
@@ -64,12 +64,12 @@ def minimise(problem: PenalisedLoss, tolerance: float, max_steps: int) -> tuple[
     direction = np.zeros((n_lines, width))
     previous = np.zeros((n_lines, width))
     scratch = np.zeros((n_lines, width))
-    moves = np.empty((_MEMORY, n_lines * width))
-    changes = np.empty((_MEMORY, n_lines * width))
-    curvatures = np.empty(_MEMORY)
-    shares = np.empty(_MEMORY)
-    residuals = np.empty((n_lines, len(problem.labels)))
-    row_curvature = np.empty(len(problem.labels))
+    moves = np.zeros((_MEMORY, n_lines * width))
+    changes = np.zeros((_MEMORY, n_lines * width))
+    curvatures = np.zeros(_MEMORY)
+    shares = np.zeros(_MEMORY)
+    residuals = np.zeros((n_lines, len(problem.labels)))
+    row_curvature = np.zeros(len(problem.labels))
     inverse, diagonal = empty_preconditioner(problem.design)
 
     loss = _objective(problem, weights, residuals, row_curvature, gradient)
@@ -123,7 +123,7 @@ def minimise(problem: PenalisedLoss, tolerance: float, max_steps: int) -> tuple[
     return weights, max_steps
 
 
-@compiled
+@inner
 def _objective(
     problem: PenalisedLoss, weights: Floats, residuals: Floats, row_curvature: Floats, gradient: Floats
 ) -> float:
@@ -148,14 +148,14 @@ def _objective(
     return loss + 0.5 * sum_of(penalty)
 
 
-@compiled
+@inner
 def _cross_entropy(problem: PenalisedLoss, scores: Floats, row_curvature: Floats) -> float:
     """Return the loss of these scores, which are replaced by the row's weight times probability minus indicator."""
     n_lines = len(scores)
     labels = problem.labels
     row_weights = problem.design.row_weights
     margins = fill(0.0, STEP)
-    row_totals = np.empty(len(labels))
+    row_totals = np.zeros(len(labels))
     for i in range(0, len(labels), STEP):
         label = load(labels, i, STEP)
         weight = load(row_weights, i, STEP)
@@ -193,13 +193,13 @@ def _cross_entropy(problem: PenalisedLoss, scores: Floats, row_curvature: Floats
     return sum_of(margins) + logs + np.log(product_of(totals))
 
 
-@compiled
+@allocation_free
 def _exp(power: Vector) -> Vector:
     """Raise e to a power of at most 0, to 12 digits. Tiny results are raised so that their squares stay normal."""
     return exp(greater(power, -300.0), _EXP_SERIES)
 
 
-@compiled
+@allocation_free
 def _precondition(inverse: Floats, diagonal: Floats, vector: Floats, out: Floats) -> None:
     """Multiply by the inverse of the Kronecker product."""
     precondition(inverse, diagonal, vector, out)

@@ -40,7 +40,7 @@ from isopt.classifiers.simd import (
     where,
     write_softmax,
 )
-from isopt.core import Data, Floats, Ints, IsoptError, compiled
+from isopt.core import Data, Floats, Ints, IsoptError, allocation_free, compiled, for_batch, inner
 from isopt.data import Columns, Schema
 
 _CACHED_LINES = 96  # so many attributes of tiles stay in the first-level cache
@@ -190,48 +190,48 @@ class LogisticKernel:
 
     def probabilities(self, columns: Columns) -> Floats:
         columns = without_absent_rows(columns, self._weights)
-        return _probabilities(self._training, self._target, self._queries, self._settings, columns.starts, columns.rows)
+        loop = for_batch(_probabilities, len(columns))
+        return loop(self._training, self._target, self._queries, self._settings, columns.starts, columns.rows)
 
 
-@compiled
+@allocation_free
 def ridge_of(settings: LogisticSettings, n_classes: int) -> float:
     """Return the penalty's strength. Two classes share one line of weights, which is then penalised twice as much."""
     return (2.0 if n_classes == 2 else 1.0) / settings.C
 
 
-@compiled
+@inner
 def fit_logistic(training: LinearRows, target: ClassLabels, rows: Ints, settings: LogisticSettings) -> LogisticModel:
     """Fit the model on these training rows, for the classes that they have."""
-    classes, labels = _classes_present(target, rows)
+    classes, labels, is_weighted = _labels_of(target, training.weights, rows)
     design, scaling = design_of(training, rows)
     weights: Floats = np.zeros((0, design.width))
     n_steps = 0
     if len(classes) > 1:
-        is_weighted = False
-        for row in rows:
-            is_weighted |= training.weights[row] != 1
         problem = PenalisedLoss(design, labels, is_weighted, len(classes), ridge_of(settings, len(classes)))
         weights, n_steps = minimise(problem, settings.tolerance, settings.max_steps)
     return LogisticModel(classes, in_original_units(training, scaling, weights), n_steps)
 
 
 @compiled
-def _classes_present(target: ClassLabels, rows: Ints) -> tuple[Ints, Floats]:
-    """Return the classes of these rows, and each row's position among them, padded with -1."""
+def _labels_of(target: ClassLabels, weights: Floats, rows: Ints) -> tuple[Ints, Floats, bool]:
+    """Return these rows' classes, each row's position among them (padded with -1), and whether a weight is not 1."""
     position = np.zeros(target.n_classes)
-    classes = np.empty(target.n_classes, np.int32)
+    classes = np.zeros(target.n_classes, np.int32)
     count = 0
+    is_weighted = False
     for row in rows:
+        is_weighted |= weights[row] != 1
         position[target.labels[row]] = 1
     for label in range(target.n_classes):
         if position[label]:
             position[label] = count
             classes[count] = label
             count += 1
-    labels = np.empty(padded(len(rows), STEP))
+    labels = np.zeros(padded(len(rows), STEP))
     for i in range(len(labels)):
         labels[i] = position[target.labels[rows[i]]] if i < len(rows) else -1
-    return classes[:count], labels
+    return classes[:count], labels, is_weighted
 
 
 @compiled

@@ -33,7 +33,7 @@ from isopt.classifiers.simd import (
     tiled,
     where,
 )
-from isopt.core import Array, Floats, Ints, IsoptError, compiled, inlined, unknown_choice
+from isopt.core import Array, Floats, Ints, IsoptError, allocation_free, compiled, in_place, inlined, unknown_choice
 
 MAX_ROWS = 2**24  # positions that fit in a key
 _TILE_OFFSETS = np.arange(TILE, dtype=np.uint64)
@@ -129,7 +129,7 @@ def tile_squares(metric: Heom, points: Floats, point: int, tiles: Floats, tile: 
     return total
 
 
-@compiled
+@allocation_free
 def key_of(square: Vector, rows: Vector) -> Vector:
     """Pack squared distances and the positions of their rows into keys."""
     return reinterpret((reinterpret(lesser(square, _FARTHEST)) + MAX_ROWS // 2) & -MAX_ROWS | rows)
@@ -141,21 +141,21 @@ def tile_keys(metric: Heom, points: Floats, point: int, tiles: Floats, tile: int
     return key_of(tile_squares(metric, points, point, tiles, tile), rows)
 
 
-@compiled
-def row_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_out: Floats) -> Floats:
-    """Return the keys between each of `rows` and every tiled query."""
-    keys = np.empty((len(rows), len(tiles) * TILE))
+@in_place
+def write_row_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_out: Floats, keys: Floats) -> None:
+    """Write the keys between each of `rows` and every tiled query."""
     for tile in range(len(tiles)):
         for line, row in enumerate(rows):
             found = tile_keys(metric, values, row, tiles, tile, fill(np.uint64(row), TILE))
             store(keys, (line, tile * TILE), where(load(left_out, tile * TILE, TILE) == row, np.inf, found))
-    return keys
 
 
-@compiled
-def nearest_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_out: Floats, k: int) -> Floats:
-    """Return the k least keys between `rows` and each tiled query, rising, as tiles x k x TILE."""
-    nearest = np.empty((len(tiles), k, TILE))
+@in_place
+def write_nearest_keys(
+    metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_out: Floats, nearest: Floats
+) -> None:
+    """Write the k least keys between `rows` and each tiled query, rising, into tiles x k x TILE."""
+    k = nearest.shape[1]
     for tile in range(len(tiles)):
         for rank in range(k):
             store(nearest, (tile, rank, 0), fill(np.inf, TILE))
@@ -168,7 +168,6 @@ def nearest_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_o
                 held = load(nearest, (tile, rank, 0), TILE)
                 store(nearest, (tile, rank, 0), lesser(held, keys))
                 keys = greater(held, keys)
-    return nearest
 
 
 @compiled

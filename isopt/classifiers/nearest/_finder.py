@@ -22,7 +22,7 @@ import numpy as np
 from isopt.classifiers.nearest._distances import MAX_ROWS, rows_of_keys
 from isopt.classifiers.nearest._space import KeySpace
 from isopt.classifiers.simd import TILE, Vector, fill, greater, lesser, load, lowest_bit, store, where
-from isopt.core import Array, Bools, Floats, Ints, compiled, inlined
+from isopt.core import Array, Bools, Floats, Ints, compiled, in_place, inlined
 from isopt.data import Columns
 
 _MAX_RANKS = 40_000_000  # 80 MB
@@ -32,6 +32,7 @@ _MAX_RANKED_COLUMN = 600  # larger columns are quicker by lists
 _MAX_FOUND = 2**23  # neighbours that are held at a time: 32 MB
 _GROUP = 64  # columns that are handled together, a bit for each
 _ORDERING_COST = 12.0  # nanoseconds to sort and store a key
+_NEGLIGIBLE = 5e7  # nanoseconds of distances, for which no further loop is worth compiling
 _MANY = 32  # columns in a batch that promise more of the kind
 _BATCHES_PROMISED = 10
 _UNKNOWN = -2
@@ -115,7 +116,8 @@ class NeighbourFinder:
             return True
         to_come = len(columns.rows) * (_BATCHES_PROMISED if len(columns) >= _MANY else 1)
         key_cost = self._space.key_cost
-        return (self._rows_measured + to_come) * key_cost >= self._space.n_rows * (key_cost + _ORDERING_COST)
+        ordering = self._space.n_rows * (key_cost + _ORDERING_COST)
+        return (self._rows_measured + to_come) * key_cost >= max(ordering, _NEGLIGIBLE / max(self._space.n_queries, 1))
 
     def _rank_matrix(self) -> Array:
         with _BUILDING:
@@ -177,7 +179,7 @@ def _find_by_lists(lists: Ints, n_rows: int, starts: Ints, rows: Ints, chosen: I
             counts[column] = 0
 
 
-@compiled
+@in_place
 def enter_ranks(keys: Floats, first: int, labels: Ints, label_bits: int, ranks: Array) -> None:
     """Fill in the queries from `first` on, given their sorted keys."""
     bits = keys.view(np.uint64)

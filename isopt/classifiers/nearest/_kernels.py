@@ -15,7 +15,7 @@ from isopt.classifiers._interfaces import KernelData
 from isopt.classifiers.nearest._distances import distance_named
 from isopt.classifiers.nearest._finder import NeighbourFinder
 from isopt.classifiers.nearest._space import KeySpace
-from isopt.core import Array, Floats, Ints, compiled
+from isopt.core import Array, Floats, Ints, allocation_free, compiled, in_place
 from isopt.data import Columns
 
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ def write_winners(neighbours: Ints, weights: Floats, labels: Ints, n_classes: in
         found[query] = winner
 
 
-@compiled
+@in_place
 def write_shares(neighbours: Ints, weights: Floats, labels: Ints, found: Floats) -> None:
     """Write the classes' shares of each vote into zeros, classes x queries. Without a neighbour they are equal.
 
@@ -157,7 +157,7 @@ def write_shares(neighbours: Ints, weights: Floats, labels: Ints, found: Floats)
             found[winner, query] = np.nextafter(top, 1.0)
 
 
-@compiled
+@in_place
 def write_means(neighbours: Ints, weights: Floats, targets: Floats, otherwise: float, found: Array) -> None:
     """Write each query's weighted mean target, or `otherwise` where it has no neighbour."""
     for query in range(len(neighbours)):
@@ -171,7 +171,7 @@ def write_means(neighbours: Ints, weights: Floats, targets: Floats, otherwise: f
         found[query] = weighted / total if count else otherwise
 
 
-@compiled
+@allocation_free
 def _count(neighbours: Ints, query: int) -> int:
     """Count the query's neighbours."""
     count = neighbours.shape[1]

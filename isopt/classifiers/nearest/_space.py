@@ -18,10 +18,10 @@ from isopt.classifiers.nearest._distances import (
     Heom,
     all_keys,
     key_of,
-    nearest_keys,
-    row_keys,
     tiled_left_out,
     untiled,
+    write_nearest_keys,
+    write_row_keys,
 )
 from isopt.classifiers.simd import (
     TILE,
@@ -37,7 +37,7 @@ from isopt.classifiers.simd import (
     tiled,
     where,
 )
-from isopt.core import Array, Floats, Ints, compiled, inlined
+from isopt.core import Array, Floats, Ints, compiled, in_place, inlined
 
 _WIDE = 32  # attributes from which matrix products are quicker
 _KEYS_AT_ONCE = 2**18  # they stay in the processor's cache
@@ -76,7 +76,9 @@ class KeySpace:
         rows = rows.astype(np.int32)
         if self._is_wide:
             return row_keys_by_products(self.metric.units, self._row_points, rows, self._query_points, self.left_out)
-        return row_keys(self.metric, self.values, rows, self._tiles, self.left_out)
+        keys = np.empty((len(rows), len(self.left_out)))
+        write_row_keys(self.metric, self.values, rows, self._tiles, self.left_out, keys)
+        return keys
 
     def least_keys(self, rows: Ints, k: int, queries: Ints | None = None) -> Floats:
         """Return each query's k least keys among these rows, in rising order. The queries default to all."""
@@ -91,7 +93,8 @@ class KeySpace:
                 rough = self._points(points, np.float32)
                 least[part] = nearest_keys_by_products(self.metric.units, self._rough_rows, rows, rough, left_out, k)
             else:
-                nearest = nearest_keys(self.metric, self.values, rows, tiled(points), left_out, k)
+                nearest = np.empty((len(left_out) // TILE, k, TILE))
+                write_nearest_keys(self.metric, self.values, rows, tiled(points), left_out, nearest)
                 least[part] = untiled(nearest, len(points))
         return least
 
@@ -170,7 +173,7 @@ def points_of(values: Floats, centre: Floats, units: Floats, precision: type) ->
 def row_keys_by_products(
     units: Floats, table: CentredPoints, rows: Ints, queries: CentredPoints, left_out: Floats
 ) -> Floats:
-    """Return what `row_keys` does, from points in double precision."""
+    """Return what `write_row_keys` writes, from points in double precision."""
     keys = _products(table, rows, queries)
     _turn_into_keys(keys, units, table, rows, queries, left_out)
     return keys
@@ -194,7 +197,7 @@ def _products(table: CentredPoints, rows: Ints, queries: CentredPoints) -> Float
         return table.centred[rows] @ queries.centred.T
 
 
-@compiled
+@in_place
 def _keep_least(
     products: Floats,
     units: Floats,
@@ -224,7 +227,7 @@ def _keep_least(
                     reach[query] = nearest[query, -1] * (1 + table.tolerance) + _UNDERFLOW
 
 
-@compiled
+@in_place
 def _turn_into_keys(
     keys: Floats, units: Floats, table: CentredPoints, rows: Ints, queries: CentredPoints, left_out: Floats
 ) -> None:

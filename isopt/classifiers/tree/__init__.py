@@ -7,7 +7,6 @@ from isopt.classifiers.tree._arrays import (
     TreeRows,
     TreeSettings,
     Workspace,
-    allocation_free,
     empty_tree,
     empty_workspace,
     tree_rows,

@@ -1,13 +1,12 @@
 """The arrays that C4.5's loops read and write. They are made once, and serve any number of trees."""
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from scipy.special import xlogy
 
 from isopt.classifiers._interfaces import KernelData
-from isopt.core import MAX_CELLS, Array, Floats, Function, Ints, IsoptError
+from isopt.core import MAX_CELLS, Array, Floats, Ints, IsoptError, allocation_free
 
 LEAF = -1  # a leaf's attribute
 UNIT = 2.0**32  # entropies are summed as whole multiples of 1 / UNIT, which is exact and needs no branches
@@ -86,15 +85,6 @@ class Workspace(NamedTuple):
     tallies: Floats  # slots or branches x classes; all zero between uses
     sums: Ints  # five lines of scratch for sorting and scanning
     merits: Floats  # attributes x (gain, gain ratio, rows below the cut)
-
-
-def allocation_free(function: Function) -> Function:
-    """Compile a loop that allocates nothing, and that only compiled code calls.
-
-    It needs neither a Python wrapper nor reference counts, which for these many arrays are slow to compile
-    and to run.
-    """
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
 @allocation_free

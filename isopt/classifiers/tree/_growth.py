@@ -17,15 +17,14 @@ from isopt.classifiers.tree._arrays import (
     TreeRows,
     TreeSettings,
     Workspace,
-    allocation_free,
 )
 from isopt.classifiers.tree._splits import choose_test
-from isopt.core import Array, Floats, Ints
+from isopt.core import Array, Floats, Ints, allocation_free, in_place, inlined
 
 _SIMPLER_WINS = 0.1 + SLACK  # estimated errors that pruning will add for a smaller tree
 
 
-@allocation_free
+@in_place
 def grow(training: TreeRows, rows: Ints, settings: TreeSettings, work: Workspace, tree: Tree) -> int:
     """Fit `tree` on these rows. Return the number of nodes used, or 0 when it has too few."""
     nodes = tree.nodes
@@ -287,13 +286,13 @@ def _copy_test(nodes: Array, source: int, target: int) -> None:
     new.branches = old.branches
 
 
-@allocation_free
+@inlined
 def _estimate_raised(training: TreeRows, work: Workspace, tree: Tree, above: int, settings: TreeSettings) -> float:
     """Return the estimated errors of a node's largest branch, were it to take all the node's rows."""
     nodes = tree.nodes
     counts = tree.counts
     tallies = work.tallies
-    top = nodes[above].largest
+    top = np.int64(nodes[above].largest)
     nodes[top].size = nodes[above].size
     at = top
     arriving = True

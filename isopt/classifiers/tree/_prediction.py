@@ -14,13 +14,12 @@ from isopt.classifiers.tree._arrays import (
     TreeRows,
     TreeSettings,
     Workspace,
-    allocation_free,
     empty_tree,
     empty_workspace,
     tree_rows,
 )
 from isopt.classifiers.tree._growth import grow
-from isopt.core import Array, Floats, Ints, compiled
+from isopt.core import Array, Floats, Ints, allocation_free, for_batch, in_place
 from isopt.data import Columns
 
 BLOCK = 512  # queries predicted at a time, to stay in the processor's cache
@@ -81,7 +80,7 @@ def _writable(tree: Tree) -> Tree:
     return Tree._make(np.require(array, requirements=["W", "E"]) for array in tree)
 
 
-@compiled
+@in_place
 def write_predictions(tree: Tree, queries: Floats, paths: Paths, labels: Ints, by_class: Floats) -> None:
     """Write each query's probabilities into `by_class` (classes x queries), or else its class into `labels`.
 
@@ -113,7 +112,7 @@ def write_predictions(tree: Tree, queries: Floats, paths: Paths, labels: Ints, b
                     labels[start + i] = first_best(paths.mixture, 0)
 
 
-@compiled
+@in_place
 def _find_leaves(nodes: Array, values: Floats, leaves: Ints) -> None:
     for row in range(len(values)):
         at = 0
@@ -262,18 +261,19 @@ class TreeKernel:
         size = int(columns.sizes.max(initial=1))
         work = empty_workspace(self._training, self._n_classes, size, complete=self._complete)
         room = size + len(work.tallies)
+        loop = for_batch(_predict, len(columns))
         done = 0
         while True:
             tree = empty_tree(room, self._n_classes)
             scratch = (work, tree, empty_paths(tree))
             batch = (columns.starts, columns.rows, done)
-            done, used = _predict(self._training, self._queries, self._settings, *scratch, *batch, labels, by_class)
+            done, used = loop(self._training, self._queries, self._settings, *scratch, *batch, labels, by_class)
             if done == len(columns):
                 return Tree(tree.nodes[:used].copy(), tree.counts[:used].copy())
             room *= 2
 
 
-@compiled
+@in_place
 def _predict(
     training: TreeRows,
     queries: Floats,

@@ -17,10 +17,9 @@ from isopt.classifiers.tree._arrays import (
     Tree,
     TreeRows,
     Workspace,
-    allocation_free,
     x_log_x,
 )
-from isopt.core import Floats, Ints
+from isopt.core import Floats, Ints, allocation_free, inlined
 
 _MANY_LEVELS = 0.3  # per training row: such an attribute's inflated gain stays out of the average
 
@@ -34,7 +33,7 @@ _CUTS = 0  # with fractional rows: the allowed cuts
 _CHANGES = 1  # with fractional rows: the changes of class up to each row
 
 
-@allocation_free
+@inlined
 def choose_test(training: TreeRows, work: Workspace, tree: Tree, at: int, min_leaf: float, n_classes: int) -> None:
     """Give the node the test of best gain ratio among those of at least average gain, if there is one."""
     node = tree.nodes[at]

@@ -13,7 +13,7 @@ import numpy as np
 
 from isopt.classifiers import Criterion, KernelData, LocalSearch, MoveGains, SearchTask
 from isopt.classifiers.nearest import NearestEstimator, key_space
-from isopt.core import Bools, Floats, Ints, compiled
+from isopt.core import Bools, Floats, Ints, in_place
 from isopt.pricing.local_search._nearest_votes import (
     KeptNeighbours,
     NeighbourState,
@@ -240,7 +240,7 @@ class GreedyExchanges:
         self._limits.spare[self._limits.strata[row]] -= 1
 
 
-@compiled
+@in_place
 def _first_that_pays(
     criterion: VoteCriterion,
     state: NeighbourState,

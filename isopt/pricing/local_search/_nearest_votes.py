@@ -18,7 +18,7 @@ import numpy as np
 from isopt.classifiers import Criterion, KernelData
 from isopt.classifiers.nearest import MAX_ROWS, KeySpace
 from isopt.classifiers.simd import TILE, fill, load, lowest_bit, store, sum_of, where
-from isopt.core import Floats, Ints, compiled
+from isopt.core import Floats, Ints, allocation_free, in_place
 
 _TILE_BITS = np.uint64(1) << np.arange(TILE, dtype=np.uint64)
 _INFINITY = int(np.array(np.inf).view(np.int64))
@@ -27,10 +27,25 @@ _LEAST_PROBABILITY = float(np.finfo(float).eps)  # where scikit-learn clips the 
 _TIE = 1e-13  # tallies that differ by this share of the whole are equal
 
 
+class TileOfVotes(NamedTuple):
+    """Room for the votes on one tile of queries. The first six arrays are voters x TILE."""
+
+    labels: Floats
+    weights: Floats
+    expected: Floats  # the query's expectation of the voter's label
+    credit: Floats  # and its credit for that label
+    tallies: Floats  # the weight of all voters with that label
+    further: Floats  # the parts of the utility that have no SIMD form
+    query_weights: Floats
+    unvoted: Floats
+    by_class: Floats  # one query's tally, which is zero between uses
+
+
 class NeighbourState(NamedTuple):
     """The arrays of a `KeptNeighbours`, as the compiled loops take them."""
 
     keys: Floats  # queries x (k + 1), rising
+    bits: Ints  # the same memory as whole numbers. Keys are positive, so these are in the same order.
     radii: Floats  # each query's last key, padded with zeros to whole tiles
     utilities: Floats  # queries x (k + 1): without each of these rows, so the last is the present utility
     lost: Floats  # per training row, by dropping it
@@ -38,6 +53,7 @@ class NeighbourState(NamedTuple):
     touched: Ints
     voters: Ints
     found: Floats
+    tile: TileOfVotes
 
 
 class KeptNeighbours:
@@ -48,14 +64,18 @@ class KeptNeighbours:
         self._criterion = criterion
         self.rows = rows.astype(np.int32)  # in no order
         padded = len(space.left_out)
+        keys = np.full((space.n_queries, k + 1), np.inf)
+        tile = [*np.zeros((6, k + 1, TILE)), *np.zeros((2, TILE)), np.zeros(criterion.expected.shape[1])]
         self.state = NeighbourState(
-            keys=np.full((space.n_queries, k + 1), np.inf),
+            keys=keys,
+            bits=keys.view(np.int64),
             radii=np.zeros(padded),
             utilities=np.zeros((space.n_queries, k + 1)),
             lost=np.zeros(space.n_rows),
             touched=np.empty(padded, np.int32),
             voters=np.empty((padded, k + 1), np.int32),
             found=np.empty((k + 1, padded)),
+            tile=TileOfVotes._make(tile),
         )
         self._find_again(np.arange(space.n_queries, dtype=np.int32))
 
@@ -72,12 +92,15 @@ class KeptNeighbours:
 
     def add(self, row: int, keys: Floats) -> None:
         self.rows = np.append(self.rows, np.int32(row))
-        queries, least = _with_row(self.state.keys, self.state.radii, keys)
-        _replace(self._criterion, self.state, queries, least)
+        state = self.state
+        queries = state.touched[: _within(state.radii, keys, state.touched)]
+        least = np.sort(np.column_stack([state.keys[queries, :-1], keys[queries]]))
+        _replace(self._criterion, state, queries, least)
 
     def drop(self, row: int) -> None:
         self.rows = self.rows[self.rows != row]
-        self._find_again(_holders(self.state.keys, row))
+        state = self.state
+        self._find_again(state.touched[: _holders(state.bits, row, state.touched)])
 
     def _find_again(self, queries: Ints) -> None:
         present = self.rows[self._criterion.row_weights[self.rows] > 0]
@@ -85,24 +108,23 @@ class KeptNeighbours:
         _replace(self._criterion, self.state, queries, least)
 
 
-@compiled
+@in_place
 def gain_of_adding(criterion: VoteCriterion, state: NeighbourState, keys: Floats, regained: Floats) -> float:
     """Return the gain from adding the row that has these keys.
 
     Swapping it for a kept row gains that, less `state.lost[row]`, plus what this adds to `regained[row]`.
     """
-    held = state.keys.view(np.int64)  # keys are positive, so their bits are in the same order
-    entering = keys.view(np.int64)
+    held = state.bits
     k = held.shape[1] - 1
     count = _within(state.radii, keys, state.touched)
     for line in range(count):
         query = np.uint32(state.touched[line])
-        sinking = entering[query]
+        sinking = np.float64(keys[query]).view(np.int64)
         for rank in range(k):
             state.voters[line, rank] = _row_of(min(held[query, rank], sinking))
             sinking = max(held[query, rank], sinking)
         state.voters[line, k] = _row_of(sinking)
-    utilities_without_each(criterion, state.touched, state.voters, count, state.found)
+    utilities_without_each(criterion, state.touched, state.voters, count, state.tile, state.found)
 
     gained = 0.0
     for line in range(count):
@@ -112,18 +134,18 @@ def gain_of_adding(criterion: VoteCriterion, state: NeighbourState, keys: Floats
         for rank in range(k):
             row = _row_of(held[query, rank])
             if row >= 0:
-                place = np.uint32(rank + (entering[query] < held[query, rank]))
+                place = np.uint32(rank + (keys[query] < state.keys[query, rank]))
                 regained[np.uint32(row)] += state.found[place, line] - change - state.utilities[query, rank]
     return gained
 
 
-@compiled
+@allocation_free
 def _row_of(bits: int) -> int:
     """Return the row that a key's bits hold, or -1."""
     return bits & (MAX_ROWS - 1) if bits < _INFINITY else -1
 
 
-@compiled
+@in_place
 def _within(radii: Floats, keys: Floats, queries: Ints) -> int:
     """Write the queries whose key lies within their radius, and count them."""
     count = 0
@@ -136,37 +158,22 @@ def _within(radii: Floats, keys: Floats, queries: Ints) -> int:
     return count
 
 
-@compiled
-def _with_row(held: Floats, radii: Floats, keys: Floats) -> tuple[Ints, Floats]:
-    """Return the queries that a new row touches, and their least keys with it."""
-    queries = np.empty(len(radii), np.int32)
-    count = _within(radii, keys, queries)
-    least = np.empty((count, held.shape[1]))
-    for line in range(count):
-        sinking = keys[queries[line]]
-        for rank in range(held.shape[1]):
-            least[line, rank] = min(held[queries[line], rank], sinking)
-            sinking = max(held[queries[line], rank], sinking)
-    return queries[:count], least
-
-
-@compiled
-def _holders(keys: Floats, row: int) -> Ints:
-    """Return the queries that have this row among their neighbours."""
-    held = keys.view(np.int64).ravel()
-    queries = np.empty(len(keys), np.int32)
+@in_place
+def _holders(held: Ints, row: int, queries: Ints) -> int:
+    """Write the queries that have this row among their neighbours, and count them."""
     count = 0
-    for place in range(len(held)):
-        if held[place] & (MAX_ROWS - 1) == row and held[place] < _INFINITY:
-            queries[count] = place // keys.shape[1]
-            count += 1
-    return queries[:count]
+    for query in range(len(held)):
+        for rank in range(held.shape[1]):
+            if _row_of(held[query, rank]) == row:
+                queries[count] = query
+                count += 1
+    return count
 
 
-@compiled
+@in_place
 def _replace(criterion: VoteCriterion, state: NeighbourState, queries: Ints, least: Floats) -> None:
     """Give these queries new neighbours, and bring their utilities and the rows' values up to date."""
-    held = state.keys.view(np.int64)
+    held = state.bits
     k = held.shape[1] - 1
     for line, query in enumerate(queries):
         for rank in range(k + 1):
@@ -176,7 +183,7 @@ def _replace(criterion: VoteCriterion, state: NeighbourState, queries: Ints, lea
             state.keys[query, rank] = least[line, rank]
             state.voters[line, rank] = _row_of(held[query, rank])
         state.radii[query] = least[line, k]
-    utilities_without_each(criterion, queries, state.voters, len(queries), state.found)
+    utilities_without_each(criterion, queries, state.voters, len(queries), state.tile, state.found)
     for line, query in enumerate(queries):
         for rank in range(k + 1):
             state.utilities[query, rank] = state.found[rank, line]
@@ -228,24 +235,16 @@ def vote_criterion(data: KernelData, criterion: Criterion) -> VoteCriterion:
     )
 
 
-@compiled
+@allocation_free
 def utilities_without_each(
-    criterion: VoteCriterion, queries: Ints, voters: Ints, count: int, utilities: Floats
+    criterion: VoteCriterion, queries: Ints, voters: Ints, count: int, tile: TileOfVotes, utilities: Floats
 ) -> None:
     """For the first `count` queries, write `utilities[j, line]`: the vote of `voters[line]` without its j-th.
 
     Voters are nearest first, and -1 where there are too few. `utilities` is padded to whole tiles.
     """
     n_voters = voters.shape[1]
-    # A tile of lines at a time, by voter: the label and its weight, and the query's expectation and credit for it.
-    labels = np.zeros((n_voters, TILE))
-    weights = np.zeros((n_voters, TILE))
-    expected = np.zeros((n_voters, TILE))
-    credit = np.zeros((n_voters, TILE))
-    tallies = np.zeros((n_voters, TILE))
-    query_weights = np.zeros(TILE)
-    unvoted = np.zeros(TILE)
-    further = np.zeros((n_voters, TILE))
+    labels, weights, expected, credit, tallies, further, query_weights, unvoted, _ = tile
     for first in range(0, count, TILE):
         n_elements = min(TILE, count - first)
         for element in range(n_elements):
@@ -269,7 +268,7 @@ def utilities_without_each(
                     tally += where(agrees, load(weights, (other, 0), TILE), 0.0)
                 store(tallies, (rank, 0), tally)
             if criterion.log_weight or len(criterion.decision):
-                _logs_and_decisions(criterion, queries[first : first + n_elements], labels, weights, further)
+                _logs_and_decisions(criterion, queries[first : first + n_elements], tile)
 
         for absent in range(n_voters):
             total = fill(0.0, TILE)
@@ -304,13 +303,13 @@ def utilities_without_each(
             store(utilities, (absent, first), utility * load(query_weights, 0, TILE))
 
 
-@compiled
-def _logs_and_decisions(
-    criterion: VoteCriterion, queries: Ints, labels: Floats, weights: Floats, utilities: Floats
-) -> None:
+@allocation_free
+def _logs_and_decisions(criterion: VoteCriterion, queries: Ints, tile: TileOfVotes) -> None:
     """Compute the parts of a tile's utilities without a SIMD form: the log loss, and credit under costs."""
+    labels = tile.labels
+    weights = tile.weights
+    tally = tile.by_class
     n_voters = len(labels)
-    tally = np.zeros(criterion.expected.shape[1])
     for element in range(len(queries)):
         query = queries[element]
         for absent in range(n_voters):
@@ -334,4 +333,4 @@ def _logs_and_decisions(
                     above_least = np.log(tally[voted] / total / _LEAST_PROBABILITY)
                     utility += criterion.log_weight * criterion.expected[query, voted] * above_least
                 tally[voted] = 0.0
-            utilities[absent, element] = utility
+            tile.further[absent, element] = utility

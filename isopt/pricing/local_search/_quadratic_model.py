@@ -15,7 +15,7 @@ import numpy as np
 
 from isopt.classifiers import Criterion, KernelData
 from isopt.classifiers.linear import first_terms
-from isopt.core import Floats, Ints, compiled
+from isopt.core import Floats, Ints, in_place
 
 _FEW_PARAMETERS = 128  # up to here many probes are cheap, for they reduce to one per parameter
 _MANY_PROBES = 512
@@ -314,7 +314,7 @@ def variance_changes(standardised: Floats, weights: Floats, total: Floats | floa
     return np.maximum(shares * ((1 - shares) * standardised**2 - 1), -1)
 
 
-@compiled
+@in_place
 def _fill(
     values: Floats, means: Floats, units: Floats, n_levels: Ints, first_term: Ints, feature_of: Ints, out: Floats
 ) -> None:

@@ -15,7 +15,6 @@ from isopt.classifiers.tree import (
     TreeRows,
     TreeSettings,
     Workspace,
-    allocation_free,
     by_attribute,
     empty_paths,
     empty_tree,
@@ -26,7 +25,7 @@ from isopt.classifiers.tree import (
     place_block,
     tree_rows,
 )
-from isopt.core import Floats, Ints, compiled
+from isopt.core import Floats, Ints, allocation_free, compiled, in_place, inlined
 
 _LEAST_ERROR = 0.2  # the least standard error of a comparison, as a share of what one query can earn
 
@@ -252,7 +251,7 @@ class ScoredColumn(NamedTuple):
     signature: Ints  # one number, which equal trees share
 
 
-@compiled
+@in_place
 def try_moves(
     training: TreeRows,
     settings: TreeSettings,
@@ -374,7 +373,7 @@ def _hash(signature: np.uint64, number: float) -> np.uint64:
     return mixed ^ (mixed >> np.uint64(29))
 
 
-@allocation_free
+@inlined
 def _compare(
     tree: Tree,
     n_tests: int,
