@@ -14,7 +14,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from benchmarks.datasets import BENNETTE, SHARED, split
-from benchmarks.records import RESULTS, markdown, publish, run_missing, stored
+from benchmarks.records import markdown, publish, run_missing, stored
 from isopt import ColumnGenerationSelector
 from isopt.scoring import _reference
 from isopt.validation._intervals import paired_interval
@@ -120,7 +120,7 @@ def report(preset: str) -> None:
         f"The tree has a mean of {leaves.iloc[0]:.1f} leaves on all rows, and {leaves.iloc[1]:.1f} on the kept rows.",
     ]
     if preset == "guided":
-        page += _release_section(runs) + _guard_section(runs)
+        page += _without_exhaustive(runs) + _guard_section(runs)
         if len(controls := stored("controls")):
             page += _controls_section(runs, _complete(controls, ["classifier"]))
     for classifier, group in groups:
@@ -130,17 +130,11 @@ def report(preset: str) -> None:
     publish(f"dissertation-{preset}", *page)
 
 
-def _release_section(runs: pd.DataFrame) -> list[str]:
-    scores = 100 * runs.groupby(["dataset", "classifier"])[["test_before", "test_after"]].mean()
-    scores = scores.set_axis(["all rows", "selected"], axis=1)
-    scores["0.2.0"] = pd.read_csv(RESULTS / "dissertation-0.2.0.csv", index_col=["dataset", "classifier"])["accuracy"]
-    means = {"all 12": scores, "without those two": scores.drop(index=list(_EXHAUSTIVE))}
-    table = pd.concat({name: part.groupby("classifier").mean() for name, part in means.items()}, names=["tables"])
+def _without_exhaustive(runs: pd.DataFrame) -> list[str]:
+    others = runs[~runs.dataset.isin(_EXHAUSTIVE)].groupby("classifier")[["test_before", "test_after"]].mean()
     return [
-        "## Beside version 0.2.0",
-        f"Its default on the same 20 splits. {' and '.join(_EXHAUSTIVE).capitalize()} list every possible case, and "
-        "carry much of the gain.",
-        markdown(table, digits=2),
+        f"{' and '.join(_EXHAUSTIVE).capitalize()} list every possible case, and carry much of the gain. Without them:",
+        markdown(100 * others.set_axis(["all rows", "selected"], axis=1), digits=2),
     ]
 
 

@@ -28,6 +28,7 @@ from isopt.pareto._nsga2 import Evolution
 from isopt.pareto._sweep import Sweep
 from isopt.pareto._task import Task, random_columns
 from isopt.scoring import Learner, Objective, Reference, get_metric, make_reference
+from isopt.selection import Settings, make_objective
 
 ACCURACY = get_metric("accuracy")
 RANDOM_DRAWS = 5
@@ -60,7 +61,7 @@ class Fold:
 
     @cached_property
     def teacher(self) -> tuple[Reference, float]:
-        """The teacher's reference rows and their cost, which is charged in full to every run that uses them."""
+        """NSGA-II's teacher's reference rows and their cost, which is charged in full to every run that uses them."""
         clock = ProcessClock()
         reference = make_reference(Learner("tree", self.data, self.fold), "teacher", None, None, self.rng())
         return reference, clock.elapsed
@@ -79,15 +80,28 @@ class Fold:
             k = k_by_leave_one_out(self.data, ACCURACY, self.rng())
         return Learner(KNearest(k), self.data, self.fold)
 
+    def sweep(self, classifier: str, method: Sweep) -> Record:
+        clock = ProcessClock()
+        settings = Settings.of({"classifier": classifier, "preset": "guided", "random_state": self.fold})
+        objective = make_objective(self.data, settings, clock, self.rng())
+        if classifier == "knn":
+            k = k_for_small_subsets(objective, self.rng())
+            objective = objective.for_learner(Learner(KNearest(k), self.data, self.fold))
+        return self._record(method, objective, clock)
+
     def search(self, classifier: str, method: Any, *, taught: bool, seconds: float | None = None) -> Record:
         reference, charged = self.teacher if taught else (None, 0.0)
-        clock = ProcessClock(seconds)
+        clock = ProcessClock(seconds and seconds - charged)
         learner = self.learner(classifier, taught)
         if reference is None:
             basis = "leave-one-out" if classifier == "knn" else "training"
             reference = make_reference(learner, basis, None, None, self.rng())
-        points, _ = method.run(Task(Objective(learner, ACCURACY, reference), len(self.data), self.fold, clock))
-        times = {"seconds": charged + clock.elapsed, "teacher_seconds": charged}
+        return self._record(method, Objective(learner, ACCURACY, reference), clock, charged)
+
+    def _record(self, method: Any, objective: Objective, clock: Clock, charged: float = 0.0) -> Record:
+        points, _ = method.run(Task(objective, len(self.data), self.fold, clock))
+        times = {"seconds": charged + clock.elapsed}
+        learner = objective.learner
         columns = Columns.of((point.sample_indices for point in points), len(self.data))
         scores, tested = np.array([point.score for point in points]), self.test.of_columns(learner, columns)
         majority = float(np.mean(self.y_test == self.data.classes[self.data.class_counts.argmax()]))
@@ -108,12 +122,11 @@ class Fold:
         return {"at_budgets": tested.reshape(len(SHARES), -1).mean(axis=1).tolist()}
 
     def run(self, classifier: str) -> list[Record]:
-        sweep = self.search(classifier, Sweep(), taught=True)
-        searching = sweep["seconds"] - sweep["teacher_seconds"]
+        sweep = self.sweep(classifier, Sweep())
         runs = {
             "column-generation": sweep,
             "nsga2": self.search(classifier, UNTIL_TIME_IS_UP, taught=False, seconds=sweep["seconds"]),
-            "nsga2-teacher": self.search(classifier, UNTIL_TIME_IS_UP, taught=True, seconds=searching),
+            "nsga2-teacher": self.search(classifier, UNTIL_TIME_IS_UP, taught=True, seconds=sweep["seconds"]),
             "random": self.random_rows(classifier),
             "all-rows": self.all_rows(classifier),
         }
@@ -131,7 +144,8 @@ def warm_up() -> None:
     """Load the compiled kernels and the solver once per process, so that no run is charged for them."""
     fold = Fold("bupa", 0)
     for classifier in CLASSIFIERS:
-        fold.search(classifier, Sweep(max_rounds=1, pool_size=10), taught=True)
+        fold.sweep(classifier, Sweep(max_rounds=1))
+        fold.search(classifier, Evolution(generations=3), taught=True)
     fold.search("knn", Evolution(generations=1), taught=False)
     fold.search("knn", DropEnsemble(n_members=1), taught=False)
 

@@ -38,27 +38,26 @@ def tile_keys(metric: Heom, values: Floats, row: int, tiles: Floats, tile: int, 
 
 
 @plain
-def row_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_out: Floats) -> Floats:
-    keys, found = np.empty((len(rows), len(tiles), TILE)), np.empty(TILE)
+def row_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_out: Floats, keys: Floats) -> None:
+    found = np.empty(TILE)
     for tile in range(len(tiles)):
         for line in range(len(rows)):
             tile_keys(metric, values, rows[line], tiles, tile, left_out, found)
             for i in range(TILE):
-                keys[line, tile, i] = found[i]
-    return keys.reshape(len(rows), len(tiles) * TILE)
+                keys[line, np.uint64(tile * TILE + i)] = found[i]
 
 
 @plain
-def nearest_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_out: Floats, k: int) -> Floats:
-    nearest, keys = np.full((len(tiles), k, TILE), np.inf), np.empty(TILE)
+def nearest_keys(metric: Heom, values: Floats, rows: Ints, tiles: Floats, left_out: Floats, nearest: Floats) -> None:
+    keys = np.empty(TILE)
+    nearest[:] = np.inf
     for tile in range(len(tiles)):
         for row in rows:
             tile_keys(metric, values, row, tiles, tile, left_out, keys)
-            for rank in range(k):
+            for rank in range(nearest.shape[1]):
                 for i in range(TILE):
                     held = nearest[tile, rank, i]
                     nearest[tile, rank, i], keys[i] = min(held, keys[i]), max(held, keys[i])
-    return nearest
 
 
 @plain
@@ -91,14 +90,17 @@ def main() -> None:
         return ColumnGenerationSelector("knn", guard=False, random_state=0).fit(X, y).sample_indices_
 
     def select_plainly() -> Ints:
-        with patch.multiple(_space, row_keys=row_keys, nearest_keys=nearest_keys):
+        with patch.multiple(_space, write_row_keys=row_keys, write_nearest_keys=nearest_keys):
             return select()
 
+    def writing_slowdown(ours: Callable[..., None], theirs: Callable[..., None], shape: tuple[int, ...]) -> float:
+        first, second = np.empty((2, *shape))
+        return slowdown(lambda: ours(*pairs, first) or first, lambda: theirs(*pairs, second) or second, 50)
+
+    n_tiles = len(pairs[3])
     ratios = {
-        "distances from 200 rows": slowdown(lambda: _space.row_keys(*pairs), lambda: row_keys(*pairs), 50),
-        "the 3 nearest of 200 rows": slowdown(
-            lambda: _space.nearest_keys(*pairs, 3), lambda: nearest_keys(*pairs, 3), 50
-        ),
+        "distances from 200 rows": writing_slowdown(_space.write_row_keys, row_keys, (len(rows), n_tiles * TILE)),
+        "the 3 nearest of 200 rows": writing_slowdown(_space.write_nearest_keys, nearest_keys, (n_tiles, 3, TILE)),
         "softmax of 4 classes": slowdown(lambda: simd.probabilities_of(scores), lambda: softmax(scores), 200),
         "a kNN selection without the guard, with the first two replaced": slowdown(select, select_plainly, 7),
     }

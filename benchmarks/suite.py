@@ -1,4 +1,4 @@
-"""The default selector on thirteen real tables, beside version 0.2.0 and the simplest rivals.
+"""The default selector on thirteen real tables, beside the simplest rivals.
 
 python -m benchmarks.suite [--only PART ...] [--jobs 2]
 

@@ -3,10 +3,11 @@
 import pandas as pd
 
 from benchmarks.datasets import SUITE, SUITE_ROWS, UNTUNED
-from benchmarks.records import RESULTS, markdown, publish, stored
+from benchmarks.records import markdown, publish, stored
 
 CLASSIFIERS = ("naive-bayes", "logistic", "tree", "knn")
 NEAREST_CASES = {("letter", 260): 84.0, ("letter", 1000): 89.0, ("penbased", 50): 97.5, ("magic", 50): 84.5}  # targets
+_BY_MEDIAN = ("kept", "kept, %", "forest fits", "seconds")
 _PICKED = {"random": "random rows", "medoids": "medoids", "facilities": "facility location"}
 
 _HEADING = f"""# Real tables
@@ -15,21 +16,19 @@ _HEADING = f"""# Real tables
 train on. Accuracy and AUC are in percent, on the test rows. No default was tuned on the tables marked †.
 
 Random rows, FasterPAM's medoids of each class and apricot's facility location pick as many rows as isopt kept. *Tuned*
-is the classifier on all rows with cross-validated parameters. The figures of version 0.2.0 are its default's on the
-same splits, and are stored in `suite-0.2.0.csv`."""
+is the classifier on all rows with cross-validated parameters."""
 
 
 def write_report() -> None:
-    before = pd.read_csv(RESULTS / "suite-0.2.0.csv").set_index(["table", "classifier"])
     sections = [_HEADING]
     if not (runs := stored("suite-default")).empty:
-        runs = runs.set_index(["table", "classifier"]).join(before.add_prefix("old_"))
+        runs = runs.set_index(["table", "classifier"])
         rivals = stored("suite-rivals")
         runs = runs if rivals.empty else runs.join(rivals.set_index(["table", "classifier"]))
         sections += _default(runs.reindex(columns=list(dict.fromkeys([*runs, *_PICKED, "tuned"]))))
     for name, section in {"nearest": _nearest, "logistic": _logistic, "tree": _tree}.items():
         if not (runs := stored(f"suite-{name}")).empty:
-            sections += section(runs.set_index("table").join(before["agreement"].dropna().droplevel(1).rename("old")))
+            sections += section(runs.set_index("table"))
     publish("suite", *sections)
 
 
@@ -38,10 +37,8 @@ def _default(runs: pd.DataFrame) -> list[str]:
         {
             "kept": runs["kept"],
             "kept, %": 100 * runs["kept"] / runs["rows"],
-            "0.2.0 kept, %": 100 * runs["old_kept"] / runs["rows"],
             "all rows": runs["all_accuracy"],
             "selected": runs["accuracy"],
-            "0.2.0": runs["old_accuracy"],
             **{title: runs[name] for name, title in _PICKED.items()},
             "tuned": runs["tuned"],
             "AUC change": runs["auc"] - runs["all_auc"],
@@ -53,8 +50,8 @@ def _default(runs: pd.DataFrame) -> list[str]:
     untuned = lines[lines.index.get_level_values("table").isin(UNTUNED)]
     sections = [
         "## The default",
-        "Medians of the rows kept, and means of the rest. AUC and log loss are set against all rows. Time is the whole "
-        "run on one thread, guard included, in fits of a 100-tree random forest on the same rows.",
+        "Medians of the rows kept and of time, and means of the rest. AUC and log loss are set against all rows. Time "
+        "is the whole run on one thread, guard included, in fits of a 100-tree random forest on the same rows.",
         markdown(_summary(lines), 2),
         "On the tables marked † alone:",
         markdown(_summary(untuned), 2),
@@ -65,7 +62,7 @@ def _default(runs: pd.DataFrame) -> list[str]:
 
 
 def _summary(lines: pd.DataFrame) -> pd.DataFrame:
-    statistics = {name: "median" if "kept" in name else "mean" for name in lines}
+    statistics = {name: "median" if name in _BY_MEDIAN else "mean" for name in lines}
     return lines.groupby("classifier").agg(statistics).reindex(CLASSIFIERS).astype({"kept": int})
 
 
@@ -108,7 +105,7 @@ def _logistic(runs: pd.DataFrame) -> list[str]:
 
 def _tree(runs: pd.DataFrame) -> list[str]:
     titles = {"kept": "kept", "leaves": "leaves", "accuracy": "selected", "ordinary": "ordinary tree"}
-    titles |= {"optimal": "optimal tree", **_PICKED, "agreement": "agreement", "old": "0.2.0 agreement"}
+    titles |= {"optimal": "optimal tree", **_PICKED, "agreement": "agreement"}
     return [
         "## The tree on at most 500 rows",
         "The ordinary tree is scikit-learn's, on all rows and with as many leaves. The optimal tree is ConTree's of "

@@ -132,6 +132,7 @@ class SearchTask:
     strata: Ints  # per training row: the group that a floor applies to, which is usually its class
     floors: Ints  # the fewest rows of each stratum
     max_size: int
+    effort: float = 1.0  # the share of its usual work that the search should spend
 
 
 class LocalSearch(ABC):

@@ -28,6 +28,7 @@ class LearnerKind:
     check: Callable[[Any], object] = lambda estimator: None  # raises IsoptError for a parameter outside its range
     loss: Loss = "brier"  # judges its probabilities or numbers when the metric does not; a zero cannot rule this one
     soundness: float = 0.25  # the accuracy that the default search gives up for one unit less of that loss
+    has_relative_soundness: bool = False  # whether that counts for more, the less the model of all rows explains
     reference_rows: int = 4_000  # the number of queries that the teacher labels for its local search
     capped_reference_rows: int = 8_000  # the same under `max_size`, where a search has the most to gain from them
     # The parameters, besides `schema`, that the estimator takes from the whole encoded table.
@@ -118,6 +119,7 @@ _BUILT_IN = (
         check=linear.logistic_settings,
         loss="log",
         soundness=0.3,
+        has_relative_soundness=True,
         coefficients=lambda estimator: estimator.coefficients(),
         contributions=lambda estimator, X: estimator.contributions(X),
     ),

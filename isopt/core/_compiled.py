@@ -12,6 +12,7 @@ narrowest decorator that serves it, and what only strings loops together stays i
 import functools
 import hashlib
 import inspect
+import logging
 import sys
 from collections.abc import Callable
 from numbers import Number
@@ -20,6 +21,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 from numba import njit
+from numba.core import event
 from numba.extending import register_jitable
 
 from isopt import __version__
@@ -58,6 +60,23 @@ def inlined(function: Function) -> Function:
 def for_batch(loop: Function, n_columns: int) -> Function:
     """Return a compiled loop over columns, or for a few its Python source, which calls the same compiled steps."""
     return loop if n_columns > _FEW_COLUMNS else getattr(loop, "py_func", loop)
+
+
+class _Notice(event.Listener):
+    """Says once in a process why it waits. Numba sends no event for a loop that it finds in its cache."""
+
+    _has_spoken = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self._has_spoken and started.data["dispatcher"].py_func.__module__.startswith("isopt."):
+            self._has_spoken = True
+            logging.getLogger("isopt").warning("Compiling what this task needs. Later runs will start sooner.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def _entry_point(function: Function, **options: bool) -> Function:

@@ -29,5 +29,5 @@ def progress(verbose: bool | int) -> Iterator[Report]:
             TimeElapsedColumn(),
         )
         with Progress(*parts, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task("Starting (the first run compiles, which takes a while)", total=None)
+            task = bar.add_task("Starting", total=None)
             yield lambda text, done, total: bar.update(task, description=text, completed=done, total=total + 0.01)

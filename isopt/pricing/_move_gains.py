@@ -25,7 +25,7 @@ _SCORED_EVERY = 16  # of the columns that the learner's search passes through
 _EXCHANGE_COLUMNS = 200  # tried on their true scores in a round, where the move gains only stand in for those
 _TINY_ROWS = 40  # up to here, one row changes a model too much for its move gain to guide the search alone
 _TINY_EXCHANGE_COLUMNS = 1_000
-_WORTH_REPEATING = 0.002  # the gain, in the master's units, after which the learner searches again at equal prices
+_WORTH_REPEATING = 0.004  # the gain, in the master's units, after which the learner searches again at equal prices
 _CLOSE_ENOUGH = 0.001  # to the column that ignores the user's constraints, in the same units
 _MOST_KINDS = 200  # in a column whose rows are swapped within their kinds
 _FIRST_PRICE = 1e-3  # that a multiplier puts on a typical row of its constraint, in the master's units
@@ -39,6 +39,7 @@ class LocalSearchLimits:
     sizes: Sizes | None = None  # a rule for the most rows of a column, beside the budget
     max_candidates: int = 20_000  # rows that may enter in a round
     max_columns: int | None = None  # checked in a round
+    effort: float = 1.0  # as a share of the usual
 
 
 class LocalSearchPricer:
@@ -98,9 +99,9 @@ class LocalSearchPricer:
         sizes = self._limits.sizes
         max_size = context.budget if sizes is None else min(sizes.column_size(context), context.budget)
         max_size = max(max_size, int(rules.floors.sum()), int(rules.required.sum()))
-        return SearchTask(
-            context.prices_within_budget, candidates, rules.required, context.search.labels, rules.floors, max_size
-        )
+        prices = context.prices_within_budget
+        strata = context.search.labels
+        return SearchTask(prices, candidates, rules.required, strata, rules.floors, max_size, self._limits.effort)
 
     def _around(self, context: SubsetContext, rows: Ints, task: SearchTask) -> Neighbourhood:
         return Neighbourhood(context, rows, task, self._limits.max_candidates, self._side)
@@ -124,7 +125,7 @@ class LocalSearchPricer:
         if context.problem.feasibility.is_custom and not context.feasible(found).all():
             self._side = context.problem.feasibility.side_constraints
             yield from self._relaxed_searches(learner, context, best, task, start, found)
-        if best.net_score - before < _WORTH_REPEATING * context.problem.master.unit:
+        if best.net_score - before < _WORTH_REPEATING * context.problem.master.unit / task.effort:
             self._settled_at = task.prices
 
     def _relaxed_searches(

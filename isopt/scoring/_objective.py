@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.stats import entropy
 
 from isopt.classifiers import Criterion, LocalSearch, Loss
 from isopt.core import Bools, Clock, Data, Floats, Ints, IsoptError
@@ -21,6 +22,7 @@ from isopt.scoring._targets import EvaluationTargets
 from isopt.teacher import clipping_bounds
 
 _LEAST_TRUST = 0.01
+_LEAST_R_SQUARED = 0.02
 
 
 class Objective:
@@ -92,7 +94,7 @@ class Objective:
         plain, losses = self._measure(columns, clock)
         if not self.soundness:
             return plain
-        return plain - self.soundness * self.scale * (losses - self._of_all_rows[1])
+        return plain - self._loss_weight * (losses - self._of_all_rows[1])
 
     def plain_scores(self, columns: Columns, clock: Clock | None = None) -> Floats:
         """Return the metric alone, without the term for soundness. This is what gets reported."""
@@ -114,7 +116,7 @@ class Objective:
         rule = self.learner.cost_rule
         return replace(
             criterion,
-            loss_weight=criterion.loss_weight + (self.soundness and self.soundness * self.scale),
+            loss_weight=criterion.loss_weight + (self.soundness and self._loss_weight),
             decision=None if rule is None else rule.decision,
         )
 
@@ -167,6 +169,20 @@ class Objective:
         if self.data.is_numeric:
             return "squared"
         return "brier" if self.learner.kind is None else self.learner.kind.loss  # Any zero would rule the log loss.
+
+    @cached_property
+    def _loss_weight(self) -> float:
+        """The score that one unit of loss costs.
+
+        A weak linear model's log loss hardly moves even when its ranking of the rows is lost. So its weight is divided
+        by the root of McFadden's R squared: the share of a constant's loss that the model of all rows avoids.
+        """
+        kind = self.learner.kind
+        if kind is None or not kind.has_relative_soundness:
+            return self.soundness * self.scale
+        of_constant = entropy(self.targets.shares @ self.targets.expected)
+        r_squared = 1 - self._of_all_rows[1] / of_constant if of_constant else 1.0
+        return self.soundness * self.scale / max(r_squared, _LEAST_R_SQUARED) ** 0.5
 
     @cached_property
     def _of_all_rows(self) -> tuple[float, float]:

@@ -81,12 +81,15 @@ class SearchPlan:
     rng: np.random.Generator
 
 
-def plan_search(objective: Objective, settings: Settings, clock: Clock) -> SearchPlan:
-    """The search that these settings describe. It raises whatever is wrong with them, before any slow work."""
+def plan_search(objective: Objective, settings: Settings, clock: Clock, effort: float = 1.0) -> SearchPlan:
+    """The search that these settings describe. It raises whatever is wrong with them, before any slow work.
+
+    `effort` is the share of its usual work that a learner's local search spends.
+    """
     problem = make_problem(objective, settings, clock)
     sizes = Sizes(settings.column_size, settings.pool_size)
     limits = LocalSearchLimits(
-        None if settings.column_size == "priced" else sizes, settings.max_candidates, settings.pool_size
+        None if settings.column_size == "priced" else sizes, settings.max_candidates, settings.pool_size, effort
     )
     pricers: dict[str, Callable[[], Pricer]] = {
         "marginal": partial(LocalSearchPricer, limits),

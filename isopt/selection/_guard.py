@@ -34,7 +34,11 @@ from isopt.validation import (
     with_baseline,
 )
 
-_ENOUGH_JUDGED = 1_500  # rows or groups, over all folds
+_ENOUGH_JUDGED = 900  # rows or groups, over all folds
+# A fold's share of the local search's work and of the teacher's reference rows. The other half mostly sheds rows, and
+# hardly changes the held-out score.
+_FOLD_EFFORT = 0.5
+_FEW_QUERIES = 2_000  # reference rows, below which a fold does not save on them
 _LOWER_FEE = 0.2  # the second search's fee, as a share of the first's
 
 GUARD_UNFINISHED = "the run ended before the guard did"
@@ -180,13 +184,15 @@ class Guard:
     def _select(self, settings: Settings, fold: Fold) -> FoldSelection:
         whole = self._objective.data
         settings = replace(settings, random_state=fold.seed)
+        if settings.score_on == "teacher" and (limit := settings.max_reference_rows):
+            settings = replace(settings, max_reference_rows=max(int(_FOLD_EFFORT * limit), min(limit, _FEW_QUERIES)))
         if fold not in self._fold_objectives:
             self._fold_objectives[fold] = make_objective(whole.take(fold.training), settings, self._clock)
         objective = self._fold_objectives[fold]
         if objective.soundness:  # its scores then need that of all rows, which must keep to the time limit
             score_all_rows(objective, self._clock)
         settings = replace(settings, **settings.limits_on_fold(whole, objective.data))
-        return FoldSelection(objective.learner, _search_to_end(objective, settings, self._clock))
+        return FoldSelection(objective.learner, _search_to_end(objective, settings, self._clock, _FOLD_EFFORT))
 
     def _measure(self, held_out: HeldOut, allowance: float) -> GuardReport:
         if not held_out.results:
@@ -208,9 +214,9 @@ def why_nothing_smaller(search: Search) -> str:
     return "no smaller selection scored better"
 
 
-def _search_to_end(objective: Objective, settings: Settings, clock: Clock) -> Ints:
+def _search_to_end(objective: Objective, settings: Settings, clock: Clock, effort: float = 1.0) -> Ints:
     """The rows that a whole search selects. Raises `Stopped` if it is cut short."""
-    run = run_search(plan_search(objective, settings, clock))
+    run = run_search(plan_search(objective, settings, clock, effort))
     clock.check()
     rows = run.selection()
     clock.check()
@@ -224,5 +230,5 @@ def _enough_folds(table: TrainingSet, folds: list[Fold]) -> int:
 
 
 def _is_close_call(report: GuardReport) -> bool:
-    """Whether the loss passes the allowance, but not beyond doubt."""
-    return report.change + report.allowance < 0 <= report.high + report.allowance
+    """Whether the loss passes half of the allowance, and does not pass all of it beyond doubt."""
+    return report.change + report.allowance / 2 < 0 <= report.high + report.allowance

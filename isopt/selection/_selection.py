@@ -19,7 +19,7 @@ from isopt.selection._search import ColumnGeneration, run_search
 from isopt.selection._settings import Settings
 from isopt.subsets import HISTORY_COLUMNS, Committee, Round, Slack, binding_constraints
 from isopt.teacher import clipping_bounds
-from isopt.validation import fit_on_all_rows, score_all_rows, splits_of, training_scores
+from isopt.validation import fit_on_all_rows, score_all_rows, seconds_on_all_rows, splits_of, training_scores
 
 Callback = Callable[[Round], bool | None]
 
@@ -44,6 +44,7 @@ class _Progress:
     objective: Objective
     settings: Settings
     clock: Clock
+    can_fit_all_rows: bool = True  # within the time limit
     may_keep_all: bool = False  # whether the guard may return all rows
     all_rows_score: float = np.nan  # the search score, once it is known
     run: ColumnGeneration | None = None  # None until there are columns
@@ -69,7 +70,7 @@ def select(data: TrainingSet, settings: Settings, callback: Callback | None, rep
     with clock.stoppable():
         is_capped = row_count(settings.max_size, len(data)) < len(data)
         if settings.guard and settings.time_limit is not None and not is_capped:
-            _ = objective.learner.on_all_rows  # fit the fallback first, so that stopping leaves nothing slow to do
+            _fit_fallback(progress)
         plan = plan_search(objective, settings, clock)
         progress.may_keep_all = settings.guard and plan.problem.allows_all_rows()
         if progress.may_keep_all or objective.soundness:
@@ -82,6 +83,16 @@ def select(data: TrainingSet, settings: Settings, callback: Callback | None, rep
     except KeyboardInterrupt:  # the rows are chosen, and only a second Ctrl-C gives them up
         clock.reason = "interrupted"
         return _finish(choice, progress)
+
+
+def _fit_fallback(progress: _Progress) -> None:
+    """Fit all rows first, so that stopping leaves nothing slow to do. Stop at once if that alone would overrun."""
+    learner = progress.objective.learner
+    available = progress.clock.remaining + _GRACE
+    if (needed := seconds_on_all_rows(learner.fit, learner, available)) > available:
+        progress.can_fit_all_rows = False
+        progress.clock.check(needed)
+    _ = learner.on_all_rows
 
 
 def _choose(run: ColumnGeneration, progress: _Progress, report: Report) -> Choice:
@@ -115,7 +126,7 @@ def _last_resort(progress: _Progress) -> Choice:
     objective = Objective(learner, progress.objective.metric, reference)
     grace = Clock(_GRACE + (progress.clock.remaining if progress.clock.reason == "time-limit" else 0))
     plan = plan_search(objective, settings, grace)
-    if settings.guard and plan.problem.allows_all_rows():
+    if settings.guard and progress.can_fit_all_rows and plan.problem.allows_all_rows():
         return _all_rows_uncompared(len(learner.data))
     progress.objective = objective
     progress.settings = settings

@@ -12,7 +12,7 @@ from isopt.validation._folds import (
     make_folds,
     no_estimate_on_failure,
 )
-from isopt.validation._in_time import fit_on_all_rows, score_all_rows, training_scores
+from isopt.validation._in_time import fit_on_all_rows, score_all_rows, seconds_on_all_rows, training_scores
 from isopt.validation._intervals import Comparison, Interval, compare, paired_interval, score_interval, widened_if_exact
 from isopt.validation._splits import (
     Split,

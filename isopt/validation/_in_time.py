@@ -14,7 +14,9 @@ from isopt.core import Clock, Ints, Stopped
 from isopt.data import TrainingSet, sample_rows, take_rows
 from isopt.scoring import EvaluationTargets, Learner, Metric, Objective, Predictions, response_of
 
-_TRIAL_ROWS = 4_000
+_LARGE_ROWS = 20_000
+_TRIAL_ROWS = 1_000  # the fewest in a trial
+_MOST_GROWTH = 8  # of the time, for four times the rows; more is put down to noise
 _CHUNK_ROWS = 50_000  # that a built-in learner predicts between two looks at the clock
 _SLOW_CHUNK_ROWS = 5_000  # the same for any other
 _CHUNK_PAIRS = 3 * 10**7  # of rows that a nearest-neighbour learner compares
@@ -76,15 +78,26 @@ def _chunks(rows: Ints, learner: Learner, n_fitted: int, clock: Clock) -> Iterat
 
 
 def _check_time_for(work: Callable[[Ints], object], learner: Learner, clock: Clock) -> None:
-    """Nothing interrupts a compiled fit, so on a large table a trial on a sample says whether one may start."""
     clock.check()
+    clock.check(needed=seconds_on_all_rows(work, learner, clock.remaining))
+
+
+def seconds_on_all_rows(work: Callable[[Ints], object], learner: Learner, available: float) -> float:
+    """Foretell the time of a compiled fit on a large table, since nothing can interrupt it. Otherwise return 0.
+
+    A tree's time grows faster than its rows. So the work is timed on samples that grow fourfold, up to a sixteenth of
+    the rows, and the growth between the last two is carried on.
+    """
     n_rows = len(learner.data)
-    step = n_rows // _TRIAL_ROWS
-    if step < 5 or clock.remaining == math.inf or not learner.is_fast:
-        return
-    trials = []
-    for first in range(2):  # the first may have to load compiled code
+    if n_rows < _LARGE_ROWS or available == math.inf or not learner.is_fast:
+        return 0.0
+    most_fourfoldings = int(math.log(n_rows / _TRIAL_ROWS, 4))
+    work(np.arange(1, n_rows, 4**most_fourfoldings))  # This may have to load compiled code.
+    seconds = math.inf
+    for fourfoldings in range(most_fourfoldings, 1, -1):
         start = time.perf_counter()
-        work(np.arange(first, n_rows, step))
-        trials.append(time.perf_counter() - start)
-    clock.check(needed=min(trials) * step)
+        work(np.arange(0, n_rows, 4**fourfoldings))
+        before, seconds = seconds, time.perf_counter() - start
+        if seconds * 4**fourfoldings > 4 * available:
+            break
+    return float(seconds * np.clip(seconds / before, 4, _MOST_GROWTH) ** fourfoldings)

@@ -49,11 +49,13 @@ def package(tmp_path):
 
 
 def run(package):
-    """The loop's value in a new process, and whether it came from the cache."""
+    """The loop's value in a new process, and whether it came from the cache. If not, the process must say so once."""
     environment = {name: value for name, value in os.environ.items() if "CACHE" not in name}
     environment["HOME"] = str(package.parent / "home")
     command = [sys.executable, "-B", "-c", RUN]
-    value, hits = subprocess.check_output(command, cwd=package.parent, env=environment, text=True).split()
+    ended = subprocess.run(command, cwd=package.parent, env=environment, text=True, capture_output=True, check=True)
+    value, hits = ended.stdout.split()
+    assert ended.stderr.count("Compiling") == (hits == "0")
     return float(value), hits == "1"
 
 

@@ -197,7 +197,7 @@ def _products(table: CentredPoints, rows: Ints, queries: CentredPoints) -> Float
         return table.centred[rows] @ queries.centred.T
 
 
-@in_place
+@compiled
 def _keep_least(
     products: Floats,
     units: Floats,

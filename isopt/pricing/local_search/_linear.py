@@ -204,7 +204,7 @@ def _kronecker_inverse(features: Floats, weights: Floats, loss: RowLoss, penalty
     def solve(forces: Floats) -> Floats:
         lines = forces.reshape(-1, width)
         solved = lines / diagonal - lines @ scaled.T @ inverse @ scaled if is_wide else lines @ inverse
-        return np.einsum("kl,ilf->ikf", across_lines, solved.reshape(forces.shape)).astype(forces.dtype)
+        return (across_lines @ solved.reshape(forces.shape)).astype(forces.dtype)
 
     return solve
 

@@ -127,7 +127,7 @@ class NearestSearch(LocalSearch):
         yield np.sort(column.rows)
 
         is_capped = len(column.rows) >= task.max_size or not task.prices.any()
-        shortlist = candidates[: _MOST_OFFERS if is_capped else _MOST_OFFERS_BELOW_CAP]
+        shortlist = candidates[: int(task.effort * (_MOST_OFFERS if is_capped else _MOST_OFFERS_BELOW_CAP))]
         for n_passes in range(_MOST_PASSES):
             made = exchanges.count
             values = np.full(len(shortlist), np.inf)  # a kept row stays listed, since it may be dropped

@@ -18,19 +18,21 @@ from isopt.pricing.local_search._quadratic_model import FittedColumn, QuadraticM
 from isopt.pricing.local_search._smooth_steps import Stepper
 
 _CHUNK = 2048  # rows that are valued at a time
-_CHECKING_WORK = 1e9  # multiplications: about a hundred fits of a small model
+_CHECKING_WORK = 1e8  # multiplications: about ten fits of a small model
 
 _SOFT = 4.0  # the sharpness of the smoothed credit that is best on most tables
 _SHARP = 16.0  # and one for tables whose best model decides by narrow margins
 
 # Effort is counted in multiplications and not by the clock, so that a seed fixes the result.
-_WORK = 1.1e10  # about a second's
-_FEWEST_STEPS = 40
-_MOST_STEPS = 300
-_PATIENCE = 8  # steps that together gain less than a third of a row's price end a descent
+_WORK = 8e9  # about a second's
+_FEWEST_STEPS = 30
+_MOST_STEPS = 220
+_PATIENCE = 4  # steps that together gain less than a row's price end a descent
+_RESIZING = 0.1  # the share of the effort that a descent to or from a forced size may take
+_WORTH_RESIZING = 4  # rows' prices; a smaller gain counts as a failure
 _SHRINK = 0.75
 _GROW = 1.5
-_MOST_FAILURES = 4  # of resizing, in a row
+_MOST_FAILURES = 2  # of resizing, in a row
 
 _RANDOM_ROWS = 120  # a model on fewer moves too far at each exchange for its slopes to guide it
 _RANDOM_PER_STRATUM = 30
@@ -117,7 +119,7 @@ class Descent:
         self._stepper = Stepper(model, task, rng)
         self._sizes = range(task.max_size + 1)
         self._most_steps = min(100 + len(task.candidates) // 12, _MOST_STEPS)
-        self._effort = 1.0  # what is left, as a share of a whole search's
+        self._effort = task.effort  # what is left, as a share of a whole search's
 
     def run(self, rows: Ints) -> Iterator[Ints]:
         """Yield columns within the task's limits, each better net of prices than the last by the true criterion."""
@@ -136,24 +138,30 @@ class Descent:
             lead = self._true_net(rival) - self._true_net(point)
             if lead > abs(self._true_net(point) - self._true_net(first)) / 4:  # a small lead is only overfitting
                 point = rival
-        yield from self._resize(point, reserve=0.1 * whole)
-        yield from self._settle(self._model.at(self._best.rows, _SHARP), self._sizes, 0.1 * whole)
+        point = yield from self._resize(point, reserve=0.1 * whole)
+        if self._model.has_credit and point.sharpness != _SHARP:
+            yield from self._settle(self._model.at(point.rows, _SHARP), self._sizes, 0.1 * whole)
 
-    def _resize(self, point: FittedColumn, reserve: float) -> Iterator[Ints]:
-        """Force the column to a smaller or larger size and back, while that helps and effort is left."""
+    def _resize(self, point: FittedColumn, reserve: float) -> Generator[Ints, None, FittedColumn]:
+        """Force the column to a smaller or larger size and back, while that helps and effort is left. Return it."""
         rows_are_free = self._task.prices[point.rows].sum() <= 0 and len(point.rows) < self._task.max_size
         factor = _GROW if rows_are_free else _SHRINK
+        net = self._stepper.net
         failures = 0
         while self._effort > reserve and failures < _MOST_FAILURES:
             size = int(factor * len(point.rows))
-            trial = yield from self._settle(point, range(size, size + 1), 0.1)
-            trial = yield from self._settle(trial, self._sizes, 0.1)
-            if len(trial.rows) in self._sizes and self._stepper.net(trial) > self._stepper.net(point):
+            trial = yield from self._settle(point, range(size, size + 1), _RESIZING)
+            if factor == _GROW or net(trial) <= net(point):
+                trial = yield from self._settle(trial, self._sizes, _RESIZING)
+            gain = net(trial) - net(point) if len(trial.rows) in self._sizes else 0.0
+            if gain > 0:
                 point = trial
+            if gain > _WORTH_RESIZING * self._negligible(point):
                 failures = 0
             else:
                 factor = _GROW if factor == _SHRINK else _SHRINK
                 failures += 1
+        return point
 
     def _settle(self, point: FittedColumn, sizes: range, effort: float) -> Generator[Ints, None, FittedColumn]:
         """Step into these sizes, and on until the steps stop gaining or the effort is spent.
@@ -174,10 +182,13 @@ class Descent:
                 nets.append(self._stepper.net(point))
             elif found is None:
                 break
-            negligible = max(self._task.prices[point.rows].mean(), 1e-5 * abs(point.value)) / 3
-            if len(nets) > _PATIENCE and nets[-1] - nets[-1 - _PATIENCE] <= negligible:
+            if len(nets) > _PATIENCE and nets[-1] - nets[-1 - _PATIENCE] <= self._negligible(point):
                 break
         return point
+
+    def _negligible(self, point: FittedColumn) -> float:
+        """Return a gain that is too small to search for: about a row's price."""
+        return float(max(self._task.prices[point.rows].mean(), 1e-5 * abs(point.value)))
 
     def _true_net(self, point: FittedColumn) -> float:
         return point.value - self._task.prices[point.rows].sum()

@@ -31,7 +31,7 @@ from isopt.pricing.local_search._tree_trials import (
 _MOST_CANDIDATES = 12_000  # the candidates that one search draws on
 _CANDIDATES_PER_STRATUM = 200  # and beside them, so that a rare class has some
 _MOST_EXACT_ROWS = 500  # in a column whose values are exact
-_MOST_EXACT_EFFORT = 5e9
+_MOST_EXACT_EFFORT = 1e8
 
 _EFFORT_PER_CELL = 16_000  # of the table, so that a search takes about as long as fitting a forest
 _LEAST_EFFORT = 3e8
@@ -98,7 +98,7 @@ class TreeSearch(LocalSearch):
         prices = task.prices[working] + 1e-9 * self._scale
         limits = TrialLimits(prices, strata, floors, int(min(task.max_size, len(working))))
         search = Annealing(self._part(working), self._settings, self._criterion, limits, required, self._scale, rng)
-        for found in search.run(np.searchsorted(working, rows)):
+        for found in search.run(np.searchsorted(working, rows), task.effort):
             yield working[found]
 
     def _working_rows(self, rows: Ints, task: SearchTask, rng: np.random.Generator) -> Ints:
@@ -176,8 +176,9 @@ class Annealing:
         if self._price <= 0 and limits.max_size < len(required) / 4:
             self._budget *= _EFFORT_UNDER_CAP
 
-    def run(self, start: Ints) -> Iterator[Ints]:
-        """Yield ever better columns, until a fixed effort is spent."""
+    def run(self, start: Ints, effort: float) -> Iterator[Ints]:
+        """Yield ever better columns, until this share of a fixed effort is spent."""
+        self._budget *= effort
         best = _Found(-np.inf, start)
         for found in self._path(start):
             if found.net > best.net:

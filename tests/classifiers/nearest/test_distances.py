@@ -80,7 +80,7 @@ def test_matrix_products_give_the_very_keys_of_the_plain_sums(distance, table, m
 @pytest.mark.parametrize("limits", [(), ("_MAX_RANKS",), ("_MAX_RANKS", "_MAX_LISTED")])
 def test_the_kernel_predicts_as_the_estimator_under_every_distance(distance, limits, monkeypatch):
     monkeypatch.setattr(_finder, "_ORDERING_COST", -np.inf)
-    for name in limits:
+    for name in ("_NEGLIGIBLE", *limits):
         monkeypatch.setattr(_finder, name, 0)
     rng = np.random.default_rng(0)
     X, y = rng.integers(3, size=(80, 40)) / 7, np.arange(80, dtype=np.int32) % 3

@@ -15,7 +15,7 @@ from isopt.data._columns import Columns
 from isopt.data._encoding import Schema
 from tests.classifiers.literal_neighbors import orderings, random_table, squared_distances, vote
 
-ORDERED = {"_ORDERING_COST": -np.inf}
+ORDERED = {"_ORDERING_COST": -np.inf, "_NEGLIGIBLE": 0}
 ROUTES = {
     "ranks": ORDERED,
     "whole lists": ORDERED | {"_MAX_RANKS": 0},
