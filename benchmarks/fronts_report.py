@@ -41,8 +41,8 @@ Each figure is test accuracy in percent, averaged over budgets of 2, 5, 10 and 2
 budget, a method's point is the one with its best search score, or the majority class if it has none.
 
 All methods share the folds. *NSGA-II* is scored on the training labels as in the paper, and runs for the CPU time
-that column generation took with its teacher. *NSGA-II, teacher* has column generation's objective, k and search
-time. For kNN, random rows also use column generation's k, and the others choose k by leave-one-out.
+that column generation took with its teacher. *NSGA-II, teacher* has the same time, and is scored by a teacher's
+expected accuracy. For kNN, it and random rows choose k for small subsets as column generation does, and the others choose k by leave-one-out.
 """
 
 

@@ -13,6 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -33,6 +34,10 @@ PEERS = {
     "knn": lambda: KNeighborsClassifier(3),
 }
 COLUMN_ROWS, COLUMNS, PEER_COLUMNS = 80, 2_000, 40
+GROWING_JOBS = [  # classifier, columns, classes
+    *(("naive-bayes", n_columns, 2) for n_columns in (125, 500, 2_000)),
+    *(("logistic", 20, n_classes) for n_classes in (12, 50, 200)),
+]
 
 
 def seconds(work: Callable[..., object], *arguments: object, **options: object) -> float:
@@ -70,16 +75,34 @@ def measure(dataset: str) -> list[dict]:
     return records
 
 
-def compile_seconds(classifier: str) -> float:
-    """The first call in a new process with an empty cache, less the second call."""
-    program = (
-        "import time, sklearn.datasets as d; from isopt import score_columns; X, y = d.load_iris(return_X_y=True)\n"
-        f"t = [(score_columns({classifier!r}, X, y, [range(0, 150, 2)]), time.perf_counter())[1] if k else "
-        "time.perf_counter() for k in range(3)]; print(2 * t[1] - t[0] - t[2])"
-    )
-    with tempfile.TemporaryDirectory() as cache:
-        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
-        return float(subprocess.check_output([sys.executable, "-c", program], env=environment))
+def first_runs() -> pd.DataFrame:
+    """Time a whole `isopt select` on 400 rows with an empty cache, and then again."""
+    X, _, y, _ = split("magic", 0, 6_000)
+    forest = np.median([seconds(RandomForestClassifier(100).fit, X, y) for _ in range(3)])
+    times = {}
+    for classifier in PEERS:
+        with tempfile.TemporaryDirectory() as folder:
+            pd.concat(load("credit"), axis=1).sample(400, random_state=0).to_csv(f"{folder}/table.csv", index=False)
+            command = [sys.executable, "-m", "isopt", "select", f"{folder}/table.csv", "--target", "class"]
+            options = {"env": os.environ | {"NUMBA_CACHE_DIR": folder}, "capture_output": True, "check": True}
+            times[classifier] = [
+                seconds(subprocess.run, [*command, "--classifier", classifier], **options) for _ in range(2)
+            ]
+    table = pd.DataFrame(times, index=["first run, s", "second run, s"]).T.rename_axis("classifier")
+    return table.assign(**{"first run, in forest fits": table["first run, s"] / forest})
+
+
+def growth() -> pd.DataFrame:
+    records = []
+    for classifier, n_columns, n_classes in GROWING_JOBS:
+        X, y = make_classification(
+            2_000, n_columns, n_informative=15, n_classes=n_classes, n_clusters_per_class=1, class_sep=2, random_state=0
+        )
+        run = seconds(ColumnGenerationSelector(classifier, random_state=0).fit, X, y)
+        forest = seconds(RandomForestClassifier(100).fit, X, y)
+        records.append((classifier, n_columns, n_classes, run, run / forest))
+    names = ["classifier", "columns", "classes", "default run, s", "in forest fits"]
+    return pd.DataFrame(records, columns=names).set_index(names[:3])
 
 
 def main() -> None:
@@ -88,8 +111,7 @@ def main() -> None:
         ColumnGenerationSelector(classifier, max_rounds=1, guard=False).fit(X, y)
     with threadpool_limits(1):
         runs = pd.DataFrame([record for dataset in BENNETTE for record in measure(dataset)])
-    medians = runs.groupby("classifier", sort=False).median()
-    medians["first call compiles for, s"] = [compile_seconds(classifier) for classifier in medians.index]
+        first, growing = first_runs(), growth()
     publish(
         "speed",
         "# Speed",
@@ -97,7 +119,14 @@ def main() -> None:
         f"{COLUMN_ROWS} rows and is scored on the training split. isopt's time is `score_columns` on {COLUMNS:,} "
         "columns of the raw table, encoding included; scikit-learn's is a fit-and-score loop on ready-encoded "
         "arrays; Weka's is taken inside a warm JVM. A default run includes the guard, and a forest has 100 trees.",
-        markdown(medians),
+        markdown(runs.groupby("classifier", sort=False).median()),
+        "## The first run",
+        "`isopt select` on 400 rows of credit, from the start of the process to its end. The first run compiles, and "
+        "the second finds that code on disk. The forest is fitted on 6,000 rows of magic.",
+        markdown(first),
+        "## Many columns or classes",
+        "Made-up tables of 2,000 rows, with 15 informative columns.",
+        markdown(growing),
     )
 
 

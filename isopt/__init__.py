@@ -6,7 +6,7 @@ nor Numba.
 
 import lazy_loader
 
-__version__ = "0.4.0.dev0"
+__version__ = "0.4.0"
 __getattr__, __dir__, _exports = lazy_loader.attach_stub(__name__, __file__)
 
 _PUBLIC_PACKAGES = (

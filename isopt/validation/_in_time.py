@@ -16,6 +16,7 @@ from isopt.scoring import EvaluationTargets, Learner, Metric, Objective, Predict
 
 _LARGE_ROWS = 20_000
 _TRIAL_ROWS = 1_000  # the fewest in a trial
+_MARGIN = 1.5  # for the whole table, which fits no cache
 _MOST_GROWTH = 8  # of the time, for four times the rows; more is put down to noise
 _CHUNK_ROWS = 50_000  # that a built-in learner predicts between two looks at the clock
 _SLOW_CHUNK_ROWS = 5_000  # the same for any other
@@ -100,4 +101,4 @@ def seconds_on_all_rows(work: Callable[[Ints], object], learner: Learner, availa
         before, seconds = seconds, time.perf_counter() - start
         if seconds * 4**fourfoldings > 4 * available:
             break
-    return float(seconds * np.clip(seconds / before, 4, _MOST_GROWTH) ** fourfoldings)
+    return float(_MARGIN * seconds * np.clip(seconds / before, 4, _MOST_GROWTH) ** fourfoldings)
