@@ -174,11 +174,11 @@ class Objective:
     def _loss_weight(self) -> float:
         """The score that one unit of loss costs.
 
-        A weak linear model's log loss hardly moves even when its ranking of the rows is lost. So its weight is divided
-        by the root of McFadden's R squared: the share of a constant's loss that the model of all rows avoids.
+        A weak linear model's log loss hardly moves even when its ranking of the rows is lost. So under a teacher its
+        weight is divided by the root of McFadden's R squared: the share of a constant's loss that all rows avoid.
         """
         kind = self.learner.kind
-        if kind is None or not kind.has_relative_soundness:
+        if kind is None or not kind.has_relative_soundness or self.reference.probabilities is None:
             return self.soundness * self.scale
         of_constant = entropy(self.targets.shares @ self.targets.expected)
         r_squared = 1 - self._of_all_rows[1] / of_constant if of_constant else 1.0

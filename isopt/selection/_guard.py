@@ -35,8 +35,8 @@ from isopt.validation import (
 )
 
 _ENOUGH_JUDGED = 900  # rows or groups, over all folds
-# A fold's share of the local search's work and of the teacher's reference rows. The other half mostly sheds rows, and
-# hardly changes the held-out score.
+# A default fold's share of the local search's work and of the teacher's reference rows. The other half mostly sheds
+# rows, and hardly changes the held-out score.
 _FOLD_EFFORT = 0.5
 _FEW_QUERIES = 2_000  # reference rows, below which a fold does not save on them
 _LOWER_FEE = 0.2  # the second search's fee, as a share of the first's
@@ -184,15 +184,16 @@ class Guard:
     def _select(self, settings: Settings, fold: Fold) -> FoldSelection:
         whole = self._objective.data
         settings = replace(settings, random_state=fold.seed)
+        effort = _FOLD_EFFORT if settings.cv is None else 1.0
         if settings.score_on == "teacher" and (limit := settings.max_reference_rows):
-            settings = replace(settings, max_reference_rows=max(int(_FOLD_EFFORT * limit), min(limit, _FEW_QUERIES)))
+            settings = replace(settings, max_reference_rows=max(int(effort * limit), min(limit, _FEW_QUERIES)))
         if fold not in self._fold_objectives:
             self._fold_objectives[fold] = make_objective(whole.take(fold.training), settings, self._clock)
         objective = self._fold_objectives[fold]
         if objective.soundness:  # its scores then need that of all rows, which must keep to the time limit
             score_all_rows(objective, self._clock)
         settings = replace(settings, **settings.limits_on_fold(whole, objective.data))
-        return FoldSelection(objective.learner, _search_to_end(objective, settings, self._clock, _FOLD_EFFORT))
+        return FoldSelection(objective.learner, _search_to_end(objective, settings, self._clock, effort))
 
     def _measure(self, held_out: HeldOut, allowance: float) -> GuardReport:
         if not held_out.results:

@@ -139,11 +139,12 @@ def test_a_users_own_estimator_gets_a_pointer():
         make_model(GaussianNB(), np.arange(30.0)[:, None], [0, 1] * 15)
 
 
+@pytest.mark.parametrize("version", ["model-1", "model-2"])
 @pytest.mark.parametrize("learner", LEARNERS)
-def test_files_of_version_1_predict_as_when_they_were_written(learner):
-    cases = json.loads((STORED / "model-1" / "expected.json").read_text())
+def test_files_of_each_version_predict_as_when_they_were_written(learner, version):
+    cases = json.loads((STORED / version / "expected.json").read_text())
     X = pd.DataFrame(cases["rows"])
-    model = load_model(STORED / "model-1" / f"{learner}.json")
+    model = load_model(STORED / version / f"{learner}.json")
     assert model.predict(X).tolist() == pytest.approx(cases[learner]["predictions"])
     if is_classifier(model):
         assert model.predict_proba(X) == pytest.approx(np.array(cases[learner]["probabilities"]), abs=1e-5)

@@ -90,6 +90,20 @@ def test_soundness_charges_for_the_loss_above_that_of_all_rows():
     assert objective.score(COLUMNS) == pytest.approx(accuracy - 0.5 * (loss - loss[-1]))
 
 
+def test_under_a_teacher_a_weak_logistic_regression_pays_more_for_its_loss():
+    objective = objective_of("logistic", CLASSES, soundness=0.5, score_on="teacher")
+    reference = objective.reference
+
+    def loss_of(probabilities):
+        return -np.average((reference.probabilities * np.log(probabilities)).sum(axis=1), weights=reference.weights)
+
+    loss = np.array([loss_of(objective.learner.fit(rows).predict_proba(reference.X)) for rows in COLUMNS])
+    r_squared = 1 - loss[-1] / loss_of(np.average(reference.probabilities, axis=0, weights=reference.weights))
+    assert 0.1 < r_squared < 0.6
+    charged = objective.plain_scores(COLUMNS) - objective.score(COLUMNS)
+    assert charged == pytest.approx(0.5 / np.sqrt(r_squared) * (loss - loss[-1]))
+
+
 def test_new_weights_make_a_new_objective():
     objective = objective_of(LogisticRegression(), CLASSES)
     before = objective.score(COLUMNS)

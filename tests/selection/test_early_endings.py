@@ -1,5 +1,6 @@
 import signal
 import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pyomo.environ as pyo
@@ -10,6 +11,8 @@ from isopt import ColumnGenerationSelector, SelectionResult, tune
 from isopt.classifiers import KNearest, NaiveBayes
 from isopt.core import Clock, Stopped, termination_as_interrupt
 from isopt.models import PriceOut, price_out_problem
+from isopt.selection import _selection
+from isopt.validation import _in_time
 from tests.selection.support import blobs, by_ranks, quick, unguarded
 
 
@@ -100,3 +103,19 @@ def test_a_step_that_cannot_finish_in_time_is_not_started():
     with pytest.raises(Stopped):
         clock.check(needed=2_000)
     assert clock.reason == "time-limit"
+
+
+@pytest.mark.parametrize("power", [1.0, 1.3])
+def test_the_time_of_a_fit_on_all_rows_is_foretold_from_how_it_grows(power, monkeypatch):
+    spent = []
+    monkeypatch.setattr(_in_time, "time", SimpleNamespace(perf_counter=lambda: sum(spent)))
+    learner = SimpleNamespace(data=range(1_000_000), is_fast=True)
+    foretold = _in_time.seconds_on_all_rows(lambda rows: spent.append((len(rows) / 1e6) ** power), learner, 10.0)
+    assert 1 <= foretold <= 2 and sum(spent) < 0.1
+
+
+def test_all_rows_are_no_fallback_where_their_fit_would_overrun_the_limit(monkeypatch):
+    monkeypatch.setattr(_selection, "seconds_on_all_rows", lambda *_: 1e6)
+    result = quick("tree", time_limit=1_000).fit(*blobs()).result_
+    assert len(result.sample_indices) < 60 and result.kept_all_because is None
+    assert (result.stop_reason, result.guard) == ("time-limit", None) and result.unchecked_because
