@@ -82,7 +82,8 @@ class Fold:
 
     def sweep(self, classifier: str, method: Sweep) -> Record:
         clock = ProcessClock()
-        settings = Settings.of({"classifier": classifier, "preset": "guided", "random_state": self.fold})
+        defaults = {"preset": "guided", "metric": "accuracy"}
+        settings = Settings.of(defaults | {"classifier": classifier, "random_state": self.fold})
         objective = make_objective(self.data, settings, clock, self.rng())
         if classifier == "knn":
             k = k_for_small_subsets(objective, self.rng())

@@ -42,7 +42,8 @@ budget, a method's point is the one with its best search score, or the majority 
 
 All methods share the folds. *NSGA-II* is scored on the training labels as in the paper, and runs for the CPU time
 that column generation took with its teacher. *NSGA-II, teacher* has the same time, and is scored by a teacher's
-expected accuracy. For kNN, it and random rows choose k for small subsets as column generation does, and the others choose k by leave-one-out.
+expected accuracy. For kNN, it and random rows choose k for small subsets as column generation does, and
+the others choose k by leave-one-out.
 """
 
 
