@@ -1,7 +1,7 @@
 """Kordos's experiment, with column generation beside it: python -m benchmarks.fronts [--jobs 2] [--report-only]
 
 Each run leaves a record under benchmarks/runs/fronts, and runs that have one are skipped. Folds go in order
-over all datasets, so a run that is cut short still reports whole folds.
+over all datasets, so a run that is cut short still covers them all.
 """
 
 from __future__ import annotations

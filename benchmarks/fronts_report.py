@@ -35,7 +35,7 @@ GRID = np.geomspace(0.002, 1, 40)  # kept shares at which folds' fronts are aver
 
 HEADING = """# Fronts
 
-Made by `python -m benchmarks.fronts`. This page holds **{folds} of {all_folds} folds** of {datasets} datasets.
+Made by `python -m benchmarks.fronts`. Of the {all_folds} folds, this page holds {folds}.
 
 Each figure is test accuracy in percent, averaged over budgets of 2, 5, 10 and 20% of the training rows. Within a
 budget, a method's point is the one with its best search score, or the majority class if it has none.
@@ -48,11 +48,13 @@ the others choose k by leave-one-out.
 
 
 def write_report(names: Sequence[str]) -> None:
-    runs = whole_folds(names)
+    runs = finished_runs(names)
     if runs.empty:
         print("No fold is complete yet, so there is nothing to report.")
         return
-    sections = [HEADING.format(folds=runs["fold"].nunique(), all_folds=FOLDS, datasets=len(names)), targets(runs)]
+    counts = runs.groupby("dataset")["fold"].nunique()
+    folds = "; and ".join(f"**{count}** of {', '.join(group.index)}" for count, group in counts.groupby(counts))
+    sections = [HEADING.format(folds=folds, all_folds=FOLDS), targets(runs)]
     for classifier in CLASSIFIERS:
         own = runs[runs["classifier"] == classifier]
         table = by_dataset(own).loc[list(names)]
@@ -69,14 +71,12 @@ def write_report(names: Sequence[str]) -> None:
             figure.savefig(path, dpi=80)
 
 
-def whole_folds(names: Sequence[str]) -> pd.DataFrame:
-    """The records of the folds that every dataset has finished."""
+def finished_runs(names: Sequence[str]) -> pd.DataFrame:
+    """The records of these datasets, or none until each has a fold."""
     runs = stored("fronts")
-    if runs.empty:
-        return runs
+    if runs.empty or not set(names) <= set(runs["dataset"]):
+        return pd.DataFrame()
     runs = runs[runs["dataset"].isin(names)]
-    finished = runs[runs["method"] == "all-rows"].groupby("fold").size() == len(names) * len(CLASSIFIERS)
-    runs = runs[runs["fold"].isin(finished.index[finished])]
     return runs.assign(accuracy=100 * runs["at_budgets"].map(np.mean))
 
 

@@ -135,8 +135,8 @@ def test_where_few_rows_harm_the_guard_returns_more_with_their_own_estimate(need
     assert f"because {result.rejected_size} did worse" in result.verdict()
 
 
-@pytest.mark.parametrize(("n_rows", "folds"), [(2_100, 3), (2_400, 2), (4_800, 1)])
-def test_folds_stop_once_1500_rows_are_held_out(n_rows, folds):
+@pytest.mark.parametrize(("n_rows", "folds"), [(1_200, 3), (1_500, 2), (2_700, 1)])
+def test_folds_stop_once_900_rows_are_held_out(n_rows, folds):
     assert quick(score_on="training", max_size=12).fit(*blobs(n_rows, gap=20)).result_.guard.folds == folds
 
 
