@@ -4,22 +4,16 @@ It needs Debian's `wordnet-base` (or WNSEARCHDIR set to WordNet 3.0's dictionary
 huggingface_hub, kmedoids, onnxruntime and tokenizers (1.0 or later). The model is downloaded from Hugging Face.
 """
 
-import argparse
 import os
-import time
-import timeit
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import pairwise_distances
 from sklearn.model_selection import train_test_split
-from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.neighbors import NearestCentroid
 from sklearn.preprocessing import normalize
-from threadpoolctl import threadpool_limits
 
 from benchmarks.records import RUNS, markdown, publish, run_missing, stored
 from isopt import ColumnGenerationSelector
@@ -119,56 +113,18 @@ def measure(size: int, seed: int) -> list[dict]:
     return [record]
 
 
-def measure_speed() -> list[dict]:
-    """The least CPU time of five runs, on random numbers."""
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((20_000, 384), np.float32)
-    queries = rng.standard_normal((5_000, 384), np.float32)
-    y = rng.integers(len(TOPICS), size=len(X))
-
-    def seconds(work: Callable[[], object]) -> float:
-        return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=5))
-
-    def fit_and_predict(model: Any) -> float:
-        return seconds(lambda: model.fit(X, y).predict(queries))
-
-    product = seconds(lambda: queries @ X.T)
-    return [
-        {
-            "distance": distance,
-            "KNearest": fit_and_predict(KNearest(1, distance=distance)) / product,
-            "scikit-learn": fit_and_predict(KNeighborsClassifier(1, metric=distance, algorithm="brute")) / product,
-        }
-        for distance in ("euclidean", "cosine")
-    ]
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["accuracy", "speed"])
-    only = parser.parse_args().only
-    if only != "speed":
-        run_missing("embeddings", measure, [(size, seed) for seed in SEEDS for size in SIZES])
-        publish(
-            "embeddings",
-            "# Few texts, by their embeddings",
-            f"Made by `python -m benchmarks.embeddings`. {len(TOPICS) * TEXTS_PER_TOPIC:,} definitions of nouns from "
-            f"WordNet 3.0 (Princeton University), {TEXTS_PER_TOPIC} from each of {len(TOPICS)} of its topics, embedded "
-            "in 384 numbers by all-MiniLM-L6-v2. Test accuracy in percent of one nearest neighbour under the cosine "
-            f"distance, as the mean of {len(SEEDS)} splits with a third for testing and the guard off. Medoids "
-            "(FasterPAM) and random texts are taken equally from each topic. The topic means are not real texts.",
-            markdown(stored("embeddings").groupby("texts kept").mean()),
-        )
-    if only != "accuracy":
-        with threadpool_limits(1):
-            times = pd.DataFrame(measure_speed()).set_index("distance")
-        publish(
-            "embeddings_speed",
-            "# Speed of nearest neighbours on a wide table",
-            "Made by `python -m benchmarks.embeddings --only speed`. CPU time on one thread to fit on 20,000 float32 "
-            "rows of 384 numbers and predict 5,000, as a multiple of the time of their float32 matrix product.",
-            markdown(times),
-        )
+    run_missing("embeddings", measure, [(size, seed) for seed in SEEDS for size in SIZES])
+    publish(
+        "embeddings",
+        "# Few texts, by their embeddings",
+        f"Made by `python -m benchmarks.embeddings`. {len(TOPICS) * TEXTS_PER_TOPIC:,} definitions of nouns from "
+        f"WordNet 3.0 (Princeton University), {TEXTS_PER_TOPIC} from each of {len(TOPICS)} of its topics, embedded "
+        "in 384 numbers by all-MiniLM-L6-v2. Test accuracy in percent of one nearest neighbour under the cosine "
+        f"distance, as the mean of {len(SEEDS)} splits with a third for testing and the guard off. Medoids "
+        "(FasterPAM) and random texts are taken equally from each topic. The topic means are not real texts.",
+        markdown(stored("embeddings").groupby("texts kept").mean()),
+    )
 
 
 if __name__ == "__main__":
