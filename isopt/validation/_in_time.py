@@ -89,15 +89,16 @@ def seconds_on_all_rows(work: Callable[[Ints], object], learner: Learner, availa
     A tree's time grows faster than its rows. So the work is timed on samples that grow fourfold, up to a sixteenth of
     the rows, and the growth between the last two is carried on.
     """
-    n_rows = len(learner.data)
-    if n_rows < _LARGE_ROWS or available == math.inf or not learner.is_fast:
+    rows = learner.data.present_rows
+    if len(rows) < _LARGE_ROWS or available == math.inf or not learner.is_fast:
         return 0.0
-    most_fourfoldings = int(math.log(n_rows / _TRIAL_ROWS, 4))
-    work(np.arange(1, n_rows, 4**most_fourfoldings))  # This may have to load compiled code.
+    rows = np.random.default_rng(0).permutation(rows)
+    most_fourfoldings = int(math.log(len(rows) / _TRIAL_ROWS, 4))
+    work(np.sort(rows[1 :: 4**most_fourfoldings]))  # This may have to load compiled code.
     seconds = math.inf
     for fourfoldings in range(most_fourfoldings, 1, -1):
         start = time.perf_counter()
-        work(np.arange(0, n_rows, 4**fourfoldings))
+        work(np.sort(rows[:: 4**fourfoldings]))
         before, seconds = seconds, time.perf_counter() - start
         if seconds * 4**fourfoldings > 4 * available:
             break

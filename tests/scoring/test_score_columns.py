@@ -110,3 +110,12 @@ def test_workers_change_no_score(classifier, monkeypatch):
     assert (
         score_columns(classifier, X, y, columns, n_jobs=2).tolist() == score_columns(classifier, X, y, columns).tolist()
     )
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "neg_log_loss"])
+@pytest.mark.parametrize("classifier", ["naive-bayes", "logistic", "tree", "knn"])
+def test_a_few_columns_score_as_they_do_among_many(mixed, classifier, metric):
+    """The loop over a few columns runs in Python, and that over many is compiled."""
+    columns = np.random.default_rng(0).random((200, 120)) < 0.4
+    among_many = score_columns(classifier, *mixed, columns, metric=metric)
+    assert score_columns(classifier, *mixed, columns[-3:], metric=metric) == pytest.approx(among_many[-3:])

@@ -109,7 +109,7 @@ def test_a_step_that_cannot_finish_in_time_is_not_started():
 def test_the_time_of_a_fit_on_all_rows_is_foretold_from_how_it_grows(power, monkeypatch):
     spent = []
     monkeypatch.setattr(_in_time, "time", SimpleNamespace(perf_counter=lambda: sum(spent)))
-    learner = SimpleNamespace(data=range(1_000_000), is_fast=True)
+    learner = SimpleNamespace(data=SimpleNamespace(present_rows=np.arange(1_000_000)), is_fast=True)
     foretold = _in_time.seconds_on_all_rows(lambda rows: spent.append((len(rows) / 1e6) ** power), learner, 10.0)
     assert 1 <= foretold <= 2 and sum(spent) < 0.1
 

@@ -5,6 +5,8 @@ The rows are sorted by each numeric attribute once, at the root. Each child filt
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from isopt.classifiers._rounding import is_constant
@@ -294,7 +296,7 @@ def _estimate_raised(training: TreeRows, work: Workspace, tree: Tree, above: int
     tallies = work.tallies
     top = np.int64(nodes[above].largest)
     nodes[top].size = nodes[above].size
-    at = top
+    at: Any = top
     arriving = True
     estimate = 0.0
     while True:

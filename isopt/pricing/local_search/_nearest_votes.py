@@ -140,7 +140,7 @@ def gain_of_adding(criterion: VoteCriterion, state: NeighbourState, keys: Floats
 
 
 @allocation_free
-def _row_of(bits: int) -> int:
+def _row_of(bits: int | np.int64) -> int | np.int64:
     """Return the row that a key's bits hold, or -1."""
     return bits & (MAX_ROWS - 1) if bits < _INFINITY else -1
 
