@@ -32,7 +32,7 @@ _MAX_RANKED_COLUMN = 600  # larger columns are quicker by lists
 _MAX_FOUND = 2**23  # neighbours that are held at a time: 32 MB
 _GROUP = 64  # columns that are handled together, a bit for each
 _ORDERING_COST = 12.0  # nanoseconds to sort and store a key
-_NEGLIGIBLE = 5e7  # nanoseconds of distances, for which no further loop is worth compiling
+_NEGLIGIBLE = 5e7  # nanoseconds of distances in small batches, for which no further loop is worth compiling
 _MANY = 32  # columns in a batch that promise more of the kind
 _BATCHES_PROMISED = 10
 _UNKNOWN = -2
@@ -117,7 +117,8 @@ class NeighbourFinder:
         to_come = len(columns.rows) * (_BATCHES_PROMISED if len(columns) >= _MANY else 1)
         key_cost = self._space.key_cost
         ordering = self._space.n_rows * (key_cost + _ORDERING_COST)
-        return (self._rows_measured + to_come) * key_cost >= max(ordering, _NEGLIGIBLE / max(self._space.n_queries, 1))
+        spent = (self._rows_measured + to_come) * key_cost
+        return spent >= ordering and (len(columns) >= _MANY or spent * self._space.n_queries >= _NEGLIGIBLE)
 
     def _rank_matrix(self) -> Array:
         with _BUILDING:
